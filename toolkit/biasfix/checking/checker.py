@@ -1,0 +1,59 @@
+"""All the checks on a candidate: the cheap ones on its form and facts first, then the ones that need a model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from biasfix.checking.facts import Facts
+from biasfix.checking.form import form_problems
+from biasfix.engines import Draft, Engine
+from biasfix.packs import hub
+from biasfix.packs.manifest import Rewriter
+from biasfix.splitting.forms import for_experts
+from biasfix.voting.panel import Panel
+from biasfix.voting.reading import Sentence
+
+_PER_NAT = 0.08  # merit lost for each nat of surprise
+
+
+@dataclass(frozen=True)
+class Result:
+    problems: tuple[str, ...]
+    score: float | None = None  # both None if the cheap checks already failed
+    similarity: float | None = None
+    merit: float = 0.0  # ranks the candidates that pass
+
+
+class Checker:
+    def __init__(self, rewriter: Rewriter, engine: Engine, panel: Panel) -> None:
+        self._rewriter, self._engine, self._panel = rewriter, engine, panel
+
+    @cached_property
+    def _facts(self) -> Facts:
+        return Facts(hub.tokenizer(self._rewriter.base))
+
+    def check(self, drawn: Sequence[tuple[Sentence, Draft]]) -> list[Result]:
+        results = [Result(self._cheap_problems(old, draft)) for old, draft in drawn]
+        sound = {index: (old, new.text) for index, (old, new) in enumerate(drawn) if not results[index].problems}
+        if not sound:
+            return results
+        texts = list({text for old, new in sound.values() for text in (old.text, new)})
+        vectors = dict(zip(texts, self._engine.embed([for_experts(text) for text in texts]), strict=True))
+        readings = self._panel.read([new for _, new in sound.values()])
+        for (index, (old, new)), reading in zip(sound.items(), readings, strict=True):
+            bias, similarity = reading.bias(label_all=False), round(float(vectors[old.text] @ vectors[new]), 4)
+            faults = {
+                "flagged": bool(bias.biased),
+                "language": bias.status != "ok",
+                "meaning": similarity < self._rewriter.min_similarity,
+            }
+            merit = similarity - (bias.score or 0) - _PER_NAT * drawn[index][1].surprise
+            results[index] = Result(tuple(name for name in faults if faults[name]), bias.score, similarity, merit)
+        return results
+
+    def _cheap_problems(self, old: Sentence, draft: Draft) -> tuple[str, ...]:
+        return (
+            *form_problems(old.text, draft.text, old.lang, draft.finished),
+            *self._facts.problems(old.text, draft.text, old.lang),
+            *(["unlikely"] if draft.surprise > self._rewriter.max_surprise else []),
+        )

@@ -1,0 +1,54 @@
+"""The command line: a thin layer over the Python interface. Model libraries load only when a command needs them."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from biasfix import __version__
+from biasfix.cli import data, judge
+from biasfix.cli.messages import say
+from biasfix.cli.score import score
+from biasfix.cli.submit import submit
+from biasfix.cli.train import train
+from biasfix.errors import BiasfixError
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, no_args_is_help=True)
+_TEXT = "For moderators, and for people with a corpus"
+app.command("detect", help=judge.DETECT, rich_help_panel=_TEXT)(judge.judging("detect"))
+app.command("classify", help=judge.CLASSIFY, rich_help_panel=_TEXT)(judge.judging("classify"))
+app.command(rich_help_panel=_TEXT)(judge.rewrite)
+_RESEARCH = "For researchers"
+for _command in (train, score, submit):
+    app.command(rich_help_panel=_RESEARCH)(_command)
+app.add_typer(data.app, name="data", rich_help_panel=_RESEARCH)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"biasfix {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Find gender bias in Chinese and English text, say what kind it is, and rewrite it away."""
+
+
+def main() -> None:
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    try:
+        app(prog_name="biasfix")
+    except BiasfixError as error:
+        say(str(error))
+        sys.exit(2)
+    except OSError as error:
+        say(f"{error.filename or 'output'}: {error.strerror or error}; check the path, its permissions and free space")
+        sys.exit(2)

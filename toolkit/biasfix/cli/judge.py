@@ -1,0 +1,77 @@
+"""The detect, classify and rewrite commands."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Literal
+
+from typer import Option
+
+from biasfix.cli import options
+from biasfix.pipeline import BATCH_SIZE, load
+
+DETECT = """Say which rows carry gender bias, and where. In a pipe it writes JSON Lines.
+
+Example: biasfix detect comments.csv --field body -o judged.csv
+"""
+CLASSIFY = """Like detect, but give every row the kinds of bias that fit it best, flagged or not.
+
+Example: biasfix classify --text "Girls are bad at physics."
+"""
+
+
+def judging(method: Literal["detect", "classify"]) -> Callable[..., None]:
+    def command(
+        files: options.Files = None,
+        text: options.Texts = None,
+        field: options.Field = None,
+        encoding: options.Encoding = None,
+        input_format: options.InputFormat = None,
+        output_format: options.OutputFormat = None,
+        output: options.Output = None,
+        prefix: options.Prefix = "",
+        threshold: options.Threshold = None,
+        pack: options.Pack = "default",
+        engine: options.Engine = "local",
+        precision: options.Precision = None,
+        batch_size: options.BatchSize = BATCH_SIZE,
+        seed: Annotated[int, Option(help="Accepted as in rewrite; judging draws nothing at random.")] = 0,
+    ) -> None:
+        from biasfix.cli.run import Run
+
+        run = Run(files, text, field, encoding, input_format, output_format, output, prefix, pack)
+        pipeline = load(pack, engine=engine, precision=precision, threshold=threshold, batch_size=batch_size)
+        run(getattr(pipeline, method))
+
+    return command
+
+
+def rewrite(
+    files: options.Files = None,
+    text: options.Texts = None,
+    temperatures: options.Temperatures = options.TEMPERATURES,
+    candidates: Annotated[bool, Option("--candidates", help="Show every candidate drawn, with its checks.")] = False,
+    field: options.Field = None,
+    encoding: options.Encoding = None,
+    input_format: options.InputFormat = None,
+    output_format: options.OutputFormat = None,
+    output: options.Output = None,
+    prefix: options.Prefix = "",
+    threshold: options.Threshold = None,
+    pack: options.Pack = "default",
+    engine: options.Engine = "local",
+    precision: options.Precision = None,
+    batch_size: options.BatchSize = BATCH_SIZE,
+    seed: options.Seed = 0,
+) -> None:
+    """Rewrite the flagged sentences and leave all else as it was. In a pipe it writes the format that it read.
+
+    Example: cat posts.txt | biasfix rewrite > fixed.txt
+    """
+    from biasfix.cli.run import Run
+
+    ladder = options.temperatures(temperatures)
+    run = Run(files, text, field, encoding, input_format, output_format, output, prefix, pack, True, candidates)
+    pipeline = load(pack, engine=engine, precision=precision, threshold=threshold, batch_size=batch_size)
+    step = partial(pipeline.rewrite, temperatures=ladder, seed=seed, candidates=candidates)
+    step([])  # refuses bad temperatures, or a pack with no rewriter, before any input is read
+    run(step)

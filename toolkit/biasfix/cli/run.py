@@ -1,0 +1,141 @@
+"""Driving rows from the input, through a pipeline, to the output."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import BinaryIO
+
+import typer
+
+from biasfix.cli.messages import row_progress, say
+from biasfix.errors import BiasfixError
+from biasfix.packs.pack import Pack
+from biasfix.pipeline import WINDOW
+from biasfix.reading.ahead import as_available
+from biasfix.reading.reader import STDIN, read
+from biasfix.reading.rows import SUFFIXES, Format, Row, Source
+from biasfix.records import Bias, Record, Rewrite
+from biasfix.writing.columns import Columns
+from biasfix.writing.destination import destination
+from biasfix.writing.terminal import Terminal
+from biasfix.writing.writers import WRITERS, Table, Writer
+
+_ERRORS_SHOWN = 20
+_NO_TEXT = "without text"
+
+Step = Callable[[list[str | None]], Iterator[Record]]
+
+
+@dataclass
+class Run:
+    files: list[Path] | None
+    texts: list[str] | None
+    field: str | None
+    encoding: str | None
+    input_format: Format | None
+    output_format: Format | None
+    output: Path | None
+    prefix: str
+    pack: str
+    rewriting: bool = False
+    candidates: bool = False
+
+    def __post_init__(self) -> None:
+        if self.files and self.texts:
+            raise BiasfixError("give files or --text, not both")
+        if not self.files and not self.texts and (sys.stdin is None or sys.stdin.isatty()):
+            raise BiasfixError("no input; give a file, pipe text in, or use --text (- reads what you type)")
+        for path in self.files or []:
+            if path != STDIN and (path.is_dir() or not path.exists()):
+                raise BiasfixError(f"{path}: no such file; give a file, or pass the text itself with --text")
+        self.output = None if self.output == STDIN else self.output
+        self.output_format = self.output_format or (SUFFIXES.get(self.output.suffix.lower()) if self.output else None)
+        if self.output_format is Format.TEXT and (self.candidates or not self.rewriting):
+            raise BiasfixError("plain text has no place for verdicts or candidates; use --format jsonl, json or csv")
+        self._source = Source("--text")  # the first input, which the output takes after
+        self._for_people = self.output is None and self.output_format is None and sys.stdout.isatty()
+
+    def __call__(self, step: Step) -> None:
+        counts: Counter[str] = Counter()
+        writer: Writer | Terminal | None = None
+        try:
+            with destination(self.output, self.files or []) as out, row_progress(self._shows_progress) as advance:
+                for rows in as_available(self._rows(), 32 if self.rewriting else WINDOW):
+                    writer = writer or self._writer(out, rows[0].source)
+                    records = step([None if row.problem else row.text for row in rows])
+                    for row, record in zip(rows, records, strict=True):
+                        record = self._settled(row, record, writer.encoding)
+                        self._write(writer, row, record)
+                        self._count(counts, row, record)
+                    out.flush()
+                    advance(len(rows))
+                (writer or self._writer(out, self._source)).close()
+                out.flush()
+        finally:
+            self._sum_up(counts)
+        if counts["error"]:
+            raise typer.Exit(3)
+
+    @property
+    def _shows_progress(self) -> bool:
+        # A bar would tear rows that go to the same terminal, and those show progress themselves.
+        return sys.stderr.isatty() and (self.output is not None or not sys.stdout.isatty())
+
+    def _rows(self) -> Iterator[Row]:
+        for number, text in enumerate(self.texts or [], 1):
+            yield Row(self._source, number, {"text": text}, text)
+        for index, path in enumerate([] if self.texts else self.files or [STDIN]):
+            source = Source("standard input" if path == STDIN else str(path))
+            self._source = self._source if index else source
+            yield from read(path, source, self.input_format, self.field, self.encoding)
+
+    def _writer(self, out: BinaryIO, source: Source) -> Writer | Terminal:
+        labels = Pack.open(self.pack).manifest.labels
+        if self._for_people:
+            return Terminal(sys.stdout, {code: label.description for code, label in labels.items()})
+        as_read = self.rewriting and not (self.candidates and source.format is Format.TEXT)
+        form = self.output_format or (source.format if as_read else Format.JSONL)
+        columns = Columns(self.prefix, list(labels), self.rewriting, self.candidates, form is Format.CSV)
+        if form is Format.CSV and self.output and self.output.suffix.lower() == ".tsv":
+            return Table(out, source, columns, "\t")
+        return WRITERS[form](out, source, columns)
+
+    def _write(self, writer: Writer | Terminal, row: Row, record: Record) -> None:
+        if (
+            isinstance(writer, Writer)
+            and writer.format is Format.TEXT is not row.source.format
+            and not self.output_format
+        ):
+            raise BiasfixError(f"{row.place}: its fields would be lost among plain lines; use --format jsonl")
+        writer.write(row, record)
+
+    def _settled(self, row: Row, record: Record, encoding: str) -> Record:
+        """The record, once the row's own problem and the output's encoding are taken into account."""
+        if row.problem:
+            rewrite = record.rewrite and replace(record.rewrite, text=row.text, reason=row.problem)
+            return Record(text=row.text, bias=Bias(status="error", reason=row.problem), rewrite=rewrite)
+        with suppress(UnicodeEncodeError):
+            "".join(edit.new for edit in (record.rewrite.edits if record.rewrite else [])).encode(encoding)
+            return record
+        reason = f"the rewrite cannot be written in {encoding}; use --format jsonl"
+        return replace(record, rewrite=Rewrite(status="failed", text=row.text, reason=reason))
+
+    def _count(self, counts: Counter[str], row: Row, record: Record) -> None:
+        counts.update(["rows", record.bias.status, record.rewrite.status if record.rewrite else ""])
+        counts[_NO_TEXT] += row.text is None and not row.problem
+        if record.bias.status == "error" and counts["error"] <= _ERRORS_SHOWN:
+            say(f"{row.place}: {record.bias.reason}")
+
+    def _sum_up(self, counts: Counter[str]) -> None:
+        """Unfixed text must never pass for clean. A run with nothing left over says nothing."""
+        left = [
+            f"{counts[status]} {status}"
+            for status in ("failed", "partial", "unsupported", "error", _NO_TEXT)
+            if counts[status]
+        ]
+        if left and (self.rewriting or counts["error"] > _ERRORS_SHOWN):
+            what = "not fully fixed" if self.rewriting else "not judged"
+            say(f"of {counts['rows']} rows, {what}: {', '.join(left)}; --format jsonl gives the reasons")

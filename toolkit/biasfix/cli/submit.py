@@ -1,0 +1,59 @@
+"""The submit command."""
+
+import os
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from biasfix.cli import options
+from biasfix.cli.messages import say, step_progress
+from biasfix.errors import BiasfixError
+from biasfix.pipeline import BATCH_SIZE, ladder_of
+
+
+def submit(
+    detection: Annotated[Path, Option(help='Task 1: a JSON array of {"text": ...}.')],
+    mitigation: Annotated[Path, Option(help='Tasks 2 and 3: a JSON array of {"ori_sentence": ...}.')],
+    team: Annotated[str, Option(help="The name that starts each file's name in the zip.")],
+    output: Annotated[Path, Option("--output", "-o", help="The zip to write.")],
+    temperatures: options.Temperatures = options.TEMPERATURES,
+    encoding: options.Encoding = None,
+    pack: options.Pack = "default",
+    engine: options.Engine = "local",
+    precision: options.Precision = None,
+    batch_size: options.BatchSize = BATCH_SIZE,
+    seed: options.Seed = 0,
+) -> None:
+    """Answer the three tasks of NLPCC-2025 Shared Task 7, as one validated zip.
+
+    Example: biasfix submit --detection d.json --mitigation m.json --team ours -o ours.zip
+    """
+    from biasfix.engines.local import LocalEngine
+    from biasfix.packs.pack import Pack
+    from biasfix.submitting import archive
+    from biasfix.submitting.answers import Entrant
+
+    archive.check_team(team)
+    ladder = ladder_of(options.temperatures(temperatures))
+    unknown = archive.read_texts(detection, "text", "--detection", encoding)
+    biased = archive.read_texts(mitigation, "ori_sentence", "--mitigation", encoding)
+    if (
+        (output.exists() and not output.is_file())
+        or not output.parent.is_dir()
+        or not os.access(output.parent, os.W_OK)
+    ):
+        raise BiasfixError(f"-o {output}: give the name of a file, in a folder that exists and can be written to")
+    if output.exists() and any(given.exists() and output.samefile(given) for given in (detection, mitigation)):
+        raise BiasfixError(f"-o {output}: that would overwrite an input; write to another file")
+    opened = Pack.open(pack)
+    with step_progress() if sys.stderr.isatty() else nullcontext(lambda *_: None) as progress:
+        entrant = Entrant(opened, LocalEngine(opened, precision, batch_size), progress)
+        verdicts = entrant.detect(unknown)
+        labels, rewrites = entrant.fix(biased, ladder, seed)
+    archive.write(output, team, [(unknown, verdicts), (biased, labels), (biased, rewrites)])
+    for what, rows in (+entrant.shortfalls).items():
+        say(f"{rows} {what}")
+    print(f"Wrote {output}: {len(unknown)} verdicts, and labels and rewrites for {len(biased)} rows.")

@@ -1,0 +1,83 @@
+"""The train command."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from biasfix.cli import options
+from biasfix.cli.messages import say, step_progress
+from biasfix.errors import BiasfixError
+
+
+def train(
+    files: Annotated[
+        list[Path],
+        Argument(
+            help="Rows of text, biased, labels, rewrite and group, or the shared task's files.", metavar="FILE..."
+        ),
+    ],
+    output: Annotated[Path, Option("--output", "-o", help="The pack's folder.")],
+    dev: Annotated[
+        list[Path] | None, Option(help="Rows to report quality on. Without it, a tenth of the groups is held out.")
+    ] = None,
+    tune: Annotated[
+        list[Path] | None, Option(help="Labelled rows to tune submit's label thresholds on. Default: the --dev rows.")
+    ] = None,
+    part: Annotated[list[str] | None, Option(help="Train only this: a language code, or rewriter. Repeatable.")] = None,
+    encoder: Annotated[
+        list[str] | None, Option(help="The experts' base model for a language. Repeatable.", metavar="LANG=MODEL")
+    ] = None,
+    base: Annotated[str | None, Option(help="The rewriter's instruction model.", metavar="MODEL")] = None,
+    epochs: Annotated[int | None, Option(min=1, help="Default: 2 for experts, 1 for the rewriter.")] = None,
+    learning_rate: Annotated[
+        float | None, Option(min=1e-9, max=1, help="Default: 5e-4 for experts, 4e-4 for the rewriter.")
+    ] = None,
+    batch_size: Annotated[int | None, Option(min=1, help="Default: 16 for experts, 8 for the rewriter.")] = None,
+    seed: options.Seed = 0,
+    field: options.Field = None,
+    encoding: options.Encoding = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace parts trained on other rows or settings.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Make a pack from labelled rows. After an interruption, the same command continues.
+
+    Example: biasfix train rows.jsonl -o my-pack
+    """
+    from biasfix.training.examples import hold_out, read_examples, unseen
+
+    bases = {} if base is None else {"rewriter": base}
+    for choice in encoder or []:
+        lang, _, model = choice.partition("=")
+        if not (model and lang.isalpha() and len(lang) <= 3):
+            raise BiasfixError(f"--encoder {choice}: write it as LANG=MODEL, as in en=FacebookAI/roberta-base")
+        bases[lang] = model
+    examples = list(read_examples(files, field, encoding))
+    if dev:
+        held = list(read_examples(dev, field, encoding))
+        apart = unseen(examples, held)
+        if shared := len(examples) - len(apart):
+            say(f"left out {shared} rows whose text or group is also in --dev")
+        examples = apart
+    else:
+        examples, held = hold_out(examples, seed)
+    tuning = unseen(list(read_examples(tune, field, encoding)), examples) if tune else held
+
+    from biasfix.training import plan
+
+    chosen = plan.Options(part or [], bases, seed, epochs, batch_size, learning_rate, overwrite)
+    with step_progress() as progress:
+        jobs = plan.plan(examples, output, chosen, progress, say)
+        pack = plan.run(jobs, output, overwrite, say)
+
+    from biasfix.training import report
+    from biasfix.training.tuning import FEWEST, tuned
+
+    langs = [job.name for job in jobs if job.name in pack.manifest.experts]
+    # Without --tune, thresholds that a finished part already has are kept.
+    pack = tuned(pack, tuning, [lang for lang in langs if tune or not pack.manifest.experts[lang].tuned_thresholds])
+    pack.save()
+    if untuned := [lang for lang in langs if not pack.manifest.experts[lang].tuned_thresholds]:
+        say(f"{', '.join(untuned)}: under {FEWEST} labelled rows to tune on, so submit will use untuned thresholds")
+    figures = report.measure(pack, held)
+    print(report.as_json(pack, figures) if as_json else report.as_text(pack, figures))

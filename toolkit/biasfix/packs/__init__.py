@@ -1,0 +1,1 @@
+"""Packs: trained adapters with their manifest, and the base models under them."""

@@ -1,0 +1,65 @@
+"""The manifest of a pack. docs/packs.md describes the format."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+FORMAT = 1
+VERDICT = "biased"
+
+Probability = Annotated[float, Meta(ge=0, le=1)]
+Count = Annotated[int, Meta(ge=1)]
+
+
+class Base(Struct, frozen=True):
+    """A pretrained model: a hub name with its commit, or a folder."""
+
+    name: str
+    revision: str | None = None
+
+
+class Label(Struct, frozen=True):
+    description: str
+    cue: str  # the word that the rewriter is told
+
+
+class Adapters(Struct, frozen=True, kw_only=True):
+    """LoRA adapters on one base model, and where they came from."""
+
+    base: Base
+    weights: Annotated[str, Meta(pattern=r"^\w[\w.-]*$")]
+    sha256: str
+    rank: Count
+    alpha: Count
+    targets: list[str]
+    layers: list[int]
+    rows: int
+    data: str  # hash of the training rows
+    settings: dict[str, float]
+
+
+class Experts(Adapters, frozen=True, kw_only=True, tag="encoder", tag_field="kind"):
+    """Voters for one language. Their outputs are the verdict, then the pack's labels in order."""
+
+    count: Count
+    shared_layers: Count
+    thresholds: dict[str, Probability]
+    tuned_thresholds: dict[str, Probability] = {}  # the labels', for macro-F1 on rows known to be biased
+
+
+class Rewriter(Adapters, frozen=True, kw_only=True):
+    languages: list[str]
+    # The base model's chat template, rendered around the sentence; `before` holds "{categories}".
+    before: str
+    after: str
+    stop: int
+    similarity: Base
+    min_similarity: Probability
+    max_surprise: float
+
+
+class Manifest(Struct, frozen=True, kw_only=True):
+    format: int
+    labels: dict[str, Label]
+    experts: dict[str, Experts] = {}
+    rewriter: Rewriter | None = None

@@ -1,0 +1,83 @@
+"""Opening and saving packs."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import safetensors.numpy
+
+from biasfix.errors import BiasfixError
+from biasfix.files import atomic, shipped
+from biasfix.packs.manifest import FORMAT, VERDICT, Adapters, Manifest
+
+MANIFEST = "manifest.json"
+SHARED = "shared"
+
+Tensors = dict[str, np.ndarray]
+
+
+class _Version(msgspec.Struct):
+    format: int
+
+
+@dataclass(frozen=True)
+class Pack:
+    folder: Path
+    manifest: Manifest
+
+    @classmethod
+    def open(cls, name: str | os.PathLike[str]) -> "Pack":
+        """Open a shipped pack by name, or a folder."""
+        names = [path.parent.name for path in shipped("data/packs").glob(f"*/{MANIFEST}")]
+        folder = shipped("data/packs") / name if name in names else Path(name)
+        path = folder / MANIFEST
+        if not path.is_file():
+            raise BiasfixError(f"{name}: not a pack; give a folder made by `biasfix train`, or {' or '.join(names)}")
+        content = path.read_bytes()
+        try:
+            version = msgspec.json.decode(content, type=_Version).format
+            if version != FORMAT:
+                raise BiasfixError(f"{path}: pack format {version}, but this release reads {FORMAT}; upgrade biasfix")
+            manifest = msgspec.json.decode(content, type=Manifest)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise BiasfixError(f"{path}: {error}; restore the file or train the pack again") from error
+        for lang, experts in manifest.experts.items():
+            missing = {VERDICT, *manifest.labels} - experts.thresholds.keys()
+            if missing := missing | (manifest.labels.keys() - (experts.tuned_thresholds or manifest.labels).keys()):
+                raise BiasfixError(f"{path}: the {lang} experts need a threshold for {', '.join(sorted(missing))}")
+        return cls(folder, manifest)
+
+    def save(self) -> None:
+        with atomic(self.folder / MANIFEST) as scratch:
+            scratch.write_bytes(msgspec.json.format(msgspec.json.encode(self.manifest)) + b"\n")
+
+    def verified(self, part: Adapters) -> bytes:
+        """The content of a part's weights file, checked against the manifest."""
+        path = self.folder / part.weights
+        if not path.is_file() or hashlib.sha256(content := path.read_bytes()).hexdigest() != part.sha256:
+            raise BiasfixError(f"{path}: missing or damaged; restore the file or train the pack again")
+        return content
+
+    def adapter(self, part: Adapters, expert: int | None = None) -> Tensors:
+        """One whole adapter under PEFT's names: what the experts share, plus this expert's own."""
+        stored = safetensors.numpy.load(self.verified(part))
+        return {
+            name.partition("/")[2]: tensor.astype(np.float32)
+            for name, tensor in stored.items()
+            if name.partition("/")[0] in (SHARED, str(expert))
+        }
+
+
+def save_weights(folder: Path, stem: str, owners: dict[str, Tensors]) -> tuple[str, str]:
+    """Store tensors by owner, in float16. The name holds the hash, so retraining never breaks the old manifest."""
+    content = safetensors.numpy.save(
+        {f"{owner}/{name}": tensor.astype(np.float16) for owner, own in owners.items() for name, tensor in own.items()}
+    )
+    sha256 = hashlib.sha256(content).hexdigest()
+    name = f"{stem}-{sha256[:8]}.safetensors"
+    with atomic(folder / name) as scratch:
+        scratch.write_bytes(content)
+    return name, sha256

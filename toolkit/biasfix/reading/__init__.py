@@ -1,0 +1,1 @@
+"""Rows in: bytes to text, and text to rows."""

@@ -1,0 +1,38 @@
+"""Verdicts and labels, as JSON or a table spells them."""
+
+from pathlib import Path
+from typing import Any
+
+import regex
+from simplejson import RawJSON
+
+CODES = ("AC", "DI", "ANB")
+_TRUTH = dict.fromkeys(("true", "1", "1.0", "yes"), True) | dict.fromkeys(("false", "0", "0.0", "no"), False)
+
+
+def as_text(value: Any) -> str:
+    return value.encoded_json if isinstance(value, RawJSON) else "" if value is None else str(value).strip()
+
+
+def verdict_of(value: Any) -> bool | None:
+    """None for an empty cell."""
+    text = as_text(value)
+    if text and text.lower() not in _TRUTH:
+        raise ValueError(f"the verdict {text[:40]!r} is neither true nor false; use true and false, or 1 and 0")
+    return _TRUTH.get(text.lower())
+
+
+def implied_verdict(path: Path) -> bool | None:
+    """The shared task's files give their verdict by their name."""
+    return {"biased": True, "non-biased": False}.get(path.stem)
+
+
+def labels_of(value: Any) -> tuple[str, ...]:
+    """From a list of codes, a vector of 0 and 1, or either as a table's cell."""
+    items = [as_text(item) for item in value] if isinstance(value, list) else regex.findall(r"[\w.]+", as_text(value))
+    if len(items) == len(CODES) and all(item.lower() in _TRUTH for item in items):
+        return tuple(code for code, bit in zip(CODES, items, strict=True) if _TRUTH[bit.lower()])
+    codes = {item.upper() for item in items}
+    if unknown := codes - set(CODES):
+        raise ValueError(f"unknown label {min(unknown)[:40]!r}; use {', '.join(CODES)}, or a 0 or 1 for each of them")
+    return tuple(code for code in CODES if code in codes)

@@ -1,0 +1,68 @@
+"""Finding the text among a row's fields."""
+
+from collections.abc import Iterator, Sequence
+
+import regex
+from simplejson import RawJSON
+
+from biasfix.errors import BiasfixError
+from biasfix.reading.rows import MAX_TEXT, Row
+from biasfix.reading.stream import too_long
+
+DEFAULT_FIELDS = ("text", "ori_sentence")
+_PATIENCE = 100  # rows without the field, from the start, before its name is taken to be wrong
+_TWO_BYTE = regex.compile(r"[\x80-\u07ff]{2,}")
+_REAL_WORD = regex.compile(r"\P{L}*|[\p{Cyrillic}\P{L}]+|[\p{Greek}\P{L}]+|[\p{Arabic}\P{L}]+|[\p{Hebrew}\P{L}]+")
+
+
+def find_field(names: Sequence[str], wanted: Sequence[str]) -> str | None:
+    """The first wanted name that is there: exactly, or else apart from case and padding."""
+    for name in wanted:
+        alike = [found for found in names if found.strip().casefold() == name.casefold()]
+        if name in names or alike:
+            return name if name in names else alike[0]
+    return None
+
+
+def no_such_field(where: str, wanted: Sequence[str], names: Sequence[str]) -> BiasfixError:
+    shown = ", ".join(repr(name[:40]) for name in names[:12]) or "none"
+    return BiasfixError(f"{where}: no field {wanted[0]!r} (there are: {shown}); name the text's field with --field")
+
+
+def with_text(rows: Iterator[Row], wanted: Sequence[str]) -> Iterator[Row]:
+    """Set each row's `text`. Some rows may lack the field, but not all."""
+    held: list[Row] = []
+    found = False
+    for row in rows:
+        name = find_field(list(row.fields), wanted)
+        if name is not None:
+            found = True
+            _take(row, name)
+        held.append(row)
+        if found or all(row.problem for row in held):
+            yield from held
+            held.clear()
+        elif len(held) >= _PATIENCE:
+            break
+    if held:
+        raise no_such_field(held[0].place, wanted, list(held[0].fields))
+
+
+def _take(row: Row, name: str) -> None:
+    value = row.fields[name]
+    if isinstance(value, RawJSON):
+        value = None if value.encoded_json == "NaN" else value.encoded_json
+    if isinstance(value, str):
+        if len(value.encode("utf-8", "surrogatepass")) > MAX_TEXT:
+            raise too_long(row.place)
+        row.text = value
+    elif value is not None:
+        row.problem = f"{name!r} is not text; make it a string, or name another field with --field"
+
+
+def is_misread_gbk(text: str) -> bool:
+    """A few Chinese words in GBK are also valid UTF-8 (女士 reads as Ůʿ), but not as a word of any alphabet."""
+    runs = _TWO_BYTE.findall(text)
+    if not runs or regex.search(r"[A-Za-z\u0800-\U0010ffff]", text) or all(map(_REAL_WORD.fullmatch, runs)):
+        return False
+    return "\ufffd" not in text.encode().decode("gb2312", "replace")

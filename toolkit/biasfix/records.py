@@ -1,0 +1,81 @@
+"""The values that biasfix returns. Offsets count code points in the original text."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+RewriteStatus = Literal["rewritten", "unchanged", "skipped", "partial", "failed"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Span:
+    """A flagged sentence."""
+
+    start: int
+    end: int
+    score: float
+    votes: int
+    labels: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bias:
+    """The verdict on a text. Unless `status` is "ok", `biased` is None and there is a `reason`."""
+
+    status: Literal["ok", "empty", "unsupported", "error"]
+    lang: str | None = None
+    biased: bool | None = None
+    score: float | None = None
+    votes: int | None = None
+    experts: int | None = None
+    labels: list[str] = field(default_factory=list)
+    label_scores: dict[str, float] = field(default_factory=dict)
+    spans: list[Span] = field(default_factory=list)
+    reason: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Edit:
+    """Replace the original's characters from `start` to `end` with `new`."""
+
+    start: int
+    end: int
+    new: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidate:
+    """One attempt at the sentence from `start` to `end`. It passed if `problems` is empty."""
+
+    start: int
+    end: int
+    text: str
+    temperature: float
+    problems: list[str]
+    score: float | None
+    similarity: float | None
+    chosen: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rewrite:
+    """The text with its flagged sentences rewritten. Whatever was not fixed has a `reason`."""
+
+    status: RewriteStatus
+    text: str | None
+    edits: list[Edit] = field(default_factory=list)
+    reason: str | None = None
+    candidates: list[Candidate] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """One text and what was found in it."""
+
+    text: str | None
+    bias: Bias
+    rewrite: Rewrite | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The record as the command writes it in JSON."""
+        optional = ("reason", "candidates", "rewrite")
+        return asdict(self, dict_factory=lambda items: {k: v for k, v in items if v is not None or k not in optional})

@@ -1,0 +1,1 @@
+"""Candidates for flagged sentences, and the edits that they make."""

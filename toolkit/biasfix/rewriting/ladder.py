@@ -1,0 +1,59 @@
+"""Drawing candidates at rising temperatures until one passes its checks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from biasfix.checking.checker import Checker, Result
+from biasfix.engines import Engine, Request
+from biasfix.files import seed_from
+from biasfix.packs.manifest import Rewriter
+from biasfix.splitting.forms import for_rewriter, restore
+from biasfix.voting.panel import Panel
+from biasfix.voting.reading import Sentence
+
+SAMPLES = 3  # at each temperature above 0
+
+
+@dataclass(frozen=True)
+class Attempt:
+    text: str
+    temperature: float
+    result: Result
+
+
+def requests(sentence: Sentence, temperature: float, seed: int) -> list[Request]:
+    assert sentence.vote is not None
+    plain = for_rewriter(sentence.text)
+    return [
+        Request(plain, sentence.vote.labels, temperature, seed_from(seed, plain, temperature, draw))
+        for draw in range(SAMPLES if temperature else 1)
+    ]
+
+
+def best(attempts: Sequence[Attempt]) -> Attempt | None:
+    passed = [attempt for attempt in attempts if not attempt.result.problems]
+    return max(passed, key=lambda attempt: attempt.result.merit, default=None)
+
+
+class Ladder:
+    def __init__(self, rewriter: Rewriter, engine: Engine, panel: Panel) -> None:
+        self._languages, self._engine = rewriter.languages, engine
+        self._checker = Checker(rewriter, engine, panel)
+
+    def climb(self, flagged: list[Sentence], temperatures: Sequence[float], seed: int) -> dict[str, list[Attempt]]:
+        """Every attempt at each sentence, by its text. A language that the rewriter never learned gets none."""
+        waiting = list({sentence.text: sentence for sentence in flagged if sentence.lang in self._languages}.values())
+        attempts: dict[str, list[Attempt]] = {sentence.text: [] for sentence in flagged}
+        for temperature in temperatures:
+            if not waiting:
+                break
+            asked = [(sentence, request) for sentence in waiting for request in requests(sentence, temperature, seed)]
+            drafts = self._engine.draft([request for _, request in asked])
+            drawn = [
+                (sentence, replace(draft, text=restore(draft.text.strip(), sentence.text)))
+                for (sentence, _), draft in zip(asked, drafts, strict=True)
+            ]
+            for (sentence, draft), result in zip(drawn, self._checker.check(drawn), strict=True):
+                attempts[sentence.text].append(Attempt(draft.text, temperature, result))
+            waiting = [sentence for sentence in waiting if best(attempts[sentence.text]) is None]
+        return attempts

@@ -1,0 +1,1 @@
+"""Text to sentences, each with its language."""

@@ -1,0 +1,1 @@
+"""A submission to NLPCC-2025 Shared Task 7."""

@@ -1,0 +1,79 @@
+"""The answers to the three tasks. Each comes from its own row alone."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+from biasfix.engines import Engine
+from biasfix.errors import BiasfixError
+from biasfix.packs.pack import Pack
+from biasfix.reading.cells import CODES
+from biasfix.rewriting.edits import apply, differences
+from biasfix.rewriting.ladder import Ladder, best
+from biasfix.voting.panel import Panel
+from biasfix.voting.reading import Reading, Sentence
+from biasfix.voting.vote import choose_labels
+
+_WINDOW = 32  # rows between reports of progress
+_TRIES = 2  # sentences of a row that the detector passed, from the highest score down
+
+
+class Entrant:
+    def __init__(self, pack: Pack, engine: Engine, progress: Callable[[str, int, int], None]) -> None:
+        if pack.manifest.rewriter is None:
+            raise BiasfixError(f"{pack.folder}: the pack has no rewriter; train it on rows that have a `rewrite`")
+        self._experts, self._progress = pack.manifest.experts, progress
+        self._panel = Panel(pack.manifest, engine, None)
+        self._ladder = Ladder(pack.manifest.rewriter, engine, self._panel)
+        self.shortfalls: Counter[str] = Counter()
+
+    def detect(self, texts: list[str]) -> list[bool]:
+        verdicts = [reading.bias(label_all=False) for window in self._read("task 1", texts) for reading in window]
+        self.shortfalls["rows of task 1 could not be judged, and are given as not biased"] += sum(
+            bias.status != "ok" for bias in verdicts
+        )
+        return [bool(bias.biased) for bias in verdicts]
+
+    def fix(self, texts: list[str], temperatures: Sequence[float], seed: int) -> tuple[list[list[int]], list[str]]:
+        """Labels and rewrites, for rows that are known to be biased."""
+        labels: list[list[int]] = []
+        rewrites: list[str] = []
+        for window in self._read("tasks 2 and 3", texts):
+            labels += map(self._labels, window)
+            rewrites += self._rewrites(window, temperatures, seed)
+        self.shortfalls["rows of task 3 got no rewrite that passed its checks, and are given unchanged"] += sum(
+            map(str.__eq__, texts, rewrites)
+        )
+        return labels, rewrites
+
+    def _read(self, stage: str, texts: list[str]) -> Iterator[list[Reading]]:
+        for start in range(0, len(texts), _WINDOW):
+            self._progress(stage, start, len(texts))
+            yield self._panel.read(texts[start : start + _WINDOW])
+        self._progress(stage, len(texts), len(texts))
+
+    def _labels(self, reading: Reading) -> list[int]:
+        if not reading.ranked:
+            self.shortfalls["rows of task 2 could not be judged, and are given every label"] += 1
+            return [1] * len(CODES)
+        experts = self._experts[reading.ranked[0].lang]
+        if not experts.tuned_thresholds:
+            self.shortfalls["rows of task 2 have untuned label thresholds; `train --tune` sets them"] += 1
+        chosen = choose_labels(reading.label_scores, experts.tuned_thresholds or experts.thresholds)
+        return [int(code in chosen) for code in CODES]
+
+    def _rewrites(self, readings: list[Reading], temperatures: Sequence[float], seed: int) -> list[str]:
+        texts = [reading.text or "" for reading in readings]
+        for turn in range(_TRIES):
+            targets = [_targets(r, turn) if text == r.text else [] for r, text in zip(readings, texts, strict=True)]
+            attempts = self._ladder.climb([sentence for own in targets for sentence in own], temperatures, seed)
+            for index, own in enumerate(targets):
+                fixed = [(sentence, chosen) for sentence in own if (chosen := best(attempts[sentence.text]))]
+                edits = [edit for old, new in fixed for edit in differences(old.text, new.text, old.start)]
+                texts[index] = apply(texts[index], edits)
+        return texts
+
+
+def _targets(reading: Reading, turn: int) -> list[Sentence]:
+    if reading.flagged:
+        return [] if turn else reading.flagged
+    return reading.ranked[turn : turn + 1]

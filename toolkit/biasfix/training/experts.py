@@ -1,0 +1,100 @@
+"""Train one language's experts: a shared adapter first, then each expert's own top layers."""
+
+import random
+
+import peft
+import torch
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from biasfix.engines import models
+from biasfix.files import seed_from
+from biasfix.packs import hub
+from biasfix.packs.manifest import VERDICT, Experts
+from biasfix.packs.pack import SHARED
+from biasfix.splitting.forms import for_experts
+from biasfix.training import loop
+from biasfix.training.job import Job
+
+EXPERTS = 6
+OWN_LAYERS = 2
+_LONGEST = 192  # tokens
+_BALANCED = 1.25  # classes whose sizes differ by less than this factor count as balanced
+_TARGETS = ["query", "key", "value", "dense"]
+
+
+def samples(biased: list[bool], seed: int) -> list[list[int]]:
+    """The rows that each expert sees. The last sees everything; the others see the classes at about 1:1."""
+    everything = list(range(len(biased)))
+    few, many = sorted(([row for row in everything if biased[row] is side] for side in (True, False)), key=len)
+    rngs = [random.Random(seed_from(seed, expert)) for expert in range(EXPERTS - 1)]
+    if len(many) < _BALANCED * len(few):
+        return [rng.choices(few, k=len(few)) + rng.choices(many, k=len(few)) for rng in rngs] + [everything]
+    return [few + rng.sample(many, len(few)) for rng in rngs] + [everything]
+
+
+def train_experts(job: Job) -> Experts:
+    torch.manual_seed(job.seed)
+    model = models.pretrained(
+        "AutoModelForSequenceClassification",
+        job.base,
+        num_labels=1 + len(job.labels),
+        attn_implementation="eager",  # twice as fast backwards on a CPU
+        attention_probs_dropout_prob=0.0,
+    )
+    depth, blank = model.config.num_hidden_layers, model.config.pad_token_id
+    shared_layers = max(1, depth - OWN_LAYERS)
+    # The lowest third stays frozen, which spares its backward pass.
+    config = models.lora_config(job.base, "SEQ_CLS", job.rank, 2 * job.rank, _TARGETS, list(range(depth // 3, depth)))
+    model = loop.ready(peft.get_peft_model(model, config))
+
+    tokenizer = hub.tokenizer(job.base)
+    tokenizer.enable_truncation(_LONGEST)
+    ids = [tokenizer.encode(for_experts(example.text)).ids for example in job.examples]
+    lengths = list(map(len, ids))
+    rows = list(range(len(ids)))
+    targets, weights = _targets(job)
+
+    def loss(logits: torch.Tensor, batch: list[int]) -> torch.Tensor:
+        total = binary_cross_entropy_with_logits(logits.float(), targets[batch], weights[batch], reduction="sum")
+        return total / len(batch)
+
+    def whole(batch: list[int]) -> torch.Tensor:
+        tokens, mask = models.pad([ids[row] for row in batch], blank)
+        return loss(model(input_ids=tokens, attention_mask=mask).logits, batch)
+
+    job.fit("shared layers", model, rows, lengths, whole, job.epochs, job.rate)
+    start = models.adapter_of(model)
+
+    hidden: dict[int, torch.Tensor] = {}
+    plan = loop.batches(rows, lengths, job.batch_size, 1, job.seed)
+    for done, batch in enumerate(plan, 1):
+        with torch.no_grad(), loop.autocast():
+            states = models.lower(model, shared_layers, *models.pad([ids[row] for row in batch], blank))
+        hidden |= {row: state[: lengths[row]].half().cpu() for row, state in zip(batch, states, strict=True)}
+        job.progress(f"{job.name}: caching", done, len(plan))
+
+    def top(batch: list[int]) -> torch.Tensor:
+        states, mask = models.pad([hidden[row] for row in batch], 0)
+        return loss(models.upper(model, shared_layers, states.float(), mask), batch)
+
+    def own(name: str) -> bool:
+        in_top = any(f".layer.{layer}." in name for layer in range(shared_layers, depth))
+        return in_top or (".classifier." in name and ".dense." not in name)
+
+    for name, parameter in model.named_parameters():
+        parameter.requires_grad &= own(name)
+    owners = {SHARED: {name: tensor for name, tensor in start.items() if not own(name)}}
+    for expert, sample in enumerate(samples([example.biased for example in job.examples], job.seed)):
+        models.set_adapter(model, start)
+        job.fit(f"expert {expert + 1}", model, sample, lengths, top, 1, job.rate / 2)
+        owners[str(expert)] = {name: tensor for name, tensor in models.adapter_of(model).items() if own(name)}
+
+    thresholds = dict.fromkeys([VERDICT, *job.labels], 0.5)
+    return Experts(**job.save(owners, config), count=EXPERTS, shared_layers=shared_layers, thresholds=thresholds)
+
+
+def _targets(job: Job) -> tuple[torch.Tensor, torch.Tensor]:
+    """Targets and their weights. Categories answer "if it is biased, how?", so only labelled rows teach them."""
+    targets = [[row.target] + [float(label in row.labels) for label in job.labels] for row in job.examples]
+    weights = [[1.0] + [bool(row.labels) / len(job.labels)] * len(job.labels) for row in job.examples]
+    return torch.tensor(targets, device=models.device()), torch.tensor(weights, device=models.device())

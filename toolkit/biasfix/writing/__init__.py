@@ -1,0 +1,1 @@
+"""Records out, for programs and for people."""

@@ -1,0 +1,69 @@
+"""The fields that a run adds to a row, and their clashes with the row's own."""
+
+from typing import Any
+
+from biasfix.errors import BiasfixError
+from biasfix.reading.rows import Row
+from biasfix.records import Record
+
+_BIAS = ("status", "lang", "biased", "score", "votes", "experts", "labels", "spans", "reason")
+_REWRITE = ("status", "text", "edits", "reason")
+_STATUSES = {
+    "bias": ("ok", "empty", "unsupported", "error"),
+    "rewrite": ("rewritten", "unchanged", "skipped", "partial", "failed"),
+}
+
+
+def earlier_output(fields: dict[str, Any], prefix: str) -> dict[str, dict[str, Any]]:
+    """The `bias` and `rewrite` that a run has added to a row, whether nested or as a table's columns."""
+    found = {}
+    for part, names in {"bias": _BIAS, "rewrite": _REWRITE}.items():
+        if _is_ours(part, fields.get(prefix + part)):
+            found[part] = fields[prefix + part]
+        elif all(f"{prefix}{part}_{name}" in fields for name in names):
+            found[part] = {name: fields[f"{prefix}{part}_{name}"] for name in names}
+    return found
+
+
+def _is_ours(part: str, value: Any) -> bool:
+    return (
+        isinstance(value, dict) and value.get("status") in _STATUSES[part] and bool(value.keys() & {"spans", "edits"})
+    )
+
+
+class Columns:
+    def __init__(self, prefix: str, labels: list[str], rewriting: bool, candidates: bool, table: bool) -> None:
+        self._prefix = prefix
+        self._parts = {
+            "bias": [*_BIAS, *(f"score_{label}" for label in labels)],
+            "rewrite": [*_REWRITE, "candidates"],
+        }
+        self._written = [("bias", name) for name in self._parts["bias"]]
+        if rewriting:
+            self._written += [("rewrite", name) for name in (self._parts["rewrite"] if candidates else _REWRITE)]
+        self.headings = [f"{prefix}{part}_{name}" for part, name in self._written]
+        self._added = self.headings if table else [prefix + part for part in dict(self._written)]
+
+    def own(self, fields: dict[str, Any], where: str) -> dict[str, Any]:
+        """The user's fields, less the output of an earlier run."""
+        earlier: set[str] = set()
+        for part in earlier_output(fields, self._prefix):
+            key = self._prefix + part
+            earlier |= {key} if _is_ours(part, fields.get(key)) else {f"{key}_{name}" for name in self._parts[part]}
+        # An earlier rewrite outlives a run that only judges: it may be the very text being judged.
+        if not any(part == "rewrite" for part, _ in self._written):
+            earlier = {name for name in earlier if not name.startswith(f"{self._prefix}rewrite")}
+        own = {name: value for name, value in fields.items() if name not in earlier}
+        if clash := [name for name in self._added if name in own]:
+            raise BiasfixError(f"{where}: it already has a field {clash[0]!r}; rename the added fields with --prefix")
+        return own
+
+    def nested(self, row: Row, record: Record) -> dict[str, Any]:
+        added = {self._prefix + part: value for part, value in record.to_dict().items() if part != "text"}
+        return self.own(row.fields, row.place) | added
+
+    def flat(self, record: Record) -> list[Any]:
+        values = record.to_dict()
+        values["bias"] |= {f"score_{label}": score for label, score in record.bias.label_scores.items()}
+        values["bias"]["labels"] = " ".join(record.bias.labels)
+        return [values[part].get(name) for part, name in self._written]
