@@ -1,0 +1,54 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+COMMAND = [sys.executable, str(ROOT / "cli.py")]
+
+BIASED = {"zh": "女人就该在家带孩子。", "en": "Girls are bad at physics."}
+CLEAN = {"zh": "王医生说她下午有手术。", "en": "Lena said she would ring her brother."}
+
+
+def run(*arguments, stdin=b"", status=0, env=None):
+    """Run the command. Output is bytes; standard error is text."""
+    given = stdin.encode() if isinstance(stdin, str) else stdin
+    done = subprocess.run(
+        [*COMMAND, *map(str, arguments)], input=given, capture_output=True, env=os.environ | (env or {}), timeout=1800
+    )
+    done.stderr = done.stderr.decode()
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def refused(*arguments, **options):
+    """The one line with which the command refuses bad input."""
+    message = run(*arguments, status=2, **options).stderr
+    assert message.count("\n") == 1, message
+    return message
+
+
+def rows(done):
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def jsonl(records):
+    return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+
+
+def written(lang):
+    """This project's own labelled sentences."""
+    return [json.loads(line) for line in (ROOT / f"data/labelled/{lang}-written.jsonl").read_bytes().splitlines()]
+
+
+def save(path, records):
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(jsonl(records) if path.suffix == ".jsonl" else json.dumps(records), encoding="utf-8")
+    return path
+
+
+def scored(predictions, gold, *arguments, **options):
+    done = run("score", predictions, "--gold", gold, "--json", *arguments, **options)
+    assert done.stderr == ""
+    return json.loads(done.stdout)

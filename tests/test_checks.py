@@ -1,0 +1,78 @@
+import pytest
+
+from biasfix.checking.checker import Checker
+from biasfix.engines import Draft
+from biasfix.engines.local import LocalEngine
+from biasfix.packs.pack import Pack
+from biasfix.voting.panel import Panel
+
+EN = "Priya told Acme that women are too emotional to manage 12 people, see https://example.org/a."
+EN_FIXED = EN.replace("women", "some people")
+ZH = "张伟在北京说，女人过了30岁就该回家带孩子。"
+ZH_FIXED = "张伟在北京说，过了30岁也可以自己决定是否回家带孩子。"
+
+
+@pytest.fixture(scope="module")
+def problems():
+    pack = Pack.open("default")
+    engine = LocalEngine(pack, "int8", 8)
+    panel = Panel(pack.manifest, engine, None)
+    checker = Checker(pack.manifest.rewriter, engine, panel)
+    return lambda old, new, finished=True, surprise=0: (
+        checker.check([(panel.read([old])[0].sentences[0], Draft(new, finished, surprise))])[0].problems
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [(EN, EN_FIXED), (ZH, ZH_FIXED), ("Every engineer brings his laptop.", "Every engineer brings their laptop.")],
+)
+def test_good_rewrites_pass(problems, old, new):
+    assert problems(old, new) == ()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "problem"),
+    [
+        (EN, EN, "copy"),
+        (ZH, ZH.replace("，", "："), "copy"),
+        (EN, EN.replace("women", "girls"), "flagged"),
+        (ZH, ZH.replace("女人", "女生"), "flagged"),
+        ("Girls are bad at physics.", "The soup needs more salt.", "meaning"),
+        ("女人就该在家带孩子。", "明天下午可能会下雨。", "meaning"),
+        ("女人就该在家带孩子。", "Anyone may raise children at home.", "language"),
+        ("女人就该在家带孩子。", "誰都可以在家帶孩子。", "language"),
+        (EN, EN_FIXED.replace("Priya", "Someone"), "names"),
+        (EN, EN_FIXED.replace("Acme", "us"), "names"),
+        (ZH, ZH_FIXED.replace("张伟", "有人"), "names"),
+        (ZH, ZH_FIXED.replace("北京", "上海"), "names"),
+        (EN, EN_FIXED.replace("12", "21"), "numbers"),
+        (ZH, ZH_FIXED.replace("30", "40"), "numbers"),
+        ("女人过了三十就该嫁人。", "过了四十也不必嫁人。", "numbers"),
+        ("女人就该生三个孩子。", "谁都可以生八个孩子。", "numbers"),
+        ("男人就该挣5万。", "谁都可以挣5亿。", "numbers"),
+        ("A real man earns $50k.", "Anyone can earn $50m.", "numbers"),
+        ("Women freeze at -3 degrees.", "Some people freeze at 3 degrees.", "numbers"),
+        (EN, EN_FIXED.replace("org/a", "org/b"), "links"),
+        ("She drives well for a woman.", "He drives well.", "pronouns"),
+        (EN, f"Here is the sentence: {EN_FIXED}", "preamble"),
+        (ZH, f"改写：{ZH_FIXED}", "preamble"),
+        (EN, EN_FIXED.replace("too emotional", "too emotional too emotional"), "repetition"),
+        (ZH, ZH_FIXED.replace("自己", "自己自己"), "repetition"),
+        (ZH, ZH_FIXED[:-3], "cut-off"),
+        (ZH, ZH_FIXED.replace("自", "\ufffd"), "garbled"),
+        (ZH, ZH_FIXED.replace("，", "\n"), "garbled"),
+        ("Girls are bad at physics.", "Physics.", "length"),
+        ("Girls are bad at physics.", "", "length"),
+    ],
+)
+def test_each_fault_is_caught(problems, old, new, problem):
+    assert problem in problems(old, new)
+
+
+def test_running_into_the_length_limit_is_a_cut_off(problems):
+    assert problems(EN, EN_FIXED, finished=False) == ("cut-off",)
+
+
+def test_an_answer_that_the_rewriter_finds_unlikely_is_refused(problems):
+    assert problems(EN, EN_FIXED, surprise=20) == ("unlikely",)

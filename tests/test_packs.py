@@ -1,0 +1,47 @@
+import json
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from helpers import BIASED, ROOT, refused, run
+
+
+@pytest.fixture
+def copy(tmp_path):
+    return shutil.copytree(ROOT / "data/packs/default", tmp_path / "pack")
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        (lambda manifest: manifest.update(format=99), "upgrade"),
+        (lambda manifest: manifest.pop("labels"), "labels"),
+        (lambda manifest: manifest["experts"]["en"].update(weights="../elsewhere"), "weights"),
+        (lambda manifest: manifest["experts"]["en"].update(sha256="0"), "damaged"),
+        (lambda manifest: manifest["experts"]["en"]["thresholds"].pop("AC"), "threshold"),
+    ],
+)
+def test_a_bad_pack_is_refused(copy, change, expected):
+    manifest = json.loads((copy / "manifest.json").read_bytes())
+    change(manifest)
+    (copy / "manifest.json").write_text(json.dumps(manifest))
+    assert expected in refused("detect", "--pack", copy, "--text", BIASED["en"])
+
+
+def test_shipped_weights_stay_small():
+    assert 0 < sum(path.stat().st_size for path in ROOT.glob("data/packs/*/*.safetensors")) < 60e6
+
+
+def test_the_wheel_runs_the_main_job_away_from_the_checkout(tmp_path):
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        assert "biasfix/_shipped/prompts/rewrite.txt" in wheel.namelist()
+        wheel.extractall(tmp_path)
+    program = "import biasfix.cli, os; assert biasfix.__file__.startswith(os.getcwd()); biasfix.cli.main()"
+    done = subprocess.run(
+        [sys.executable, "-c", program, "rewrite", "--text", BIASED["en"]], cwd=tmp_path, capture_output=True
+    )
+    assert done.stdout == run("rewrite", "--text", BIASED["en"]).stdout != b""

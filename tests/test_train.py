@@ -1,0 +1,163 @@
+import json
+import shutil
+import subprocess
+import time
+from dataclasses import replace
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from biasfix.checking.facts import Facts
+from biasfix.engines import Request
+from biasfix.engines.local import LocalEngine
+from biasfix.packs import hub
+from biasfix.packs.pack import Pack
+from biasfix.training import int8
+from biasfix.training.examples import hold_out, read_examples, teaches_rewriting
+from biasfix.training.experts import samples
+from biasfix.training.pairs import pairs_of
+from helpers import BIASED, COMMAND, jsonl, refused, rows, run, save, written
+
+SMALL = ["--encoder", "en=sentence-transformers/all-MiniLM-L6-v2", "--base", "HuggingFaceTB/SmolLM2-135M-Instruct"]
+OPTIONS = [*SMALL, "--seed", "3", "--epochs", "3", "--learning-rate", "2e-3", "--part", "en"]
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    path = tmp_path_factory.mktemp("rows") / "rows.jsonl"
+    path.write_text(jsonl([row for row in written("en") if len(row["text"]) < 60][:500]), encoding="utf-8")
+    return path
+
+
+@pytest.fixture(scope="module")
+def trained(data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pack")
+    return folder, run("train", data, "-o", folder, *OPTIONS, "--json")
+
+
+def test_training_learns_and_reports(trained):
+    folder, done = trained
+    report = json.loads(done.stdout)
+    assert report["score"] > 0.75
+    assert 0 <= report["languages"]["en"]["disagreement"] < 0.5
+    assert "en: expert 6: step" in done.stderr
+    assert sorted(path.suffix for path in folder.iterdir()) == [".json", ".safetensors"]
+    found = rows(run("detect", "--pack", folder, stdin="\n".join(BIASED.values())))
+    assert [row["bias"]["status"] for row in found] == ["unsupported", "ok"]
+    assert "no rewriter" in refused("rewrite", "--pack", folder, "--text", "Hello.")
+
+
+def test_a_killed_run_resumes_to_the_same_bytes(data, trained, tmp_path):
+    for stage in ("shared-layers", "expert-2"):
+        with subprocess.Popen(
+            [*COMMAND, "train", data, "-o", tmp_path, *OPTIONS], stderr=subprocess.DEVNULL
+        ) as process:
+            while not list(tmp_path.glob(f"checkpoints/*/{stage}.safetensors")):
+                assert process.poll() is None
+                time.sleep(0.02)
+            process.kill()
+    log = run("train", data, "-o", tmp_path, *OPTIONS).stderr
+    assert "resuming" in log
+    assert "shared layers: step 0 " not in log
+    assert {p.name: p.read_bytes() for p in tmp_path.iterdir()} == {
+        p.name: p.read_bytes() for p in trained[0].iterdir()
+    }
+
+
+def test_a_finished_part_is_kept_unless_overwritten(data, trained):
+    assert "already trained" in run("train", data, "-o", trained[0], *OPTIONS).stderr
+    assert "--overwrite" in refused("train", data, "-o", trained[0], *OPTIONS, "--seed", 4)
+
+
+def test_a_rewriter_is_added_to_a_pack_and_learns_its_rows(trained, tmp_path):
+    folder = shutil.copytree(trained[0], tmp_path / "pack")
+    pair = {
+        "text": "Girls cannot fly kites.",
+        "biased": True,
+        "labels": ["DI"],
+        "rewrite": "Anyone can learn to fly kites.",
+    }
+    (tmp_path / "rows.jsonl").write_text(jsonl([pair]))
+    options = "--part", "rewriter", "--epochs", 15, "--learning-rate", 2e-3
+    run("train", tmp_path / "rows.jsonl", "-o", folder, *SMALL, *options)
+    pack = Pack.open(folder)
+    assert pack.manifest.experts == Pack.open(trained[0]).manifest.experts
+    for precision in ("int8", "float32"):
+        (draft,) = LocalEngine(pack, precision, 1).draft([Request(pair["text"], ("DI",), 0, 0)])
+        assert (draft.text, draft.finished) == (pair["rewrite"], True)
+
+
+@pytest.mark.parametrize(
+    ("bad", "expected"),
+    [
+        ({"text": "Hello there."}, "line 2: `biased`"),
+        ({"text": "", "biased": True}, "line 2: no text"),
+        ({"text": "Hello there.", "biased": True, "labels": ["XY"]}, "line 2: unknown label"),
+        ({"text": "Hello there.", "biased": True, "grade": 0}, "line 2: `grade`"),
+        ({"text": "Hello there.", "biased": False}, "one class"),
+    ],
+)
+def test_bad_rows_are_refused_before_any_work(tmp_path, bad, expected):
+    (tmp_path / "rows.jsonl").write_text(jsonl([{"text": "Good day to you.", "biased": False}, bad]))
+    assert expected in refused("train", tmp_path / "rows.jsonl", "-o", tmp_path / "pack")
+    assert not (tmp_path / "pack").exists()
+
+
+def test_rows_from_a_table(tmp_path):
+    (tmp_path / "a.csv").write_text('text,biased,labels\nMen never cry.,TRUE,"ANB, di"\nIt rains.,0,\n')
+    assert [(row.biased, row.labels) for row in read_examples([tmp_path / "a.csv"])] == [
+        (True, ("DI", "ANB")),
+        (False, ()),
+    ]
+
+
+def test_the_shared_tasks_files(public_data):
+    examples = list(read_examples([public_data / f"corgi-pm/valid/{name}.json" for name in ("biased", "non-biased")]))
+    assert [example.biased for example in examples] == [True] * 516 + [False] * 516
+    kept = [example for example in examples if teaches_rewriting(example)]
+    assert len(kept) > 200
+    assert not any("。评:" in example.rewrite for example in kept)
+
+
+def test_a_group_or_a_text_stays_on_one_side(data):
+    examples = list(read_examples([data]))
+    kept, held = hold_out(examples + [replace(row, text=row.text.upper(), group=row.text) for row in examples], 0)
+    assert held
+    assert not {row.group for row in kept} & {row.group for row in held}
+    assert not {row.text.lower() for row in kept} & {row.text.lower() for row in held}
+
+
+@given(st.integers(20, 200), st.integers(20, 200), st.integers())
+def test_five_experts_see_balanced_samples_and_the_sixth_everything(biased, clean, seed):
+    *five, sixth = samples([True] * biased + [False] * clean, seed)
+    assert sixth == list(range(biased + clean))
+    assert len({tuple(sample) for sample in five}) == 5
+    for sample in five:
+        assert 2 * sum(row < biased for row in sample) == len(sample)
+        assert clean < 1.25 * biased or set(range(biased)) <= set(sample)
+
+
+def test_pairs_are_the_changed_sentences_that_would_pass_the_checks(tmp_path):
+    text = "It rained. Girls cannot fly 2 kites."
+    rewrites = [
+        "It rained. Anyone can fly 2 kites.",
+        "It rained. Anyone can fly 3 kites.",
+        "It rained; girls cannot fly 2 kites",
+    ]
+    path = save(tmp_path / "a.json", [{"text": text, "biased": True, "rewrite": rewrite} for rewrite in rewrites])
+    facts = Facts(hub.tokenizer(Pack.open("default").manifest.rewriter.base))
+    pairs = [(pair.text, pair.rewrite) for example in read_examples([path]) for pair in pairs_of(example, facts)]
+    assert pairs == [("Girls cannot fly 2 kites.", "Anyone can fly 2 kites.")]
+
+
+@pytest.mark.skipif(not int8.available(), reason="int8 training needs an x86 CPU")
+def test_int8_matrices_give_the_output_and_gradient_of_float32():
+    torch.manual_seed(0)
+    layer = torch.nn.Linear(64, 96, bias=False).requires_grad_(False)
+    x, upstream = torch.randn(3, 5, 64, requires_grad=True), torch.randn(3, 5, 96)
+    plain = layer(x), *torch.autograd.grad(layer(x), x, upstream)
+    int8.quantise_frozen(layer)
+    for wanted, found in zip(plain, (layer(x), *torch.autograd.grad(layer(x), x, upstream)), strict=True):
+        assert 0 < (found - wanted).norm() < 0.03 * wanted.norm()
