@@ -1,5 +1,6 @@
 """BLEU, METEOR and ROUGE-L of rewrites against references, from 0 to 1."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache, partial
 from importlib.metadata import version
@@ -22,6 +23,8 @@ from biasfix.splitting.words import cutter
 LONGEST = 10_000  # characters; ROUGE-L takes time and memory in the square of the length
 
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")  # rouge-score's own words, but in every alphabet
+# Both tokenisers start afresh at these places.
+_CLAUSE = {True: regex.compile(r"[^，。！？；]+|."), False: regex.compile(r"(?s).+?(?:[,.!?] |\Z)")}
 _NO_SYNONYMS = SimpleNamespace(synsets=lambda word: [])  # WordNet has no Chinese, and needs a download
 _nltk_bleu = partial(sentence_bleu, smoothing_function=SmoothingFunction().method1)
 _MEANS = ("sentence_bleu", "meteor", "rouge_l_precision", "rouge_l_recall", "rouge_l_f1")
@@ -38,7 +41,8 @@ class Overlap:
         stemmer = SimpleNamespace(stem=cache(PorterStemmer().stem))
         self._meteor = partial(single_meteor_score, stemmer=stemmer, wordnet=_NO_SYNONYMS)
         self._13a = Tokenizer13a()
-        self._words, self._row = cache(self._cut), cache(self._compare)
+        self._clauses: defaultdict[tuple[str, bool], dict[str, list[str]]] = defaultdict(dict)
+        self._row = cache(self._compare)
 
     @property
     def signature(self) -> str:
@@ -59,11 +63,17 @@ class Overlap:
             bleu = np.array([_corpus_bleu(counts) for counts in sums[:, len(_MEANS) :].round().astype(int).tolist()])
         return {"mean": (bleu + means["meteor"] + means["rouge_l_f1"]) / 3, "bleu": bleu} | means
 
-    def _cut(self, text: str, chinese: bool) -> list[str]:
-        return cutter().lcut(text) if chinese else self._13a(text).split()
+    def _words(self, text: str, reference: str, chinese: bool) -> list[str]:
+        """A row's source, reference and rewrites have most clauses in common, and each is cut once."""
+        known, words = self._clauses[reference, chinese], []
+        for clause in _CLAUSE[chinese].findall(text):
+            if clause not in known:
+                known[clause] = cutter().lcut(clause) if chinese else self._13a(clause).split()
+            words += known[clause]
+        return words
 
     def _compare(self, rewrite: str, reference: str, chinese: bool) -> list[float]:
-        given, wanted = self._words(rewrite, chinese), self._words(reference, chinese)
+        given, wanted = self._words(rewrite, reference, chinese), self._words(reference, reference, chinese)
         plain = (given, wanted) if chinese else (_WORD.findall(rewrite.lower()), _WORD.findall(reference.lower()))
         rest = [self._meteor(wanted, given), *self._rouge_l(*plain)]
         if self._leaderboard:
@@ -75,10 +85,13 @@ class Overlap:
         return [own, *rest, *found.counts, *found.totals, found.sys_len, found.ref_len]
 
     def _rouge_l(self, given: list[str], wanted: list[str]) -> tuple[float, float, float]:
-        # A shared start and end belong to the longest common subsequence, and most of a rewrite is one or the other.
-        start = _shared_start(given, wanted)
-        end = _shared_start(given[start:][::-1], wanted[start:][::-1])
-        middle, target = given[start : len(given) - end], wanted[start : len(wanted) - end]
+        # A word that one side lacks is not in the longest common subsequence, and a shared start and end are.
+        # Little of a rewrite is left after that.
+        both = set(given) & set(wanted)
+        one, other = [word for word in given if word in both], [word for word in wanted if word in both]
+        start = _shared_start(one, other)
+        end = _shared_start(one[start:][::-1], other[start:][::-1])
+        middle, target = one[start : len(one) - end], other[start : len(other) - end]
         common = start + end + round(self._rouge.score(target, middle)["rougeL"].precision * len(middle))
         if not common:
             return 0, 0, 0
