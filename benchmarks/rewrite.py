@@ -50,10 +50,9 @@ def main() -> None:
     options.add_argument("--sentences", type=int, default=250, help="in each language")
     arguments = options.parse_args()
     pack, pipeline = Pack.open("default"), biasfix.load(precision="int8")
-    assert pack.manifest.rewriter is not None
     engine = LocalEngine(pack, "int8", 32)
     panel = Panel(pack.manifest, engine, None)
-    checker = Checker(pack.manifest.rewriter, engine, panel)
+    checker = Checker(pack.rewriter, engine, panel)
     model = plain_model("rewriter")[0].merge_and_unload()
     for lang in LANGS:
         texts = [row["text"] for row in single_sentences(arguments.rows, lang, arguments.sentences)]

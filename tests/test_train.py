@@ -71,6 +71,21 @@ def test_a_finished_part_is_kept_unless_overwritten(data, trained):
     assert "--overwrite" in refused("train", data, "-o", trained[0], *OPTIONS, "--seed", 4)
 
 
+def test_training_goes_on_from_another_pack(data, trained, tmp_path):
+    """The steps are too small to teach anything, so what the new pack knows came from the old one."""
+    options = "--from", trained[0], "--seed", 3, "--epochs", 1, "--learning-rate", 1e-9, "--part"
+    report = json.loads(run("train", data, "-o", tmp_path, *options, "en", "--json").stdout)
+    assert report["score"] == pytest.approx(json.loads(trained[1].stdout)["score"], abs=0.03)
+    old, new = (Pack.open(folder).manifest.experts["en"] for folder in (trained[0], tmp_path))
+    assert (new.base, new.continues) == (old.base, old.sha256)
+    assert "--overwrite" in refused("train", data, "-o", tmp_path, *SMALL, *options[2:], "en")
+    assert "no rewriter part" in refused("train", data, "-o", tmp_path, *options, "rewriter")
+    assert "another -o" in refused("train", data, "-o", trained[0], *options, "en")
+    assert "other base" in refused(
+        "train", data, "-o", tmp_path, *options, "en", "--encoder", "en=FacebookAI/roberta-base"
+    )
+
+
 def test_a_rewriter_is_added_to_a_pack_and_learns_its_rows(trained, tmp_path):
     folder = shutil.copytree(trained[0], tmp_path / "pack")
     pair = {
@@ -153,9 +168,10 @@ def test_pairs_are_the_changed_sentences_that_would_pass_the_checks(tmp_path):
 
 
 @pytest.mark.skipif(not int8.available(), reason="int8 training needs an x86 CPU")
-def test_int8_matrices_give_the_output_and_gradient_of_float32():
+@pytest.mark.parametrize("bias", [False, True])
+def test_int8_matrices_give_the_output_and_gradient_of_float32(bias):
     torch.manual_seed(0)
-    layer = torch.nn.Linear(64, 96, bias=False).requires_grad_(False)
+    layer = torch.nn.Linear(64, 96, bias=bias).requires_grad_(False)
     x, upstream = torch.randn(3, 5, 64, requires_grad=True), torch.randn(3, 5, 96)
     plain = layer(x), *torch.autograd.grad(layer(x), x, upstream)
     int8.quantise_frozen(layer)

@@ -75,9 +75,7 @@ class Pipeline:
     def _ladder(self) -> "Ladder":
         from biasfix.rewriting.ladder import Ladder
 
-        if self._pack.manifest.rewriter is None:
-            raise BiasfixError(f"{self._pack.folder}: the pack has no rewriter; train it on rows that have a `rewrite`")
-        return Ladder(self._pack.manifest.rewriter, self._engine, self._panel)
+        return Ladder(self._pack.rewriter, self._engine, self._panel)
 
 
 def load(

@@ -1,6 +1,5 @@
 """The submit command."""
 
-import os
 import sys
 from contextlib import nullcontext
 from pathlib import Path
@@ -10,7 +9,6 @@ from typer import Option
 
 from biasfix.cli import options
 from biasfix.cli.messages import say, step_progress
-from biasfix.errors import BiasfixError
 from biasfix.pipeline import BATCH_SIZE, ladder_of
 
 
@@ -35,19 +33,13 @@ def submit(
     from biasfix.packs.pack import Pack
     from biasfix.submitting import archive
     from biasfix.submitting.answers import Entrant
+    from biasfix.writing.destination import check_output
 
     archive.check_team(team)
     ladder = ladder_of(options.temperatures(temperatures))
     unknown = archive.read_texts(detection, "text", "--detection", encoding)
     biased = archive.read_texts(mitigation, "ori_sentence", "--mitigation", encoding)
-    if (
-        (output.exists() and not output.is_file())
-        or not output.parent.is_dir()
-        or not os.access(output.parent, os.W_OK)
-    ):
-        raise BiasfixError(f"-o {output}: give the name of a file, in a folder that exists and can be written to")
-    if output.exists() and any(given.exists() and output.samefile(given) for given in (detection, mitigation)):
-        raise BiasfixError(f"-o {output}: that would overwrite an input; write to another file")
+    check_output(output, [detection, mitigation])
     opened = Pack.open(pack)
     with step_progress() if sys.stderr.isatty() else nullcontext(lambda *_: None) as progress:
         entrant = Entrant(opened, LocalEngine(opened, precision, batch_size), progress)

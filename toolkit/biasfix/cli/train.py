@@ -29,6 +29,9 @@ def train(
         list[str] | None, Option(help="The experts' base model for a language. Repeatable.", metavar="LANG=MODEL")
     ] = None,
     base: Annotated[str | None, Option(help="The rewriter's instruction model.", metavar="MODEL")] = None,
+    start: Annotated[
+        str | None, Option("--from", help="Go on from this pack's adapters, such as default's.", metavar="PACK")
+    ] = None,
     epochs: Annotated[int | None, Option(min=1, help="Default: 2 for experts, 1 for the rewriter.")] = None,
     learning_rate: Annotated[
         float | None, Option(min=1e-9, max=1, help="Default: 5e-4 for experts, 4e-4 for the rewriter.")
@@ -44,6 +47,7 @@ def train(
 
     Example: biasfix train rows.jsonl -o my-pack
     """
+    from biasfix.packs.pack import Pack
     from biasfix.training.examples import hold_out, read_examples, unseen
 
     bases = {} if base is None else {"rewriter": base}
@@ -52,6 +56,7 @@ def train(
         if not (model and lang.isalpha() and len(lang) <= 3):
             raise BiasfixError(f"--encoder {choice}: write it as LANG=MODEL, as in en=FacebookAI/roberta-base")
         bases[lang] = model
+    earlier = None if start is None else Pack.open(start)
     examples = list(read_examples(files, field, encoding))
     if dev:
         held = list(read_examples(dev, field, encoding))
@@ -65,7 +70,7 @@ def train(
 
     from biasfix.training import plan
 
-    chosen = plan.Options(part or [], bases, seed, epochs, batch_size, learning_rate, overwrite)
+    chosen = plan.Options(part or [], bases, seed, epochs, batch_size, learning_rate, earlier)
     with step_progress() as progress:
         jobs = plan.plan(examples, output, chosen, progress, say)
         pack = plan.run(jobs, output, overwrite, say)

@@ -12,7 +12,7 @@ from tokenizers import Tokenizer
 from biasfix.engines import Draft, Request
 from biasfix.engines.decoding import Decoding
 from biasfix.packs import hub
-from biasfix.packs.manifest import Base, Rewriter
+from biasfix.packs.manifest import Base
 from biasfix.packs.pack import Pack
 from biasfix.rewriting.prompt import Prompt
 
@@ -58,7 +58,7 @@ class LocalEngine:
     def decoding(self, request: Request) -> Decoding:
         limit = 16 + 3 * len(self.prompt.encode(request.sentence)) // 2
         prompt = self.prompt(request.sentence, request.labels)
-        return Decoding(prompt, limit, self._rewriter.stop, request.temperature, request.seed)
+        return Decoding(prompt, limit, self._pack.rewriter.stop, request.temperature, request.seed)
 
     def embed(self, sentences: Sequence[str]) -> np.ndarray:
         tokenizer, embedder = self._embedder
@@ -67,12 +67,8 @@ class LocalEngine:
 
     @cached_property
     def prompt(self) -> Prompt:
-        return Prompt(self._rewriter.base, self._rewriter.before, self._rewriter.after, self._pack.manifest.labels)
-
-    @property
-    def _rewriter(self) -> Rewriter:
-        assert self._pack.manifest.rewriter is not None
-        return self._pack.manifest.rewriter
+        rewriter = self._pack.rewriter
+        return Prompt(rewriter.base, rewriter.before, rewriter.after, self._pack.manifest.labels)
 
     def _load_voters(self, lang: str) -> tuple[Tokenizer, Encoder]:
         experts = self._pack.manifest.experts[lang]
@@ -89,16 +85,17 @@ class LocalEngine:
         if self._int8:
             from biasfix.engines.int8.decoder import Decoder
 
-            return Decoder(self._pack, self._rewriter, self._batch_size)
+            return Decoder(self._pack, self._pack.rewriter, self._batch_size)
         from biasfix.engines.float32 import Generator
 
-        return Generator(self._pack, self._rewriter, self._batch_size)
+        return Generator(self._pack, self._pack.rewriter, self._batch_size)
 
     @cached_property
     def _embedder(self) -> tuple[Tokenizer, Encoder]:
         from biasfix.engines.int8.encoders import embedder
 
-        return _tokenizer(self._rewriter.similarity), embedder(self._rewriter.similarity, self._batch_size)
+        base = self._pack.rewriter.similarity
+        return _tokenizer(base), embedder(base, self._batch_size)
 
 
 def _tokenizer(base: Base) -> Tokenizer:

@@ -36,6 +36,7 @@ class Adapters(Struct, frozen=True, kw_only=True):
     rows: int
     data: str  # hash of the training rows
     settings: dict[str, float]
+    continues: str | None = None  # the sha256 of the weights that training began from
 
 
 class Experts(Adapters, frozen=True, kw_only=True, tag="encoder", tag_field="kind"):

@@ -11,7 +11,7 @@ import safetensors.numpy
 
 from biasfix.errors import BiasfixError
 from biasfix.files import atomic, shipped
-from biasfix.packs.manifest import FORMAT, VERDICT, Adapters, Manifest
+from biasfix.packs.manifest import FORMAT, VERDICT, Adapters, Manifest, Rewriter
 
 MANIFEST = "manifest.json"
 SHARED = "shared"
@@ -49,6 +49,12 @@ class Pack:
             if missing := missing | (manifest.labels.keys() - (experts.tuned_thresholds or manifest.labels).keys()):
                 raise BiasfixError(f"{path}: the {lang} experts need a threshold for {', '.join(sorted(missing))}")
         return cls(folder, manifest)
+
+    @property
+    def rewriter(self) -> Rewriter:
+        if self.manifest.rewriter is None:
+            raise BiasfixError(f"{self.folder}: the pack has no rewriter; train it on rows that have a `rewrite`")
+        return self.manifest.rewriter
 
     def save(self) -> None:
         with atomic(self.folder / MANIFEST) as scratch:

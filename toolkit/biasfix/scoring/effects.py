@@ -8,7 +8,6 @@ import numpy as np
 from biasfix.checking.facts import Facts, numbers
 from biasfix.checking.form import is_copy
 from biasfix.engines.local import LocalEngine
-from biasfix.errors import BiasfixError
 from biasfix.files import digest
 from biasfix.packs import hub
 from biasfix.packs.pack import Pack
@@ -48,11 +47,9 @@ class Judged:
     NAMES = ("no_longer_flagged", "similarity", "names_kept")
 
     def __init__(self, sources: Sequence[str], pack: Pack) -> None:
-        if pack.manifest.rewriter is None:
-            raise BiasfixError(f"{pack.folder}: the pack has no rewriter, which names the similarity model")
         engine = LocalEngine(pack, "int8", BATCH_SIZE)
         self._sources, self._engine, self._pipeline = sources, engine, Pipeline(pack, engine, None)
-        self._facts = Facts(hub.tokenizer(pack.manifest.rewriter.base))
+        self._facts = Facts(hub.tokenizer(pack.rewriter.base))
         self._names = cache(lambda text: self._facts.names(text, "zh" if HAN.search(text) else "en"))
         self._seen: dict[str, tuple[bool | None, np.ndarray]] = {}
         self.signature = f"pack:{digest(pack.manifest)}|precision:int8"

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from biasfix.engines import Engine
-from biasfix.errors import BiasfixError
 from biasfix.packs.pack import Pack
 from biasfix.reading.cells import CODES
 from biasfix.rewriting.edits import apply, differences
@@ -19,11 +18,9 @@ _TRIES = 2  # sentences of a row that the detector passed, from the highest scor
 
 class Entrant:
     def __init__(self, pack: Pack, engine: Engine, progress: Callable[[str, int, int], None]) -> None:
-        if pack.manifest.rewriter is None:
-            raise BiasfixError(f"{pack.folder}: the pack has no rewriter; train it on rows that have a `rewrite`")
         self._experts, self._progress = pack.manifest.experts, progress
         self._panel = Panel(pack.manifest, engine, None)
-        self._ladder = Ladder(pack.manifest.rewriter, engine, self._panel)
+        self._ladder = Ladder(pack.rewriter, engine, self._panel)
         self.shortfalls: Counter[str] = Counter()
 
     def detect(self, texts: list[str]) -> list[bool]:

@@ -2,7 +2,6 @@
 
 import random
 
-import peft
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
@@ -45,7 +44,10 @@ def train_experts(job: Job) -> Experts:
     shared_layers = max(1, depth - OWN_LAYERS)
     # The lowest third stays frozen, which spares its backward pass.
     config = models.lora_config(job.base, "SEQ_CLS", job.rank, 2 * job.rank, _TARGETS, list(range(depth // 3, depth)))
-    model = loop.ready(peft.get_peft_model(model, config))
+    # Only the first token reaches the classifier, so the last layer works on no other once it has attended to them.
+    last = model.base_model.encoder.layer[-1].attention.output
+    last.register_forward_pre_hook(lambda _, states: tuple(state[:, :1] for state in states))
+    model = job.adapted(model, config)
 
     tokenizer = hub.tokenizer(job.base)
     tokenizer.enable_truncation(_LONGEST)

@@ -1,6 +1,6 @@
 """Frozen matrices in int8, forwards and backwards, for x86 CPUs that lack bfloat16.
 
-They are nine tenths of a step, and run some 1.6 times as fast this way. Rows are quantised as in the int8 engine;
+They are most of a step, and run some 1.6 times as fast this way. Rows are quantised as in the int8 engine;
 the adapters stay float32.
 """
 
@@ -23,10 +23,10 @@ def _steps(matrix: torch.Tensor, levels: int) -> torch.Tensor:
 
 
 class _Product:
-    """x @ weight.T"""
+    """x @ weight.T + bias"""
 
-    def __init__(self, weight: torch.Tensor) -> None:
-        weight = _rotated(weight)
+    def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None = None) -> None:
+        weight, self._bias = _rotated(weight), bias
         steps = _steps(weight, WEIGHT_RANGE)
         self._packed = torch.ops.onednn.qlinear_prepack((weight / steps).round().to(torch.int8), None)
         self._steps, self._zeros = steps.flatten(), torch.zeros(len(weight), dtype=torch.long)
@@ -38,7 +38,8 @@ class _Product:
         y = torch.ops.onednn.qlinear_pointwise(
             whole, 1.0, 128, self._packed, self._steps, self._zeros, None, 1.0, 0, torch.float32, "none", [], ""
         )
-        return y.mul_(steps).resize_(*x.shape[:-1], y.shape[1])  # not a view, which PEFT could not add to in place
+        y = y.mul_(steps) if self._bias is None else torch.addcmul(self._bias, y, steps, out=y)
+        return y.resize_(*x.shape[:-1], y.shape[1])  # not a view, which PEFT could not add to in place
 
 
 class _Linear(torch.autograd.Function):
@@ -68,5 +69,5 @@ def available() -> bool:
 def quantise_frozen(model: models.Model) -> None:
     for module in model.modules():
         frozen = isinstance(module, torch.nn.Linear) and not module.weight.requires_grad
-        if frozen and module.bias is None and not any(size % BLOCK for size in module.weight.shape):
-            module.forward = partial(_forward, _Product(module.weight), _Product(module.weight.T))
+        if frozen and not any(size % BLOCK for size in module.weight.shape):
+            module.forward = partial(_forward, _Product(module.weight, module.bias), _Product(module.weight.T))

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import peft
 import torch
 
 from biasfix.engines import models
@@ -17,6 +18,14 @@ from biasfix.training.examples import Example
 
 CHECKPOINTS = "checkpoints"
 CHECKPOINT_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Start:
+    """A trained adapter to go on from, and the hash of the file that it came from."""
+
+    sha256: str
+    adapter: Tensors
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,11 @@ class Job:
     rate: float
     rank: int
     progress: loop.Progress
+    start: Start | None = None
+
+    @property
+    def continues(self) -> str | None:
+        return self.start.sha256 if self.start else None
 
     @property
     def settings(self) -> dict[str, float]:
@@ -40,8 +54,15 @@ class Job:
     @property
     def checkpoints(self) -> Path:
         """Named for everything that the result depends on, so that a run never continues another's work."""
-        key = digest(self.base, self.labels, self.examples, self.settings, self.rank)
+        key = digest(self.base, self.labels, self.examples, self.settings, self.rank, *filter(None, [self.continues]))
         return self.folder / CHECKPOINTS / f"{self.name}-v{CHECKPOINT_FORMAT}-{key}"
+
+    def adapted(self, model: models.Model, config: peft.LoraConfig) -> models.Model:
+        """The base model with the adapter to train."""
+        model = peft.get_peft_model(model, config)
+        if self.start:
+            models.set_adapter(model, self.start.adapter)
+        return loop.ready(model)
 
     def fit(
         self,
@@ -73,4 +94,5 @@ class Job:
             "rows": len(self.examples),
             "data": digest(self.examples),
             "settings": self.settings,
+            "continues": self.continues,
         }

@@ -10,6 +10,7 @@ import torch
 
 from biasfix.engines import models
 from biasfix.files import atomic, seed_from
+from biasfix.training import int8
 
 # Told the stage's name, the steps done and the steps in all.
 Progress = Callable[[str, int, int], None]
@@ -36,6 +37,8 @@ def ready(model: models.Model) -> models.Model:
     for module in model.modules():
         if isinstance(module, torch.nn.Linear) and not module.weight.requires_grad:
             module.to(fast_dtype())
+    if fast_dtype() == torch.float32 and int8.available():
+        int8.quantise_frozen(model)
     return model.to(models.device())
 
 

@@ -14,11 +14,11 @@ from biasfix.checking.facts import Facts
 from biasfix.errors import BiasfixError, first_line
 from biasfix.files import digest
 from biasfix.packs import hub
-from biasfix.packs.manifest import FORMAT, Adapters, Base, Manifest
+from biasfix.packs.manifest import FORMAT, Adapters, Base, Experts, Manifest
 from biasfix.packs.pack import MANIFEST, Pack
 from biasfix.training.examples import LABELS, Example, with_rewrites_as_negatives
 from biasfix.training.experts import train_experts
-from biasfix.training.job import CHECKPOINTS, Job
+from biasfix.training.job import CHECKPOINTS, Job, Start
 from biasfix.training.loop import Progress
 from biasfix.training.pairs import pairs_of
 from biasfix.training.rewriter import train_rewriter
@@ -40,14 +40,18 @@ class Options:
     epochs: int | None = None
     batch_size: int | None = None
     rate: float | None = None
-    overwrite: bool = False
+    start: Pack | None = None
 
 
 def plan(
     examples: list[Example], folder: Path, options: Options, progress: Progress, say: Callable[[str], None]
 ) -> list[Job]:
     """One job for each part. Whatever can be refused is refused here, before the long work."""
-    bases = DEFAULT_BASES | {part: _pinned(name) for part, name in options.bases.items()}
+    if options.start and options.start.folder.resolve() == folder.resolve():
+        raise BiasfixError(f"--from {folder}: that is the output too, so a rerun could not resume; choose another -o")
+    earlier = _parts(options.start) if options.start else {}
+    bases = DEFAULT_BASES | {name: part.base for name, part in earlier.items()}
+    bases |= {part: _pinned(name) for part, name in options.bases.items()}
     usable = [example for example in examples if example.lang in bases]
     if left := sorted({example.lang for example in examples} - bases.keys()):
         say(f"left out {len(examples) - len(usable)} rows in {', '.join(left)}; --encoder LANG=MODEL adds a language")
@@ -74,13 +78,24 @@ def plan(
                 epochs=options.epochs or (1 if rewriting else 2),
                 batch_size=options.batch_size or (8 if rewriting else 16),
                 rate=options.rate or (4e-4 if rewriting else 5e-4),
-                rank=16 if rewriting else 8,
+                rank=earlier[part].rank if part in earlier else 16 if rewriting else 8,
                 progress=progress,
+                start=_start(options.start, part, bases[part]) if options.start else None,
             )
         )
     if not jobs:
         raise BiasfixError("no rows to train on; give rows with `text` and `biased`")
     return jobs
+
+
+def _start(pack: Pack, name: str, base: Base) -> Start:
+    part = _parts(pack).get(name)
+    if part is None:
+        raise BiasfixError(f"--from {pack.folder}: it has no {name} part; choose parts that it has with --part")
+    if part.base != base:
+        raise BiasfixError(f"--from {pack.folder}: its {name} part is on {part.base.name}; leave out the other base")
+    # The last expert is the one that saw every row.
+    return Start(part.sha256, pack.adapter(part, part.count - 1 if isinstance(part, Experts) else None))
 
 
 def _pairs(examples: list[Example], base: Base, say: Callable[[str], None]) -> list[Example]:
@@ -132,15 +147,20 @@ def _run(jobs: list[Job], folder: Path, overwrite: bool, say: Callable[[str], No
     return pack
 
 
+def _parts(pack: Pack) -> dict[str, Adapters]:
+    return {**pack.manifest.experts, **({REWRITER: pack.manifest.rewriter} if pack.manifest.rewriter else {})}
+
+
 def _part(pack: Pack, job: Job) -> Adapters | None:
-    return pack.manifest.rewriter if job.name == REWRITER else pack.manifest.experts.get(job.name)
+    return _parts(pack).get(job.name)
 
 
 def _is_done(pack: Pack, job: Job) -> bool:
     part = _part(pack, job)
     if part is None or not (pack.folder / part.weights).exists():
         return False
-    return (part.base, part.data, part.settings) == (job.base, digest(job.examples), job.settings)
+    made_from = job.base, digest(job.examples), job.settings, job.continues
+    return (part.base, part.data, part.settings, part.continues) == made_from
 
 
 def _pinned(model: str) -> Base:

@@ -3,7 +3,6 @@
 import json
 from difflib import SequenceMatcher
 
-import peft
 import torch
 import transformers
 
@@ -15,7 +14,6 @@ from biasfix.packs.manifest import Base, Rewriter
 from biasfix.packs.pack import SHARED
 from biasfix.rewriting.prompt import Prompt
 from biasfix.splitting.forms import for_rewriter
-from biasfix.training import int8, loop
 from biasfix.training.job import Job
 
 _SIMILARITY = Base(
@@ -37,9 +35,7 @@ def train_rewriter(job: Job) -> Rewriter:
     targets = {name.rpartition(".")[2] for name, part in body.named_modules() if isinstance(part, torch.nn.Linear)}
     layers = list(range(depth * 2 // 5, depth))
     config = models.lora_config(job.base, "CAUSAL_LM", job.rank, 2 * job.rank, sorted(targets), layers)
-    model = loop.ready(peft.get_peft_model(model, config))
-    if loop.fast_dtype() == torch.float32 and int8.available():
-        int8.quantise_frozen(model)
+    model = job.adapted(model, config)
 
     ids, weights = [], []
     for example in job.examples:

@@ -1,5 +1,6 @@
 """Where output goes."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,22 +10,28 @@ from typing import BinaryIO
 from biasfix.errors import BiasfixError
 
 
+def check_output(path: Path, inputs: list[Path]) -> None:
+    """Refuse, before any work, a name that a new file cannot take or that is an input's."""
+    if (path.exists() and not path.is_file()) or not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise BiasfixError(f"-o {path}: give the name of a file, in a folder that exists and can be written to")
+    if path.exists() and any(given.exists() and path.samefile(given) for given in inputs):
+        raise BiasfixError(f"-o {path}: that would overwrite an input; write to another file")
+
+
 @contextmanager
 def destination(path: Path | None, inputs: list[Path]) -> Iterator[BinaryIO]:
     """Standard output, or a file that takes its name once it is whole. A stopped run leaves NAME.partial."""
     if path is None:
         yield sys.stdout.buffer
         return
-    if path.is_dir() or not path.parent.is_dir():
-        raise BiasfixError(f"-o {path}: give the name of a file, in a folder that exists")
-    if path.exists() and not path.is_file():  # a device or a named pipe
+    if path.exists() and not (path.is_file() or path.is_dir()):  # a device or a named pipe
         with path.open("wb") as out:
             yield out
         return
     path = path.resolve() if path.is_symlink() else path
+    check_output(path, inputs)
     partial = path.with_name(f"{path.name}.partial")
-    if any(mine.exists() and given.exists() and mine.samefile(given) for mine in (path, partial) for given in inputs):
-        raise BiasfixError(f"-o {path}: that would overwrite an input; write to another file")
+    check_output(partial, inputs)
     try:
         with partial.open("wb") as out:
             yield out
