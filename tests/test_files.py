@@ -130,6 +130,20 @@ def test_broken_json_lines_reach_a_table(tmp_path):
     assert found[2][None] == ['{"id": 2, "te']
 
 
+@pytest.mark.parametrize(("given", "wanted"), [("a.tsv", "b.csv"), ("a.csv", "b.tsv")])
+def test_a_tables_separator_follows_its_new_name(tmp_path, given, wanted):
+    separators = {"csv": ",", "tsv": "\t"}
+    (tmp_path / given).write_text(table(RECORDS, delimiter=separators[given[-3:]]))
+    run("detect", tmp_path / given, "-o", tmp_path / wanted)
+    assert (tmp_path / wanted).read_text().startswith(separators[wanted[-3:]].join(["id", "text", "bias_status"]))
+
+
+def test_rows_that_take_several_lines_of_plain_text_are_reported():
+    done = run("rewrite", "--format", "text", stdin=jsonl([{"text": "It rains.\nIt pours."}] * 2))
+    assert done.stdout == b"It rains.\nIt pours.\n" * 2
+    assert done.stderr.count("line break") == 1
+
+
 def test_prefix_avoids_a_clash_and_earlier_output_is_replaced():
     once = run("detect", "--prefix", "g_", stdin='{"text": "hello", "bias": "left"}\n')
     assert list(rows(once)[0]) == ["text", "bias", "g_bias"]

@@ -99,13 +99,7 @@ def test_what_overlap_cannot_see(tmp_path):
     names = "changed", "no_longer_flagged", "names_kept", "numbers_kept"
     assert [values(report, "mitigation")[name] for name in names] == [1, 1, 1, 1]
     assert [values(report, "mitigation", "baseline")[name] for name in names] == [0, 0, 1, 1]
-    assert [values(report, "mitigation", "against")[name]["value"] for name in (*names, "similarity")] == [
-        1,
-        0,
-        0,
-        0,
-        0,
-    ]
+    assert [values(report, "mitigation", "against")[name]["value"] for name in (*names, "similarity")] == [0] * 5
     assert 0.5 < values(report, "mitigation")["similarity"] < 0.99
 
 
@@ -126,6 +120,35 @@ def test_what_is_not_an_answer_is_not_scored_as_one(tmp_path):
     report = scored(save(tmp_path / "mine.json", mine), gold, "--no-models")
     assert {task: result["rows"] for task, result in report["tasks"].items()} == {"mitigation": 2, "detection": 4}
     assert values(report, "detection")["auc"] == values(report, "mitigation")["bleu"] == 1
+
+
+@pytest.mark.parametrize(
+    ("mine", "task", "note"),
+    [
+        (GOLD, "mitigation", "the gold's own answers"),
+        ([row | {"rewrite": " "} for row in GOLD], "mitigation", "2 rewrites are blank"),
+        ([row | {"score": upvotes} for upvotes, row in enumerate(GOLD)], "detection", "that they are bias scores"),
+    ],
+)
+def test_a_figure_that_may_mislead_gets_a_note(tmp_path, mine, task, note):
+    report = scored(save(tmp_path / "mine.json", mine), save(tmp_path / "gold.json", GOLD), "--no-models")
+    assert note in " ".join(report["tasks"][task]["notes"])
+
+
+def test_our_output_with_another_text_field_is_not_paired_by_position(tmp_path):
+    posts = save(tmp_path / "posts.jsonl", [{"body": row["text"]} for row in GOLD[::-1]])
+    mine, gold = tmp_path / "mine.jsonl", save(tmp_path / "gold.json", GOLD)
+    run("detect", posts, "--field", "body", "-o", mine)
+    assert "--field body" in refused("score", mine, "--gold", gold)
+    assert scored(mine, gold, "--field", "body")["score"] == 1
+
+
+def test_detection_needs_nothing_of_the_other_tasks(tmp_path):
+    for name, rows in ("biased", GOLD[:2]), ("non-biased", GOLD[2:]):
+        save(tmp_path / f"detection/{name}.json", [{"text": row["text"]} for row in rows])
+    assert scored(save(tmp_path / "a.json", GOLD), tmp_path)["score"] == 1
+    topics = save(tmp_path / "b.json", [row | {"labels": ["sport"]} for row in GOLD])
+    assert scored(topics, tmp_path, "--task", "detection")["score"] == 1
 
 
 def test_plain_lines_on_a_pipe_are_paired_by_position(tmp_path):

@@ -14,7 +14,7 @@ from biasfix.engines import Request
 from biasfix.engines.local import LocalEngine
 from biasfix.packs import hub
 from biasfix.packs.pack import Pack
-from biasfix.training import int8
+from biasfix.training import int8, plan
 from biasfix.training.examples import hold_out, read_examples, teaches_rewriting
 from biasfix.training.experts import samples
 from biasfix.training.pairs import pairs_of
@@ -86,6 +86,33 @@ def test_training_goes_on_from_another_pack(data, trained, tmp_path):
     )
 
 
+def test_going_on_from_a_pack_keeps_all_that_it_could_do(tmp_path):
+    pair = {"text": "Girls cannot fly kites.", "biased": True, "rewrite": "Anyone can learn to fly kites."}
+    run("train", save(tmp_path / "a.json", [pair]), "-o", tmp_path / "pack", "--from", "default", "--part", "rewriter")
+    old, new = Pack.open("default"), Pack.open(tmp_path / "pack")
+    assert new.manifest.experts == old.manifest.experts
+    assert all(new.verified(part) for part in new.manifest.experts.values())
+    assert (new.rewriter.languages, new.rewriter.continues) == (["en", "zh"], old.rewriter.sha256)
+
+
+@pytest.mark.parametrize("template", [None, "{{ raise_exception('no system role') }}", "says nothing"])
+def test_a_base_that_cannot_chat_is_refused_before_any_work(data, tmp_path, template):
+    base = tmp_path / "base"
+    base.mkdir()
+    shutil.copy(hub.fetch(Pack.open("default").rewriter.base, "tokenizer.json"), base)
+    settings = {"tokenizer_class": "PreTrainedTokenizerFast", "chat_template": template}
+    (base / "tokenizer_config.json").write_text(json.dumps(settings))
+    done = run("train", data, "-o", tmp_path / "pack", *SMALL[:2], "--base", base, status=2)
+    assert "chat template" in done.stderr
+    assert not (tmp_path / "pack").exists()
+
+
+def test_rows_without_labels_get_a_warning(data, tmp_path):
+    said, examples = [], [replace(row, labels=()) for row in read_examples([data])]
+    plan.plan(examples, tmp_path, plan.Options(["en"]), print, said.append)
+    assert any("no row has `labels`" in line for line in said)
+
+
 def test_a_rewriter_is_added_to_a_pack_and_learns_its_rows(trained, tmp_path):
     folder = shutil.copytree(trained[0], tmp_path / "pack")
     pair = {
@@ -126,6 +153,22 @@ def test_rows_from_a_table(tmp_path):
         (True, ("DI", "ANB")),
         (False, ()),
     ]
+
+
+def test_rows_as_pandas_saves_them(tmp_path):
+    gaps = dict.fromkeys(("group", "rewrite", "labels", "lang"), float("nan"))
+    path = save(tmp_path / "a.jsonl", [{"text": "Men never cry.", "biased": 1.0, "grade": 3.0} | gaps])
+    (row,) = read_examples([path])
+    assert (row.target, row.rewrite, row.labels, row.lang, row.group) == (0.9, None, (), "en", "men never cry.")
+
+
+@pytest.mark.parametrize(
+    ("name", "labels", "biased"),
+    [("a", [0, 1, 0], True), ("a", [0, 0, 0], False), ("non-biased", [], False), ("biased", [0, 0, 0], True)],
+)
+def test_a_verdict_is_implied_by_the_files_name_or_else_by_labels(tmp_path, name, labels, biased):
+    (row,) = read_examples([save(tmp_path / f"{name}.json", [{"text": "It rains.", "bias_labels": labels}])])
+    assert row.biased is biased
 
 
 def test_the_shared_tasks_files(public_data):

@@ -10,8 +10,10 @@ _NUMBER = regex.compile(
     r"(?:(?<![\da-z])-)?[$€£¥]?\d+(?:[.,:/]\d+)*(?:%|[百千万亿]+|(?:[kmw]|bn)(?![a-z]))?"
     r"|\b(?:two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|(?:thir|four|fif|six|seven|eigh|nine)teen"
     r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|million|billion)\b"
-    r"|[一二两三四五六七八九十百][零〇一二两三四五六七八九十百千万亿]+|[二两三四五六七八九十](?=[岁年月日天元块名位个次倍成点])"
+    r"|[一二两三四五六七八九十百][零〇一二两三四五六七八九十百千万亿]+"
+    r"|[二两三四五六七八九十](?=[岁年月日天周号元块名位个次倍成点胎孩斤米层届套辆]|公[里斤]|小时|分钟)"
 )
+_TAG = regex.compile(r"#[^#\s]{1,40}#|(?<!\w)#[A-Za-z]\w*|@[\p{Han}\w-]{1,20}(?=[\s:：]|$)|\p{Extended_Pictographic}")
 _CAPITALISED = regex.compile(r"(?<![\p{Latin}\d])\p{Lu}\p{Latin}+")
 _OPENING = regex.compile(r"""(?:^|[.!?:;"“‘(—-])[^\p{L}\d]*$""")
 _COMMON_ENDING = regex.compile(r"(?:s|[a-z]{3}m[ae]n|ing|ed|ly|ism|ist|ess|ity|ion|hood|ful|ive|ous|able|n)$")
@@ -31,8 +33,9 @@ _NOT_NAMES = frozenset(
 )
 
 
-def numbers(text: str) -> set[str]:
-    return set(_NUMBER.findall(for_experts(LINK.sub(" ", text))))
+def numbers(text: str) -> list[str]:
+    """Each number once, in order, since two that change places change the facts."""
+    return list(dict.fromkeys(_NUMBER.findall(for_experts(LINK.sub(" ", text)))))
 
 
 class Facts:
@@ -48,7 +51,7 @@ class Facts:
         faults = {
             "names": lost or invented,
             "numbers": numbers(old) != numbers(new),
-            "links": set(LINK.findall(old)) != set(LINK.findall(new)),
+            "links": any(set(kind.findall(old)) != set(kind.findall(new)) for kind in (LINK, _TAG)),
             "pronouns": any(p.search(_EITHER.sub("", plain_new)) and not p.search(plain_old) for p in _PRONOUNS),
         }
         return [name for name in faults if faults[name]]

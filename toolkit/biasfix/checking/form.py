@@ -14,6 +14,7 @@ _CHATTER = regex.compile(
 )
 _JUNK = regex.compile(r"[\ufffd\p{Cc}\p{Co}\p{Cn}\u2028\u2029]|<\||\|>|</?\w+>")
 _ENDING = regex.compile(r"[.!?。！？…][\p{Pe}\p{Pf}\"']*$")
+_DANGLING = regex.compile(r"(?:\b(?:an?|the|to|of|and|or|but|at|with|than|because)|[,、]|因为|但是|而且|[把被])\s*$")
 _PAIRS = ("“”", "「」", "『』", "《》", "()", "（）", "[]", "【】")
 
 
@@ -27,7 +28,7 @@ def form_problems(old: str, new: str, lang: str, finished: bool) -> list[str]:
     before, after = _UNIT.findall(plain_old), _UNIT.findall(plain_new)
     faults = {
         "copy": is_copy(old, new),
-        "cut-off": not finished or (bool(_ENDING.search(old)) and not _ENDING.search(new)),
+        "cut-off": not finished or _ends_early(old, new),
         "length": not 0.5 * len(before) <= len(after) <= 1.5 * len(before) + 6,
         "preamble": _adds(_CHATTER, plain_old, plain_new),
         "garbled": _adds(_JUNK, old, new) or _unpaired(new) > _unpaired(old),
@@ -35,6 +36,12 @@ def form_problems(old: str, new: str, lang: str, finished: bool) -> list[str]:
         "language": language(new) != lang or _adds_script(old, new, lang),
     }
     return [name for name in faults if faults[name]]
+
+
+def _ends_early(old: str, new: str) -> bool:
+    if _ENDING.search(old):
+        return not _ENDING.search(new)
+    return bool(_DANGLING.search(for_experts(new))) and not _DANGLING.search(for_experts(old))
 
 
 def _adds(pattern: regex.Pattern[str], old: str, new: str) -> bool:

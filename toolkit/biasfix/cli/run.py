@@ -25,6 +25,7 @@ from biasfix.writing.writers import WRITERS, Table, Writer
 
 _ERRORS_SHOWN = 20
 _NO_TEXT = "without text"
+_BROKEN = "with line breaks"
 
 Step = Callable[[list[str | None]], Iterator[Record]]
 
@@ -99,8 +100,9 @@ class Run:
         as_read = self.rewriting and not (self.candidates and source.format is Format.TEXT)
         form = self.output_format or (source.format if as_read else Format.JSONL)
         columns = Columns(self.prefix, list(labels), self.rewriting, self.candidates, form is Format.CSV)
-        if form is Format.CSV and self.output and self.output.suffix.lower() == ".tsv":
-            return Table(out, source, columns, "\t")
+        suffix = self.output.suffix.lower() if self.output else ""
+        if form is Format.CSV and (suffix == ".tsv" or (suffix == ".csv" and source.name.lower().endswith(".tsv"))):
+            return Table(out, source, columns, "\t" if suffix == ".tsv" else ",")
         return WRITERS[form](out, source, columns)
 
     def _write(self, writer: Writer | Terminal, row: Row, record: Record) -> None:
@@ -126,6 +128,10 @@ class Run:
     def _count(self, counts: Counter[str], row: Row, record: Record) -> None:
         counts.update(["rows", record.bias.status, record.rewrite.status if record.rewrite else ""])
         counts[_NO_TEXT] += row.text is None and not row.problem
+        if self.output_format is Format.TEXT and "\n" in (row.text or ""):
+            counts[_BROKEN] += 1
+            if counts[_BROKEN] == 1:
+                say(f"{row.place}: it has a line break, so lines will not match rows; --format jsonl keeps them apart")
         if record.bias.status == "error" and counts["error"] <= _ERRORS_SHOWN:
             say(f"{row.place}: {record.bias.reason}")
 

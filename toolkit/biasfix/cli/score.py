@@ -40,7 +40,7 @@ def score(
 
     if [predictions, against, *gold].count(STDIN) > 1:
         raise BiasfixError("only one input can be standard input; give the others as files")
-    reader = Reader(field, encoding, prefix)
+    reader = Reader(field, encoding, prefix, task)
     systems = [inputs.read_system(path, reader, input_format) for path in (predictions, against) if path]
     zipped = bool(systems[0].submission)
     profile = profile or (Profile.NLPCC2025 if zipped else Profile.STANDARD)

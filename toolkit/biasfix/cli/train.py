@@ -73,7 +73,7 @@ def train(
     chosen = plan.Options(part or [], bases, seed, epochs, batch_size, learning_rate, earlier)
     with step_progress() as progress:
         jobs = plan.plan(examples, output, chosen, progress, say)
-        pack = plan.run(jobs, output, overwrite, say)
+        pack = plan.run(jobs, output, earlier, overwrite, say)
 
     from biasfix.training import report
     from biasfix.training.tuning import FEWEST, tuned

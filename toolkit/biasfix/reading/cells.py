@@ -14,6 +14,11 @@ def as_text(value: Any) -> str:
     return value.encoded_json if isinstance(value, RawJSON) else "" if value is None else str(value).strip()
 
 
+def is_missing(value: Any) -> bool:
+    """pandas writes NaN for a field that is not filled in."""
+    return value is None or (isinstance(value, RawJSON) and value.encoded_json == "NaN")
+
+
 def verdict_of(value: Any) -> bool | None:
     """None for an empty cell."""
     text = as_text(value)

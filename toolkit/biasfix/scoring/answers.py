@@ -7,10 +7,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from simplejson import RawJSON
-
 from biasfix.errors import BiasfixError
-from biasfix.reading.cells import as_text, implied_verdict, labels_of, verdict_of
+from biasfix.reading.cells import as_text, implied_verdict, is_missing, labels_of, verdict_of
 from biasfix.reading.fields import DEFAULT_FIELDS, find_field
 from biasfix.reading.reader import STDIN, read_rows
 from biasfix.reading.rows import Format, Row, Source
@@ -59,6 +57,7 @@ class Reader:
     field: str | None = None
     encoding: str | None = None
     prefix: str = ""
+    only: Task | None = None
 
     def predictions(self, path: Path, name: str | None = None, form: Format | None = None) -> list[Answer]:
         return list(self._read(path, name, form, self._prediction))
@@ -102,13 +101,12 @@ class Reader:
             prefix = passed[0].removesuffix("_status").removesuffix("bias")
             if earlier_output(row.fields, prefix):
                 raise ValueError(f"biasfix's fields have a prefix here; add --prefix {prefix}")
-        verdict, labels, rewrite = _answers(row)
+        verdict, labels, rewrite = _answers(row, self.only)
         source = self._source(row)
-        spare = [(name, text) for name, text in row.fields.items() if isinstance(text, str) and text is not rewrite]
         return Answer(
             place=row.place,
             source=source,
-            spare=tuple(spare) if source is None else (),
+            spare=_spare(row, rewrite) if source is None else (),
             biased=verdict_of(verdict),
             score=_number(_value(row, _SCORES)),
             labels=None if labels is None else labels_of(labels),
@@ -119,7 +117,7 @@ class Reader:
         source = self._source(row)
         if source is None:
             raise ValueError("no source text; name its field with --field")
-        verdict, labels, rewrite = _answers(row)
+        verdict, labels, rewrite = _answers(row, self.only)
         stated = verdict_of(verdict)
         biased = implied if stated is None else stated
         unlabelled = labels is None or labels == "" or (biased is False and not labels_of(labels))
@@ -139,6 +137,7 @@ def _ours(row: Row, source: str | None, parts: dict[str, dict[str, Any]]) -> Ans
     return Answer(
         place=row.place,
         source=source,
+        spare=_spare(row, parts.get("rewrite", {}).get("text")) if source is None else (),
         biased=bool(verdict_of(bias.get("biased"))),
         score=_number(bias.get("score")) if judged else 0.0,
         labels=labels_of(bias.get("labels")),
@@ -148,13 +147,19 @@ def _ours(row: Row, source: str | None, parts: dict[str, dict[str, Any]]) -> Ans
     )
 
 
-def _answers(row: Row) -> tuple[Any, Any, Any]:
+def _spare(row: Row, rewrite: Any) -> tuple[tuple[str, str], ...]:
+    return tuple((name, text) for name, text in row.fields.items() if isinstance(text, str) and text is not rewrite)
+
+
+def _answers(row: Row, only: Task | None) -> tuple[Any, Any, Any]:
     """The verdict, the labels and the rewrite. Two that differ are refused, since one may be the gold."""
-    for names, parse in zip(FIELDS.values(), (verdict_of, _labels, as_text), strict=True):
+    # Under another task, a field called `labels` may well be about something else.
+    fields = FIELDS if only in (None, Task.CLASSIFICATION) else FIELDS | {Task.CLASSIFICATION: ()}
+    for names, parse in zip(fields.values(), (verdict_of, _labels, as_text), strict=True):
         values = [_value(row, (name,)) for name in names]
         if len({parse(value) for value in values if value is not None} - {None}) > 1:
             raise ValueError(f"`{names[0]}` and `{names[1]}` differ; keep only the one that is to be scored")
-    verdict, labels, rewrite = (_value(row, names) for names in FIELDS.values())
+    verdict, labels, rewrite = (_value(row, names) for names in fields.values())
     return verdict, None if _labels(labels) is None else labels, rewrite
 
 
@@ -164,9 +169,9 @@ def _labels(value: Any) -> tuple[str, ...] | None:
 
 
 def _value(row: Row, names: tuple[str, ...]) -> Any:
-    """The first of these fields that is filled in. pandas writes NaN for one that is not."""
+    """The first of these fields that is filled in."""
     values = (row.fields[found] for name in names if (found := find_field(list(row.fields), (name,))) is not None)
-    return next((v for v in values if v is not None and not (isinstance(v, RawJSON) and v.encoded_json == "NaN")), None)
+    return next((value for value in values if not is_missing(value)), None)
 
 
 def _text(value: Any, what: str) -> str | None:

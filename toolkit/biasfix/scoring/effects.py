@@ -31,11 +31,11 @@ class Surface:
     NAMES = ("changed", "numbers_kept")
 
     def __init__(self, sources: Sequence[str]) -> None:
-        self._sources = [(source, numbers(source)) for source in sources]
+        self._sources = [(source, set(numbers(source))) for source in sources]
 
     def table(self, rewrites: Sequence[str]) -> np.ndarray:
         rows = [
-            (not is_copy(old, new), True, *_share(bool(had) and had <= numbers(new), had))
+            (bool(new.strip()) and not is_copy(old, new), True, *_share(bool(had) and had <= set(numbers(new)), had))
             for (old, had), new in zip(self._sources, rewrites, strict=True)
         ]
         return np.array(rows, float)

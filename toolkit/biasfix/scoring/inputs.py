@@ -67,7 +67,8 @@ def gold_files(paths: list[Path], task: Task | None) -> list[Path]:
             files.append(path)
             continue
         parts = path / "detection", path / "classification and mitigation"
-        folder = parts[task not in (Task.DETECTION, None)] if any(part.is_dir() for part in parts) else path
+        present = [part for part in parts if part.is_dir()] or [path]
+        folder = present[0] if task in (Task.DETECTION, None) else present[-1]
         names = ["biased.json"] if folder == parts[1] else ["biased.json", "non-biased.json"]
         if absent := [folder / name for name in names if not (folder / name).is_file()]:
             raise BiasfixError(f"{absent[0]}: no such file; give --gold a file, or the shared task's gold folder")

@@ -114,6 +114,9 @@ class Scoring:
                 self._notes.append(f"No AUC: {len(unscored)} predictions have no score, the first {unscored[0].place}.")
         else:
             self._add(verdicts.auc, partial(verdicts.ranks, gold=truth), "score")
+            flagged, passed = ([row.score or 0 for row in mine if row.biased is side] for side in (True, False))
+            if flagged and passed and min(flagged) < max(passed):
+                self._notes.append("No threshold on the scores gives these verdicts; check that they are bias scores.")
 
     def _labels(self) -> None:
         truth = [row.labels for row in self._gold]
@@ -126,6 +129,11 @@ class Scoring:
         for row in (row for system in (self._gold, *self._systems) for row in system):
             if len(row.rewrite or "") > LONGEST:
                 raise BiasfixError(f"{row.place}: over {LONGEST:,} characters; score it in sentences or paragraphs")
+        mine = [row.rewrite or "" for row in self._systems[0]]
+        if blank := sum(not rewrite.strip() for rewrite in mine):
+            self._notes.append(f"{blank} rewrites are blank, and do not count as changed.")
+        if mine == [row.rewrite for row in self._gold]:
+            self._notes.append("Every rewrite equals its reference; check that these are not the gold's own answers.")
         overlap = Overlap(self._sources, [row.rewrite or "" for row in self._gold], self._settings.profile)
         self._add(overlap.figures, overlap.table, "rewrite")
         self._result.settings += [f"profile:{self._settings.profile}", overlap.signature]

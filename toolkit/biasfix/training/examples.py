@@ -10,7 +10,7 @@ import regex
 from biasfix.errors import BiasfixError
 from biasfix.files import seed_from
 from biasfix.packs.manifest import Label
-from biasfix.reading.cells import as_text, implied_verdict, labels_of, verdict_of
+from biasfix.reading.cells import as_text, implied_verdict, is_missing, labels_of, verdict_of
 from biasfix.reading.reader import read
 from biasfix.reading.rows import Row, Source
 from biasfix.splitting.forms import for_experts
@@ -48,18 +48,20 @@ def read_examples(paths: list[Path], field: str | None = None, encoding: str | N
 def _example(row: Row, path: Path) -> Example:
     if row.problem or not row.text or not row.text.strip():
         raise ValueError(row.problem or "no text; fill the row in or remove it")
-    if regex.search(r"\p{Cs}", row.text):
-        raise ValueError("the text holds half of a surrogate pair; remove it")
-    fields = {name.strip().lower(): value for name, value in row.fields.items()}
+    fields = {name.strip().lower(): value for name, value in row.fields.items() if not is_missing(value)}
+    rewrite = as_text(fields.get("rewrite", fields.get("edit_sentence")))
+    if regex.search(r"\p{Cs}", row.text + rewrite + as_text(fields.get("group"))):
+        raise ValueError("the row holds half of a surrogate pair; remove it")
     biased = verdict_of(fields.get("biased", fields.get("is_biased")))
     if biased is None:  # the shared task's files say it by their name, or by having labels
-        biased = True if "bias_labels" in fields else implied_verdict(path)
+        biased = implied_verdict(path)
+    if biased is None and "bias_labels" in fields:
+        biased = bool(labels_of(fields["bias_labels"]))
     if biased is None:
         raise ValueError("`biased` must be true or false; training rows need `text` and `biased`")
-    grade = as_text(fields.get("grade"))
+    grade = as_text(fields.get("grade")).removesuffix(".0")
     if grade and (grade not in _GRADE_TARGETS or (_GRADE_TARGETS[grade] > 0.5) != biased):
         raise ValueError("`grade` must be 0 or 1 for a row that is not biased, and 2 to 4 for one that is")
-    rewrite = as_text(fields.get("rewrite", fields.get("edit_sentence")))
     return Example(
         text=row.text.strip(),
         lang=as_text(fields.get("lang")) or language(row.text) or UNKNOWN,

@@ -11,7 +11,7 @@ import torch
 
 from biasfix.engines import models
 from biasfix.files import digest, seed_from
-from biasfix.packs.manifest import Base, Label
+from biasfix.packs.manifest import Adapters, Base, Label
 from biasfix.packs.pack import Tensors, save_weights
 from biasfix.training import loop
 from biasfix.training.examples import Example
@@ -22,9 +22,9 @@ CHECKPOINT_FORMAT = 1
 
 @dataclass(frozen=True)
 class Start:
-    """A trained adapter to go on from, and the hash of the file that it came from."""
+    """A trained adapter to go on from, and the part of a pack that it came from."""
 
-    sha256: str
+    part: Adapters
     adapter: Tensors
 
 
@@ -45,7 +45,7 @@ class Job:
 
     @property
     def continues(self) -> str | None:
-        return self.start.sha256 if self.start else None
+        return self.start.part.sha256 if self.start else None
 
     @property
     def settings(self) -> dict[str, float]:

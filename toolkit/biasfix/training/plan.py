@@ -12,16 +12,16 @@ from msgspec.structs import replace
 
 from biasfix.checking.facts import Facts
 from biasfix.errors import BiasfixError, first_line
-from biasfix.files import digest
+from biasfix.files import atomic, digest
 from biasfix.packs import hub
-from biasfix.packs.manifest import FORMAT, Adapters, Base, Experts, Manifest
+from biasfix.packs.manifest import FORMAT, Adapters, Base, Experts, Manifest, Rewriter
 from biasfix.packs.pack import MANIFEST, Pack
 from biasfix.training.examples import LABELS, Example, with_rewrites_as_negatives
 from biasfix.training.experts import train_experts
 from biasfix.training.job import CHECKPOINTS, Job, Start
 from biasfix.training.loop import Progress
 from biasfix.training.pairs import pairs_of
-from biasfix.training.rewriter import train_rewriter
+from biasfix.training.rewriter import template, train_rewriter
 
 REWRITER = "rewriter"
 DEFAULT_BASES = {
@@ -63,10 +63,14 @@ def plan(
         if not rows.get(part):
             raise BiasfixError(f"--part {part}: no rows for it; give a language of the rows, or rewriter")
         rewriting = part == REWRITER
-        if not rewriting and len({example.biased for example in rows[part]}) < 2:
+        if rewriting:
+            template(bases[part])
+        elif len({example.biased for example in rows[part]}) < 2:
             raise BiasfixError(f"the {part} rows are all of one class; add the other, or choose parts with --part")
-        if not rewriting and hub.config(bases[part]).get("model_type") not in _ENCODERS:
+        elif hub.config(bases[part]).get("model_type") not in _ENCODERS:
             raise BiasfixError(f"--encoder {bases[part].name}: give a model of type {', '.join(_ENCODERS)}")
+        elif part not in earlier and not any(example.labels for example in rows[part]):
+            say(f"{part}: no row has `labels`, so the pack's categories will mean nothing; add some, or use --from")
         jobs.append(
             Job(
                 name=part,
@@ -95,7 +99,7 @@ def _start(pack: Pack, name: str, base: Base) -> Start:
     if part.base != base:
         raise BiasfixError(f"--from {pack.folder}: its {name} part is on {part.base.name}; leave out the other base")
     # The last expert is the one that saw every row.
-    return Start(part.sha256, pack.adapter(part, part.count - 1 if isinstance(part, Experts) else None))
+    return Start(part, pack.adapter(part, part.count - 1 if isinstance(part, Experts) else None))
 
 
 def _pairs(examples: list[Example], base: Base, say: Callable[[str], None]) -> list[Example]:
@@ -108,13 +112,13 @@ def _pairs(examples: list[Example], base: Base, say: Callable[[str], None]) -> l
     return [pair for pairs in found for pair in pairs]
 
 
-def run(jobs: list[Job], folder: Path, overwrite: bool, say: Callable[[str], None]) -> Pack:
+def run(jobs: list[Job], folder: Path, start: Pack | None, overwrite: bool, say: Callable[[str], None]) -> Pack:
     """Train what the pack in `folder` lacks. The pack is usable after each part, and its other parts are kept."""
     (folder / CHECKPOINTS).mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / CHECKPOINTS / "lock", timeout=0)
     try:
         with lock:
-            pack = _run(jobs, folder, overwrite, say)
+            pack = _run(jobs, folder, start, overwrite, say)
     except Timeout as error:
         raise BiasfixError(f"{folder}: another training is writing there; wait for it, or choose another -o") from error
     with suppress(OSError):  # the folder stays while it holds another run's checkpoints
@@ -123,31 +127,49 @@ def run(jobs: list[Job], folder: Path, overwrite: bool, say: Callable[[str], Non
     return pack
 
 
-def _run(jobs: list[Job], folder: Path, overwrite: bool, say: Callable[[str], None]) -> Pack:
+def _run(jobs: list[Job], folder: Path, start: Pack | None, overwrite: bool, say: Callable[[str], None]) -> Pack:
     exists = (folder / MANIFEST).exists()
     pack = Pack.open(folder) if exists else Pack(folder, Manifest(format=FORMAT, labels=LABELS))
     for job in jobs:
-        if _part(pack, job) and not _is_done(pack, job) and not overwrite:
+        part = _part(pack, job)
+        carried = part and part.sha256 == job.continues  # a mere copy of the start, so replacing it loses nothing
+        if part and not (carried or overwrite or _is_done(pack, job)):
             raise BiasfixError(f"{folder}: its {job.name} part has other rows or settings; --overwrite replaces it")
+    if start:
+        pack = _with_the_rest_of(start, pack, {job.name for job in jobs})
     for job in jobs:
         if _is_done(pack, job):
             say(f"{job.name}: already trained")
             continue
         say(f"{job.name}: {'resuming' if job.checkpoints.exists() else 'training'} on {len(job.examples)} rows")
         old = _part(pack, job)
-        if job.name == REWRITER:
-            manifest = replace(pack.manifest, rewriter=train_rewriter(job))
-        else:
-            manifest = replace(pack.manifest, experts=pack.manifest.experts | {job.name: train_experts(job)})
-        pack = Pack(folder, manifest)
-        pack.save()
+        pack = _saved_with(pack, job.name, train_rewriter(job) if job.name == REWRITER else train_experts(job))
         shutil.rmtree(job.checkpoints)
         if old and (new := _part(pack, job)) and old.weights != new.weights:
             (folder / old.weights).unlink(missing_ok=True)
     return pack
 
 
-def _parts(pack: Pack) -> dict[str, Adapters]:
+def _with_the_rest_of(start: Pack, pack: Pack, trained: set[str]) -> Pack:
+    """Copy the parts that `pack` lacks and will not be given."""
+    for name, part in _parts(start).items():
+        if name not in trained | _parts(pack).keys():
+            with atomic(pack.folder / part.weights) as scratch:
+                scratch.write_bytes(start.verified(part))
+            pack = _saved_with(pack, name, part)
+    return pack
+
+
+def _saved_with(pack: Pack, name: str, part: Experts | Rewriter) -> Pack:
+    if isinstance(part, Rewriter):
+        pack = Pack(pack.folder, replace(pack.manifest, rewriter=part))
+    else:
+        pack = Pack(pack.folder, replace(pack.manifest, experts=pack.manifest.experts | {name: part}))
+    pack.save()
+    return pack
+
+
+def _parts(pack: Pack) -> dict[str, Experts | Rewriter]:
     return {**pack.manifest.experts, **({REWRITER: pack.manifest.rewriter} if pack.manifest.rewriter else {})}
 
 

@@ -7,7 +7,7 @@ import torch
 import transformers
 
 from biasfix.engines import models
-from biasfix.errors import BiasfixError
+from biasfix.errors import BiasfixError, first_line
 from biasfix.files import shipped
 from biasfix.packs import hub
 from biasfix.packs.manifest import Base, Rewriter
@@ -26,7 +26,7 @@ _CHANGED_WEIGHT = 2.0
 
 
 def train_rewriter(job: Job) -> Rewriter:
-    before, after, stop = _template(job.base)
+    before, after, stop = template(job.base)
     prompt = Prompt(job.base, before, after, job.labels)
     torch.manual_seed(job.seed)
     model = models.pretrained("AutoModelForCausalLM", job.base, attn_implementation="eager")
@@ -54,9 +54,10 @@ def train_rewriter(job: Job) -> Rewriter:
         return (losses * weight[scored]).sum() / weight.sum()
 
     job.fit("adapter", model, list(range(len(ids))), list(map(len, ids)), loss, job.epochs, job.rate)
+    known = job.start.part.languages if job.start and isinstance(job.start.part, Rewriter) else []
     return Rewriter(
         **job.save({SHARED: models.adapter_of(model)}, config),
-        languages=sorted({example.lang for example in job.examples}),
+        languages=sorted({*known, *(example.lang for example in job.examples)}),
         before=before,
         after=after,
         stop=stop,
@@ -75,7 +76,7 @@ def _weights(source: list[int], answer: list[int]) -> list[float]:
     return weights
 
 
-def _template(base: Base) -> tuple[str, str, int]:
+def template(base: Base) -> tuple[str, str, int]:
     """The chat template's text before and after the sentence, and the token that ends an answer."""
     hub.fetch(base, "tokenizer.json")
     settings = hub.fetch(base, "tokenizer_config.json", required=False)
@@ -86,6 +87,11 @@ def _template(base: Base) -> tuple[str, str, int]:
         raise BiasfixError(f"{base.name}: no chat template; give an instruction model as --base")
     instruction = shipped("prompts/rewrite.txt").read_text(encoding="utf-8").strip()
     messages = [{"role": "system", "content": instruction}, {"role": "user", "content": "{sentence}"}]
-    rendered = tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
-    before, after = rendered.split("{sentence}")
+    try:
+        rendered = tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
+        before, after = rendered.split("{sentence}")
+    except Exception as error:  # a template is a program, and can raise anything
+        raise BiasfixError(
+            f"{base.name}: its chat template fails ({first_line(error)}); give another --base"
+        ) from error
     return before, after, tokenizer.eos_token_id
