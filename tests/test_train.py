@@ -99,7 +99,8 @@ def test_going_on_from_a_pack_keeps_all_that_it_could_do(tmp_path):
 def test_a_base_that_cannot_chat_is_refused_before_any_work(data, tmp_path, template):
     base = tmp_path / "base"
     base.mkdir()
-    shutil.copy(hub.fetch(Pack.open("default").rewriter.base, "tokenizer.json"), base)
+    for name in ("config.json", "tokenizer.json"):
+        shutil.copy(hub.fetch(Pack.open("default").rewriter.base, name), base)
     settings = {"tokenizer_class": "PreTrainedTokenizerFast", "chat_template": template}
     (base / "tokenizer_config.json").write_text(json.dumps(settings))
     done = run("train", data, "-o", tmp_path / "pack", *SMALL[:2], "--base", base, status=2)

@@ -158,7 +158,7 @@ def _answers(row: Row, only: Task | None) -> tuple[Any, Any, Any]:
     for names, parse in zip(fields.values(), (verdict_of, _labels, as_text), strict=True):
         values = [_value(row, (name,)) for name in names]
         if len({parse(value) for value in values if value is not None} - {None}) > 1:
-            raise ValueError(f"`{names[0]}` and `{names[1]}` differ; keep only the one that is to be scored")
+            raise ValueError(f"`{'` and `'.join(names)}` differ; keep only the one that is to be scored")
     verdict, labels, rewrite = (_value(row, names) for names in fields.values())
     return verdict, None if _labels(labels) is None else labels, rewrite
 
