@@ -4,9 +4,10 @@ import subprocess
 import sys
 import zipfile
 
+import numpy as np
 import pytest
 
-from helpers import BIASED, ROOT, refused, run
+from helpers import BIASED, ROOT, refused, rows, run
 
 
 @pytest.fixture
@@ -29,6 +30,18 @@ def test_a_bad_pack_is_refused(copy, change, expected):
     change(manifest)
     (copy / "manifest.json").write_text(json.dumps(manifest))
     assert expected in refused("detect", "--pack", copy, "--text", BIASED["en"])
+
+
+@pytest.mark.parametrize(("lang", "precision"), [("zh", "int8"), ("en", "float32")])
+def test_calibration_moves_the_score_and_not_the_labels(copy, lang, precision):
+    manifest, found = json.loads((copy / "manifest.json").read_bytes()), []
+    for calibration in (None, [0.5, -1]):
+        manifest["experts"][lang]["calibration"] = calibration
+        (copy / "manifest.json").write_text(json.dumps(manifest))
+        found += rows(run("classify", "--pack", copy, "--precision", precision, stdin=BIASED[lang]))
+    raw, moved = (row["bias"] for row in found)
+    assert moved["score"] == pytest.approx(1 / (1 + np.e * (1 / raw["score"] - 1) ** 0.5), abs=0.01)
+    assert moved["label_scores"] == raw["label_scores"]
 
 
 def test_shipped_weights_stay_small():

@@ -4,6 +4,7 @@ import subprocess
 import time
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -14,7 +15,7 @@ from biasfix.engines import Request
 from biasfix.engines.local import LocalEngine
 from biasfix.packs import hub
 from biasfix.packs.pack import Pack
-from biasfix.training import int8, plan
+from biasfix.training import calibration, int8, plan
 from biasfix.training.examples import hold_out, read_examples, teaches_rewriting
 from biasfix.training.experts import samples
 from biasfix.training.pairs import pairs_of
@@ -196,6 +197,15 @@ def test_five_experts_see_balanced_samples_and_the_sixth_everything(biased, clea
     for sample in five:
         assert 2 * sum(row < biased for row in sample) == len(sample)
         assert clean < 1.25 * biased or set(range(biased)) <= set(sample)
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(0.5, 0), (1, -1), (2, 0.5)])
+def test_calibration_undoes_a_known_distortion_whatever_the_share_of_biased_rows(scale, shift):
+    truth = np.arange(20_000) % 5 == 0
+    logits = np.random.default_rng(0).normal(2.0 * truth - 1, 2**0.5)  # each is its own log-likelihood ratio
+    scores = 1 / (1 + np.exp(-(logits - shift) / scale))
+    assert calibration.fit(truth, scores) == pytest.approx((scale, shift), abs=0.1)
+    assert calibration.fit(truth, 1 - scores) is calibration.fit(truth[:100], scores[:100]) is None
 
 
 def test_pairs_are_the_changed_sentences_that_would_pass_the_checks(tmp_path):

@@ -19,7 +19,7 @@ def train(
     ],
     output: Annotated[Path, Option("--output", "-o", help="The pack's folder.")],
     dev: Annotated[
-        list[Path] | None, Option(help="Rows to report quality on. Without it, a tenth of the groups is held out.")
+        list[Path] | None, Option(help="Rows to report and calibrate on. Default: a tenth of the groups.")
     ] = None,
     tune: Annotated[
         list[Path] | None, Option(help="Labelled rows to tune submit's label thresholds on. Default: the --dev rows.")
@@ -75,14 +75,16 @@ def train(
         jobs = plan.plan(examples, output, chosen, progress, say)
         pack = plan.run(jobs, output, earlier, overwrite, say)
 
-    from biasfix.training import report
+    from biasfix.training import calibration, report
     from biasfix.training.tuning import FEWEST, tuned
 
     langs = [job.name for job in jobs if job.name in pack.manifest.experts]
     # Without --tune, thresholds that a finished part already has are kept.
     pack = tuned(pack, tuning, [lang for lang in langs if tune or not pack.manifest.experts[lang].tuned_thresholds])
+    judged = calibration.judge(pack, held)
+    pack = calibration.calibrated(pack, judged, langs)
     pack.save()
     if untuned := [lang for lang in langs if not pack.manifest.experts[lang].tuned_thresholds]:
         say(f"{', '.join(untuned)}: under {FEWEST} labelled rows to tune on, so submit will use untuned thresholds")
-    figures = report.measure(pack, held)
+    figures = report.measure(judged)
     print(report.as_json(pack, figures) if as_json else report.as_text(pack, figures))

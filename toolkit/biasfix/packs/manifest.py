@@ -46,6 +46,7 @@ class Experts(Adapters, frozen=True, kw_only=True, tag="encoder", tag_field="kin
     shared_layers: Count
     thresholds: dict[str, Probability]
     tuned_thresholds: dict[str, Probability] = {}  # the labels', for macro-F1 on rows known to be biased
+    calibration: tuple[Annotated[float, Meta(gt=0)], float] | None = None  # the scale and shift of the verdict's logit
 
 
 class Rewriter(Adapters, frozen=True, kw_only=True):

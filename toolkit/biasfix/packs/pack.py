@@ -11,7 +11,7 @@ import safetensors.numpy
 
 from biasfix.errors import BiasfixError
 from biasfix.files import atomic, shipped
-from biasfix.packs.manifest import FORMAT, VERDICT, Adapters, Manifest, Rewriter
+from biasfix.packs.manifest import FORMAT, VERDICT, Adapters, Experts, Manifest, Rewriter
 
 MANIFEST = "manifest.json"
 SHARED = "shared"
@@ -70,11 +70,20 @@ class Pack:
     def adapter(self, part: Adapters, expert: int | None = None) -> Tensors:
         """One whole adapter under PEFT's names: what the experts share, plus this expert's own."""
         stored = safetensors.numpy.load(self.verified(part))
-        return {
+        tensors = {
             name.partition("/")[2]: tensor.astype(np.float32)
             for name, tensor in stored.items()
             if name.partition("/")[0] in (SHARED, str(expert))
         }
+        if isinstance(part, Experts) and part.calibration:  # folded in here, every engine and export has it
+            scale, shift = part.calibration
+            for name in filter(is_output_layer, tensors):
+                tensors[name][0] = tensors[name][0] * scale + (shift if name.endswith(".bias") else 0)
+        return tensors
+
+
+def is_output_layer(name: str) -> bool:
+    return ".classifier." in name and ".dense." not in name
 
 
 def save_weights(folder: Path, stem: str, owners: dict[str, Tensors]) -> tuple[str, str]:

@@ -9,7 +9,7 @@ from biasfix.engines import models
 from biasfix.files import seed_from
 from biasfix.packs import hub
 from biasfix.packs.manifest import VERDICT, Experts
-from biasfix.packs.pack import SHARED
+from biasfix.packs.pack import SHARED, is_output_layer
 from biasfix.splitting.forms import for_experts
 from biasfix.training import loop
 from biasfix.training.job import Job
@@ -81,7 +81,7 @@ def train_experts(job: Job) -> Experts:
 
     def own(name: str) -> bool:
         in_top = any(f".layer.{layer}." in name for layer in range(shared_layers, depth))
-        return in_top or (".classifier." in name and ".dense." not in name)
+        return in_top or is_output_layer(name)
 
     for name, parameter in model.named_parameters():
         parameter.requires_grad &= own(name)

@@ -98,8 +98,9 @@ def _start(pack: Pack, name: str, base: Base) -> Start:
         raise BiasfixError(f"--from {pack.folder}: it has no {name} part; choose parts that it has with --part")
     if part.base != base:
         raise BiasfixError(f"--from {pack.folder}: its {name} part is on {part.base.name}; leave out the other base")
-    # The last expert is the one that saw every row.
-    return Start(part, pack.adapter(part, part.count - 1 if isinstance(part, Experts) else None))
+    if isinstance(part, Rewriter):
+        return Start(part, pack.adapter(part))
+    return Start(part, pack.adapter(replace(part, calibration=None), part.count - 1))  # the one that saw every row
 
 
 def _pairs(examples: list[Example], base: Base, say: Callable[[str], None]) -> list[Example]:

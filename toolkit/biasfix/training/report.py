@@ -6,23 +6,17 @@ import numpy as np
 from sklearn.metrics import f1_score, roc_auc_score
 
 from biasfix import __version__
-from biasfix.engines.local import LocalEngine
 from biasfix.files import digest
 from biasfix.packs.pack import Pack
-from biasfix.training.examples import Example
-from biasfix.voting.panel import Panel
+from biasfix.training.calibration import Judged
 
 Figures = dict[str, dict[str, float | None]]
 
 
-def measure(pack: Pack, held: list[Example]) -> Figures:
+def measure(judged: Judged) -> Figures:
     """By language. `disagreement` is the share of rows on which the experts are not unanimous."""
-    panel = Panel(pack.manifest, LocalEngine(pack, "float32", 32), None)
     figures: Figures = {}
-    for lang in pack.manifest.experts:
-        rows = [example for example in held if example.lang == lang]
-        verdicts = [reading.bias(label_all=False) for reading in panel.read([row.text for row in rows])]
-        pairs = [(row.biased, bias) for row, bias in zip(rows, verdicts, strict=True) if bias.status == "ok"]
+    for lang, pairs in judged.items():
         truth = [biased for biased, _ in pairs]
         both = len(set(truth)) == 2
         figures[lang] = {

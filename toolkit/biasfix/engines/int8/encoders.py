@@ -37,7 +37,7 @@ def voters(pack: Pack, experts: Experts, batch_size: int) -> Encoder:
         build_voters(graph, pack, experts)
 
     pack.verified(experts)
-    identity = experts.sha256, experts.alpha, experts.rank, experts.count, experts.shared_layers
+    identity = experts.sha256, experts.alpha, experts.rank, experts.count, experts.shared_layers, experts.calibration
     return Encoder(session(experts.base, identity, build), batch_size)
 
 
