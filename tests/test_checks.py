@@ -57,6 +57,8 @@ def test_good_rewrites_pass(problems, old, new):
         ("女人就该生三胎。", "谁都可以生二胎。", "numbers"),
         ("Men need 3 meals and 8 hours.", "People need 8 meals and 3 hours.", "numbers"),
         ("@小明 女人就该在家带孩子。", "谁都可以在家带孩子。", "links"),
+        ("@小明，女人就该在家带孩子。", "谁都可以在家带孩子。", "links"),
+        ("girls are bad at physics 😂", "some people are bad at 😂", "cut-off"),
         ("#今日话题#女人就该在家带孩子。", "谁都可以在家带孩子。", "links"),
         ("Girls are bad at physics #exams", "Some people are bad at physics", "links"),
         ("Girls are bad at physics 😂", "Some people are bad at physics", "links"),
@@ -77,6 +79,11 @@ def test_good_rewrites_pass(problems, old, new):
 )
 def test_each_fault_is_caught(problems, old, new, problem):
     assert problem in problems(old, new)
+
+
+@pytest.mark.parametrize("form", ["#{}#", "@小明{}"])
+def test_bias_inside_a_tag_can_be_rewritten(problems, form):
+    assert "links" not in problems(form.format("女人就该在家带孩子"), form.format("谁都可以在家带孩子"))
 
 
 def test_running_into_the_length_limit_is_a_cut_off(problems):

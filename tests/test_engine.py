@@ -74,6 +74,15 @@ def test_results_do_not_depend_on_batch_or_neighbours():
     assert results[0] == results[1] == results[2]
 
 
+def test_in_float32_a_batch_changes_nothing_but_rounding():
+    texts = [*BIASED.values(), *sample("en", 3)]
+    alone, together = (
+        list(biasfix.load(precision="float32", batch_size=size).rewrite(texts, temperatures=[0])) for size in (1, 8)
+    )
+    assert [record.rewrite.text for record in alone] == [record.rewrite.text for record in together] != texts
+    assert [r.bias.score for r in alone] == pytest.approx([r.bias.score for r in together], abs=1e-3)
+
+
 def test_sampling_follows_the_seed_alone(pipeline):
     def drawn(texts, seed):
         return list(pipeline.rewrite(texts, temperatures=[1.5], seed=seed, candidates=True))[-1].rewrite.candidates

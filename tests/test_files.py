@@ -70,6 +70,16 @@ def test_a_file_cut_mid_character_names_the_line_and_keeps_the_rows_before(tmp_p
     assert len((tmp_path / "out.jsonl.partial").read_bytes().splitlines()) == 2
 
 
+def test_a_stopped_runs_rows_outlive_a_refused_run_but_not_a_finished_one(tmp_path):
+    out, partial = tmp_path / "out.jsonl", tmp_path / "out.jsonl.partial"
+    partial.write_text("saved\n" * 1000)
+    refused("detect", "-o", out, "--input-format", "csv", stdin="id,body\n1,Hello.\n")
+    assert partial.read_text() == "saved\n" * 1000
+    run("detect", "-o", out, "--text", CLEAN["en"])
+    assert json.loads(out.read_text())["text"] == CLEAN["en"]
+    assert not partial.exists()
+
+
 def test_odd_cells_give_one_row_each():
     found = rows(run("detect", "--input-format", "csv", stdin="id,text\n1,\n2,NaN\n3,12345\n4,null\n5\n"))
     assert [row["text"] for row in found] == ["", "NaN", "12345", "null", None]

@@ -175,6 +175,7 @@ def test_plain_lines_on_a_pipe_are_paired_by_position(tmp_path):
         ([PAIRS[0] | {"edit_sentence": "the gold"}], PAIRS[:1], ["line 1", "`edit_sentence` and `rewrite` differ"]),
         ([PAIRS[0] | {"is_biased": 0}], PAIRS[:1], ["line 1", "`is_biased` and `biased` differ"]),
         ([{"body": row["text"], "biased": True} for row in PAIRS[::-1]], PAIRS, ["line 1", "--field body"]),
+        ([{"body": f" {row['text']}", "biased": True} for row in PAIRS[::-1]], PAIRS, ["--field body"]),
         ([], PAIRS, ["no rows"]),
     ],
 )

@@ -21,6 +21,7 @@ def split(text):
         ['He said "Go home."', " The door closed."],
         ["See https://example.org/a.b?c=1!d now.", " 好的。", "Fine."],
         ["It wasn't.", " That is Lena's.", " So am I."],
+        ["We had tea.", "The site runs node.js on example.com now!", "Girls came too."],
         ["one line", "\nanother line"],
     ],
 )

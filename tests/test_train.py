@@ -115,6 +115,12 @@ def test_rows_without_labels_get_a_warning(data, tmp_path):
     assert any("no row has `labels`" in line for line in said)
 
 
+def test_a_language_can_be_added_while_going_on_from_a_pack(data, tmp_path):
+    examples = [replace(row, lang=lang) for row in read_examples([data]) for lang in ("en", "fr")]
+    options = plan.Options(["en", "fr"], {"fr": "sentence-transformers/all-MiniLM-L6-v2"}, start=Pack.open("default"))
+    assert [bool(job.start) for job in plan.plan(examples, tmp_path, options, print, print)] == [True, False]
+
+
 def test_a_rewriter_is_added_to_a_pack_and_learns_its_rows(trained, tmp_path):
     folder = shutil.copytree(trained[0], tmp_path / "pack")
     pair = {
@@ -137,6 +143,7 @@ def test_a_rewriter_is_added_to_a_pack_and_learns_its_rows(trained, tmp_path):
     ("bad", "expected"),
     [
         ({"text": "Hello there."}, "line 2: `biased`"),
+        ({"text": "Hello there.", "biased": "", "bias_labels": ""}, "line 2: `biased`"),
         ({"text": "", "biased": True}, "line 2: no text"),
         ({"text": "Hello there.", "biased": True, "labels": ["XY"]}, "line 2: unknown label"),
         ({"text": "Hello there.", "biased": True, "grade": 0}, "line 2: `grade`"),

@@ -11,9 +11,12 @@ _NUMBER = regex.compile(
     r"|\b(?:two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|(?:thir|four|fif|six|seven|eigh|nine)teen"
     r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|million|billion)\b"
     r"|[一二两三四五六七八九十百][零〇一二两三四五六七八九十百千万亿]+"
-    r"|[二两三四五六七八九十](?=[岁年月日天周号元块名位个次倍成点胎孩斤米层届套辆]|公[里斤]|小时|分钟)"
+    r"|[二两三四五六七八九十](?=[岁年月日天周号元块名位个次倍成点胎孩斤米层届套辆]|公[里斤]|小时|分钟)|一(?=胎)"
 )
-_TAG = regex.compile(r"#[^#\s]{1,40}#|(?<!\w)#[A-Za-z]\w*|@[\p{Han}\w-]{1,20}(?=[\s:：]|$)|\p{Extended_Pictographic}")
+_TAG = regex.compile(
+    r"#[^#\s]{1,40}#|(?<!\w)#[A-Za-z]\w*|@[\p{Han}\w-]{1,20}(?![\w-])|[\p{Extended_Pictographic}\p{RI}]"
+)
+_GENDERED = regex.compile(r"[男女娘妇婦妻婆妈媽爸]|m[ae]n|girl|boy|male|lad[yi]|wi[fv]e", regex.IGNORECASE)
 _CAPITALISED = regex.compile(r"(?<![\p{Latin}\d])\p{Lu}\p{Latin}+")
 _OPENING = regex.compile(r"""(?:^|[.!?:;"“‘(—-])[^\p{L}\d]*$""")
 _COMMON_ENDING = regex.compile(r"(?:s|[a-z]{3}m[ae]n|ing|ed|ly|ism|ist|ess|ity|ion|hood|ful|ive|ous|able|n)$")
@@ -51,7 +54,7 @@ class Facts:
         faults = {
             "names": lost or invented,
             "numbers": numbers(old) != numbers(new),
-            "links": any(set(kind.findall(old)) != set(kind.findall(new)) for kind in (LINK, _TAG)),
+            "links": set(LINK.findall(old)) != set(LINK.findall(new)) or not all(tag in new for tag in _tags(old)),
             "pronouns": any(p.search(_EITHER.sub("", plain_new)) and not p.search(plain_old) for p in _PRONOUNS),
         }
         return [name for name in faults if faults[name]]
@@ -78,6 +81,11 @@ class Facts:
     def _rank(self, word: str) -> tuple[int, int]:
         ids = self._vocabulary.encode(f" {word}", add_special_tokens=False).ids
         return len(ids), sum(ids)
+
+
+def _tags(text: str) -> list[str]:
+    """Hashtags, Chinese mentions and emoji, less those with a gender word: the bias may be in the tag itself."""
+    return [tag for tag in _TAG.findall(text) if not _GENDERED.search(tag)]
 
 
 def _holds(text: str, name: str) -> bool:

@@ -14,7 +14,9 @@ _CHATTER = regex.compile(
 )
 _JUNK = regex.compile(r"[\ufffd\p{Cc}\p{Co}\p{Cn}\u2028\u2029]|<\||\|>|</?\w+>")
 _ENDING = regex.compile(r"[.!?。！？…][\p{Pe}\p{Pf}\"']*$")
-_DANGLING = regex.compile(r"(?:\b(?:an?|the|to|of|and|or|but|at|with|than|because)|[,、]|因为|但是|而且|[把被])\s*$")
+_DANGLING = regex.compile(
+    r"(?:\b(?:an?|the|to|of|and|or|but|at|with|than|because)|[,、]|因为|但是|而且|[把被])[\s\p{Extended_Pictographic}\ufe0f]*$"
+)
 _PAIRS = ("“”", "「」", "『』", "《》", "()", "（）", "[]", "【】")
 
 

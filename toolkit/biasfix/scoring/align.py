@@ -7,8 +7,8 @@ from biasfix.scoring.answers import FIELDS, Answer, Task
 from biasfix.writing.escapes import without_formula_guard
 
 
-def _key(answer: Answer) -> str:
-    return " ".join(without_formula_guard(answer.source or "").split())
+def _key(source: str | None) -> str:
+    return " ".join(without_formula_guard(source or "").split())
 
 
 def align(predictions: list[Answer], gold: list[Answer], task: Task) -> list[tuple[Answer, Answer]]:
@@ -28,8 +28,8 @@ def align(predictions: list[Answer], gold: list[Answer], task: Task) -> list[tup
         first = max(predictions, covered, key=len)[min(len(predictions), len(covered))]
         raise BiasfixError(f"{first.place}: nothing to pair it with ({counts}); give one prediction for each gold row")
     else:
-        texts = {row.source for row in gold}
-        if found := [(row.place, name) for row in predictions for name, text in row.spare if text in texts]:
+        texts = {_key(row.source) for row in gold} - {""}
+        if found := [(row.place, name) for row in predictions for name, text in row.spare if _key(text) in texts]:
             place, name = found[0]
             raise BiasfixError(f"{place}: its source text seems to be in {name!r}; add --field {name}")
         matched = predictions
@@ -44,11 +44,11 @@ def align(predictions: list[Answer], gold: list[Answer], task: Task) -> list[tup
 def _by_text(predictions: list[Answer], gold: list[Answer], counts: str) -> list[Answer]:
     waiting: dict[str, deque[int]] = defaultdict(deque)
     for index, row in enumerate(gold):
-        waiting[_key(row)].append(index)
+        waiting[_key(row.source)].append(index)
     matched: dict[int, Answer] = {}
     faults: dict[str, list[Answer]] = {"extra": [], "repeated": []}
     for row in predictions:
-        if places := waiting.get(_key(row)):
+        if places := waiting.get(_key(row.source)):
             matched[places.popleft()] = row
         else:
             faults["extra" if places is None else "repeated"].append(row)

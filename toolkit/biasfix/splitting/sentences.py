@@ -10,13 +10,16 @@ from biasfix.splitting.forms import LINK
 LONGEST = 450
 
 _TITLES = r"mr|mrs|ms|dr|prof|st|sr|jr|vs|gen|sen|rep|gov|lt|sgt|capt|fig|approx|[a-hj-z]"
+# With no space after a stop, a short word is taken for an ending (node.js) unless it is one of these.
+_OPENERS = r"a|i|he|it|my|we|all|and|but|men|she|the|you|boys|that|they|this"
 _BREAKS = r"\n\r\v\f\x85\u2028\u2029"
 _PAIRS = "|".join(rf"{a}[^{a}{b}{_BREAKS}]{{1,200}}{b}" for a, b in ("“”", "「」", "『』", "《》", '""'))
 # Nothing here depends on letter case. A quotation stays with the sentence that reports or rejects it.
 _TOKEN = regex.compile(
     rf"""(?P<end>[{_BREAKS}]|(?:{_PAIRS})(?<=[.!?。！？].)(?=\s*[“「"]|[ \t]+(?:the|we)\ ))
     |{_PAIRS}|(?<![A-Za-z0-9'’])(?:{_TITLES})\.|\.{{2,}}
-    |(?P<end>[。！？｡]+[!?。！？]*[”’」』）)]*|[.!?]++[”’"')\]]*(?=\s|\p{{Han}})|(?<=\p{{Han}})[!?]+)""",
+    |(?P<end>[。！？｡]+[!?。！？]*[”’」』）)]*|[.!?]++[”’"')\]]*(?=\s|\p{{Han}})|(?<=\p{{Han}})[!?]+
+        |(?<=[a-z]{{2}})[.!?](?=(?:[a-z]{{5,20}}|{_OPENERS})\ ))""",
     regex.VERBOSE | regex.IGNORECASE,
 )
 _LEAD = regex.compile(r"(?:[\s\ufeff]|[-*•>#]++(?=\s))*+")  # indentation, bullets and quote marks

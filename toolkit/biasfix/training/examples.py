@@ -55,7 +55,7 @@ def _example(row: Row, path: Path) -> Example:
     biased = verdict_of(fields.get("biased", fields.get("is_biased")))
     if biased is None:  # the shared task's files say it by their name, or by having labels
         biased = implied_verdict(path)
-    if biased is None and "bias_labels" in fields:
+    if biased is None and as_text(fields.get("bias_labels")):
         biased = bool(labels_of(fields["bias_labels"]))
     if biased is None:
         raise ValueError("`biased` must be true or false; training rows need `text` and `biased`")

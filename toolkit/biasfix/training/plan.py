@@ -69,8 +69,9 @@ def plan(
             raise BiasfixError(f"the {part} rows are all of one class; add the other, or choose parts with --part")
         elif hub.config(bases[part]).get("model_type") not in _ENCODERS:
             raise BiasfixError(f"--encoder {bases[part].name}: give a model of type {', '.join(_ENCODERS)}")
-        elif part not in earlier and not any(example.labels for example in rows[part]):
-            say(f"{part}: no row has `labels`, so the pack's categories will mean nothing; add some, or use --from")
+        elif not any(example.labels for example in rows[part]):
+            say(f"{part}: no row has `labels`, so categories are not trained; do not rely on the pack's")
+        added = part in options.bases and part not in earlier
         jobs.append(
             Job(
                 name=part,
@@ -84,7 +85,7 @@ def plan(
                 rate=options.rate or (4e-4 if rewriting else 5e-4),
                 rank=earlier[part].rank if part in earlier else 16 if rewriting else 8,
                 progress=progress,
-                start=_start(options.start, part, bases[part]) if options.start else None,
+                start=_start(options.start, part, bases[part]) if options.start and not added else None,
             )
         )
     if not jobs:

@@ -1,11 +1,12 @@
 """Where output goes."""
 
+import io
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from biasfix.errors import BiasfixError
 
@@ -16,6 +17,20 @@ def check_output(path: Path, inputs: list[Path]) -> None:
         raise BiasfixError(f"-o {path}: give the name of a file, in a folder that exists and can be written to")
     if path.exists() and any(given.exists() and path.samefile(given) for given in inputs):
         raise BiasfixError(f"-o {path}: that would overwrite an input; write to another file")
+
+
+class _Partial(io.BufferedWriter):
+    """Keeps the rows of an earlier, stopped run until this one has a row to write."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(io.FileIO(path, "a"))
+        self.started = False
+
+    def write(self, content: Any) -> int:
+        if not self.started:
+            self.truncate(0)
+            self.started = True
+        return super().write(content)
 
 
 @contextmanager
@@ -32,12 +47,15 @@ def destination(path: Path | None, inputs: list[Path]) -> Iterator[BinaryIO]:
     check_output(path, inputs)
     partial = path.with_name(f"{path.name}.partial")
     check_output(partial, inputs)
+    rows = _Partial(partial)
     try:
-        with partial.open("wb") as out:
-            yield out
+        with rows:
+            yield rows
+            rows.write(b"")
     except BiasfixError as error:
-        if partial.stat().st_size:
+        if not partial.stat().st_size:
+            partial.unlink()
+        elif rows.started:
             raise BiasfixError(f"{error} (finished rows are in {partial})") from error
-        partial.unlink()
         raise
     partial.replace(path)
