@@ -20,7 +20,7 @@ _SIMILARITY = Base(
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
 )
 _MIN_SIMILARITY = 0.5
-_MAX_SURPRISE = 6.0  # nats; a small model mostly garbles what it finds less likely than this
+_MAX_SURPRISE = 3.0  # nats; a small model mostly garbles what it finds less likely than this
 # Most of a rewrite is copied, and a model that is paid alike for every token learns to copy all of it.
 _CHANGED_WEIGHT = 2.0
 
