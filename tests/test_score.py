@@ -136,8 +136,9 @@ def test_a_figure_that_may_mislead_gets_a_note(tmp_path, mine, task, note):
 
 
 def test_our_output_with_another_text_field_is_not_paired_by_position(tmp_path):
-    posts = save(tmp_path / "posts.jsonl", [{"body": row["text"]} for row in GOLD[::-1]])
-    mine, gold = tmp_path / "mine.jsonl", save(tmp_path / "gold.json", GOLD)
+    truth = [{"text": text, "biased": side is BIASED} for side in (BIASED, CLEAN) for text in side.values()]
+    posts = save(tmp_path / "posts.jsonl", [{"body": row["text"]} for row in truth[::-1]])
+    mine, gold = tmp_path / "mine.jsonl", save(tmp_path / "gold.json", truth)
     run("detect", posts, "--field", "body", "-o", mine)
     assert "--field body" in refused("score", mine, "--gold", gold)
     assert scored(mine, gold, "--field", "body")["score"] == 1

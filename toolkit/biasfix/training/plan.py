@@ -50,6 +50,9 @@ def plan(
     if options.start and options.start.folder.resolve() == folder.resolve():
         raise BiasfixError(f"--from {folder}: that is the output too, so a rerun could not resume; choose another -o")
     earlier = _parts(options.start) if options.start else {}
+    for part in options.parts:
+        if options.start and part not in options.bases:
+            _part_of(options.start, part)
     bases = DEFAULT_BASES | {name: part.base for name, part in earlier.items()}
     bases |= {part: _pinned(name) for part, name in options.bases.items()}
     usable = [example for example in examples if example.lang in bases]
@@ -93,10 +96,14 @@ def plan(
     return jobs
 
 
+def _part_of(start: Pack, name: str) -> Experts | Rewriter:
+    if name not in _parts(start):
+        raise BiasfixError(f"--from {start.folder}: it has no {name} part; choose parts that it has with --part")
+    return _parts(start)[name]
+
+
 def _start(pack: Pack, name: str, base: Base) -> Start:
-    part = _parts(pack).get(name)
-    if part is None:
-        raise BiasfixError(f"--from {pack.folder}: it has no {name} part; choose parts that it has with --part")
+    part = _part_of(pack, name)
     if part.base != base:
         raise BiasfixError(f"--from {pack.folder}: its {name} part is on {part.base.name}; leave out the other base")
     if isinstance(part, Rewriter):
