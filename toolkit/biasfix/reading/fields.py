@@ -6,6 +6,7 @@ import regex
 from simplejson import RawJSON
 
 from biasfix.errors import BiasfixError
+from biasfix.reading.cells import is_missing
 from biasfix.reading.rows import MAX_TEXT, Row
 from biasfix.reading.stream import too_long
 
@@ -51,7 +52,7 @@ def with_text(rows: Iterator[Row], wanted: Sequence[str]) -> Iterator[Row]:
 def _take(row: Row, name: str) -> None:
     value = row.fields[name]
     if isinstance(value, RawJSON):
-        value = None if value.encoded_json == "NaN" else value.encoded_json
+        value = None if is_missing(value) else value.encoded_json
     if isinstance(value, str):
         if len(value.encode("utf-8", "surrogatepass")) > MAX_TEXT:
             raise too_long(row.place)
