@@ -2,6 +2,7 @@
 
 import random
 
+import peft
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
@@ -16,6 +17,7 @@ from biasfix.training.job import Job
 
 EXPERTS = 6
 OWN_LAYERS = 2
+_FROZEN = 1 / 3  # of the layers, which spares their backward pass
 _LONGEST = 192  # tokens
 _BALANCED = 1.25  # classes whose sizes differ by less than this factor count as balanced
 _TARGETS = ["query", "key", "value", "dense"]
@@ -31,7 +33,8 @@ def samples(biased: list[bool], seed: int) -> list[list[int]]:
     return [few + rng.sample(many, len(few)) for rng in rngs] + [everything]
 
 
-def train_experts(job: Job) -> Experts:
+def classifier(job: Job, frozen: float = _FROZEN) -> tuple[models.Model, peft.LoraConfig]:
+    """The encoder with its adapter, which leaves the lowest share of the layers alone."""
     torch.manual_seed(job.seed)
     model = models.pretrained(
         "AutoModelForSequenceClassification",
@@ -40,44 +43,61 @@ def train_experts(job: Job) -> Experts:
         attn_implementation="eager",  # twice as fast backwards on a CPU
         attention_probs_dropout_prob=0.0,
     )
-    depth, blank = model.config.num_hidden_layers, model.config.pad_token_id
-    shared_layers = max(1, depth - OWN_LAYERS)
-    # The lowest third stays frozen, which spares its backward pass.
-    config = models.lora_config(job.base, "SEQ_CLS", job.rank, 2 * job.rank, _TARGETS, list(range(depth // 3, depth)))
+    depth = model.config.num_hidden_layers
+    layers = list(range(int(depth * frozen), depth))
+    config = models.lora_config(job.base, "SEQ_CLS", job.rank, 2 * job.rank, _TARGETS, layers)
     # Only the first token reaches the classifier, so the last layer works on no other once it has attended to them.
     last = model.base_model.encoder.layer[-1].attention.output
     last.register_forward_pre_hook(lambda _, states: tuple(state[:, :1] for state in states))
-    model = job.adapted(model, config)
+    return job.adapted(model, config), config
 
-    tokenizer = hub.tokenizer(job.base)
-    tokenizer.enable_truncation(_LONGEST)
-    ids = [tokenizer.encode(for_experts(example.text)).ids for example in job.examples]
-    lengths = list(map(len, ids))
-    rows = list(range(len(ids)))
-    targets, weights = _targets(job)
 
-    def loss(logits: torch.Tensor, batch: list[int]) -> torch.Tensor:
-        total = binary_cross_entropy_with_logits(logits.float(), targets[batch], weights[batch], reduction="sum")
-        return total / len(batch)
+class Lesson:
+    """A job's rows as tensors."""
 
-    def whole(batch: list[int]) -> torch.Tensor:
-        tokens, mask = models.pad([ids[row] for row in batch], blank)
-        return loss(model(input_ids=tokens, attention_mask=mask).logits, batch)
+    def __init__(self, job: Job) -> None:
+        tokenizer = hub.tokenizer(job.base)
+        tokenizer.enable_truncation(_LONGEST)
+        self._job = job
+        self.ids = [tokenizer.encode(for_experts(example.text)).ids for example in job.examples]
+        self.lengths = list(map(len, self.ids))
+        self.rows = list(range(len(self.ids)))
+        self._targets, self._weights = _targets(job)
 
-    job.fit("shared layers", model, rows, lengths, whole, job.epochs, job.rate)
+    def padded(self, model: models.Model, batch: list[int]) -> tuple[torch.Tensor, torch.Tensor]:
+        return models.pad([self.ids[row] for row in batch], model.config.pad_token_id)
+
+    def loss(self, logits: torch.Tensor, batch: list[int]) -> torch.Tensor:
+        targets, weights = self._targets[batch], self._weights[batch]
+        return binary_cross_entropy_with_logits(logits.float(), targets, weights, reduction="sum") / len(batch)
+
+    def teach(self, model: models.Model) -> None:
+        """Train the whole adapter on every row."""
+
+        def whole(batch: list[int]) -> torch.Tensor:
+            return self.loss(model(*self.padded(model, batch)).logits, batch)
+
+        self._job.fit("shared layers", model, self.rows, self.lengths, whole, self._job.epochs, self._job.rate)
+
+
+def train_experts(job: Job) -> Experts:
+    (model, config), lesson = classifier(job), Lesson(job)
+    depth, lengths = model.config.num_hidden_layers, lesson.lengths
+    shared_layers = max(1, depth - OWN_LAYERS)
+    lesson.teach(model)
     start = models.adapter_of(model)
 
     hidden: dict[int, torch.Tensor] = {}
-    plan = loop.batches(rows, lengths, job.batch_size, 1, job.seed)
+    plan = loop.batches(lesson.rows, lengths, job.batch_size, 1, job.seed)
     for done, batch in enumerate(plan, 1):
         with torch.no_grad(), loop.autocast():
-            states = models.lower(model, shared_layers, *models.pad([ids[row] for row in batch], blank))
+            states = models.lower(model, shared_layers, *lesson.padded(model, batch))
         hidden |= {row: state[: lengths[row]].half().cpu() for row, state in zip(batch, states, strict=True)}
         job.progress(f"{job.name}: caching", done, len(plan))
 
     def top(batch: list[int]) -> torch.Tensor:
         states, mask = models.pad([hidden[row] for row in batch], 0)
-        return loss(models.upper(model, shared_layers, states.float(), mask), batch)
+        return lesson.loss(models.upper(model, shared_layers, states.float(), mask), batch)
 
     def own(name: str) -> bool:
         in_top = any(f".layer.{layer}." in name for layer in range(shared_layers, depth))
