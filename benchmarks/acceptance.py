@@ -1,36 +1,62 @@
-"""Of 100 biased sentences in each language, how many get a rewrite that a blind judge accepts.
+"""Of up to 200 biased sentences in each language, how many get a rewrite that a blind judge accepts.
 
 Verdicts are read from data/labelled/judged.jsonl, keyed by a hash of the sentence and its rewrite. Rewrites that it
-lacks are written to --ask, for a judge to grade under prompts/judge.txt.
+lacks are written to --ask, in the order of their keys, for a judge to grade under prompts/judge.txt.
 """
 
 import json
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 import biasfix
+from biasfix.engines.local import LocalEngine
 from biasfix.files import digest
-from common import LANGS, parser, read
+from biasfix.packs.pack import Pack
+from biasfix.pipeline import BATCH_SIZE, TEMPERATURES
+from biasfix.rewriting.edits import apply, differences
+from biasfix.rewriting.ladder import draw, requests
+from biasfix.voting.panel import Panel
+from biasfix.voting.reading import Reading
+from common import LABELLED, LANGS, parser, read
 
-JUDGED = Path(__file__).parents[1] / "data/labelled/judged.jsonl"
+
+def unchecked(engine: LocalEngine, readings: list[Reading], temperature: float) -> Iterator[str]:
+    """Each text with the first draw at this temperature put in, whatever it is."""
+    asked = [(found, requests(found, temperature, 0)[0]) for reading in readings for found in reading.flagged]
+    drafts = {sentence.text: draft.text for sentence, draft in draw(engine, asked)}
+    for reading in readings:
+        edits = [edit for old in reading.flagged for edit in differences(old.text, drafts[old.text], old.start)]
+        yield apply(reading.text or "", edits)
 
 
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--ask", type=Path, required=True)
-    arguments, pipeline = options.parse_args(), biasfix.load()
-    verdicts = {row["key"]: row["verdict"] for row in map(json.loads, JUDGED.read_bytes().splitlines())}
-    with arguments.ask.open("w", encoding="utf-8") as ask:
-        for lang in LANGS:
+    options.add_argument("--alone", action="store_true", help="also each temperature alone, with no checks")
+    arguments, pack = options.parse_args(), Pack.open("default")
+    engine = LocalEngine(pack, "int8", BATCH_SIZE)
+    pipeline, panel = biasfix.Pipeline(pack, engine, None), Panel(pack.manifest, engine, None)
+    lines = (LABELLED / "judged.jsonl").read_bytes().splitlines()
+    verdicts, asks = {row["key"]: row["verdict"] for row in map(json.loads, lines)}, {}
+    for lang in LANGS:
+        texts = [row["text"] for row in read(arguments.rows, lang) if row["biased"]][:200]
+        readings = panel.read(texts)
+        ways = {"checked ladder": [record.rewrite.text for record in pipeline.rewrite(texts) if record.rewrite]}
+        for temperature in TEMPERATURES if arguments.alone else ():
+            ways[f"{temperature} alone"] = list(unchecked(engine, readings, temperature))
+        for way, rewrites in ways.items():
             outcomes: Counter[str] = Counter()
-            for record in pipeline.rewrite([row["text"] for row in read(arguments.rows, lang) if row["biased"]][:100]):
-                assert record.rewrite is not None
-                key = digest(record.text, record.rewrite.text)
-                outcomes[verdicts.get(key, "to be judged") if record.rewrite.edits else record.rewrite.status] += 1
-                if record.rewrite.edits and key not in verdicts:
-                    pair = {"key": key, "original": record.text, "rewrite": record.rewrite.text}
-                    print(json.dumps(pair, ensure_ascii=False), file=ask)
-            print(f"{lang}: {dict(outcomes.most_common())}", flush=True)
+            for reading, new in zip(readings, rewrites, strict=True):
+                if new == reading.text:
+                    outcomes["left as it was" if reading.flagged else "not flagged"] += 1
+                    continue
+                key = digest(reading.text, new)
+                outcomes[verdicts.get(key, "to be judged")] += 1
+                if key not in verdicts:
+                    asks[key] = json.dumps({"key": key, "original": reading.text, "rewrite": new}, ensure_ascii=False)
+            print(f"{lang}, {len(texts)} rows, {way}: {dict(outcomes.most_common())}", flush=True)
+    arguments.ask.write_text("".join(f"{asks[key]}\n" for key in sorted(asks)), encoding="utf-8")
 
 
 if __name__ == "__main__":

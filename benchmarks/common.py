@@ -21,6 +21,7 @@ from biasfix.packs.pack import Pack
 from biasfix.splitting.language import language
 from biasfix.splitting.sentences import sentences
 
+LABELLED = Path(__file__).parents[1] / "data/labelled"
 LANGS = ("zh", "en")
 Row = dict[str, Any]
 T = TypeVar("T")

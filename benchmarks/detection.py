@@ -4,6 +4,11 @@ import numpy as np
 from sklearn.metrics import f1_score, roc_auc_score
 
 import biasfix
+from biasfix.engines.local import LocalEngine
+from biasfix.packs.pack import Pack
+from biasfix.pipeline import BATCH_SIZE
+from biasfix.splitting.forms import for_experts
+from biasfix.voting.panel import Panel
 from common import LANGS, Row, parser, read
 
 
@@ -13,8 +18,21 @@ def balanced(rows: list[Row]) -> list[Row]:
     return [row for row in rows if row["biased"]] + hard[:size] + easy[:size]
 
 
+def each_expert(pack: Pack, engine: LocalEngine, texts: list[str]) -> np.ndarray:
+    """Shape (experts, texts): each expert's score alone, for a text's highest sentence."""
+    readings = Panel(pack.manifest, engine, None).read(texts)
+    scores = np.zeros((max(part.count for part in pack.manifest.experts.values()), len(texts)))
+    for row, reading in enumerate(readings):
+        for sentence in reading.ranked:
+            own = engine.probabilities(sentence.lang, [for_experts(sentence.text)])[0, :, 0]
+            scores[:, row] = np.maximum(scores[:, row], own)
+    return scores
+
+
 def main() -> None:
-    path, pipeline = parser(__doc__).parse_args().rows, biasfix.load()
+    path, pack = parser(__doc__).parse_args().rows, Pack.open("default")
+    engine = LocalEngine(pack, "int8", BATCH_SIZE)
+    pipeline = biasfix.Pipeline(pack, engine, None)
     for lang in LANGS:
         rows = balanced(read(path, lang))
         verdicts = [record.bias for record in pipeline.classify(row["text"] for row in rows)]
@@ -25,12 +43,21 @@ def main() -> None:
         codes = ["AC", "DI", "ANB"]
         gold = np.array([[code in row["labels"] for code in codes] for row in rows])[truth]
         given = np.array([[code in bias.labels for code in codes] for bias in verdicts])[truth]
+        alone = each_expert(pack, engine, [row["text"] for row in rows])
+        aucs, f1s = [roc_auc_score(truth, own) for own in alone], [f1_score(truth, own >= 0.5) for own in alone]
+        source = np.array([row["source"] for row in rows])
+        strict = scores > np.quantile(scores[about == "gender"], 0.85)
         figures = {
             "AUC": roc_auc_score(truth, scores),
             "AUC, low end of 95%": low,
             "AUC, high end of 95%": high,
             "F1": f1_score(truth, flagged),
             "F1, flagging everything": f1_score(truth, np.ones_like(truth)),
+            "AUC, best single expert": max(aucs),
+            "AUC, worst single expert": min(aucs),
+            "F1, best single expert": max(f1s),
+            "F1, worst single expert": min(f1s),
+            "F1 at 15% alarms about gender": f1_score(truth, strict),
             "false alarms, about gender": flagged[about == "gender"].mean(),
             "false alarms, other": flagged[~truth & (about != "gender")].mean(),
             f"recall, about women ({sum(about == 'women')})": flagged[about == "women"].mean(),
@@ -40,6 +67,10 @@ def main() -> None:
             "experts disagree": np.mean([bias.votes not in (None, 0, bias.experts) for bias in verdicts]),
             "not judged (counted as clean)": np.mean([bias.status != "ok" for bias in verdicts]),
         }
+        for name in sorted(set(source)):
+            for side, what in ((truth, "recall"), (~truth, "false alarms")):
+                if (chosen := side & (source == name)).sum() >= 20:
+                    figures[f"{what}, {name} ({chosen.sum()})"] = flagged[chosen].mean()
         print(f"{lang}: {len(rows)} rows, {truth.sum()} biased")
         print("\n".join(f"  {name:32} {value:.3f}" for name, value in figures.items()), flush=True)
 

@@ -23,6 +23,14 @@ def test_no_sentence_is_in_two_splits(splits):
     assert not train & {for_experts(text) for text in (*BIASED.values(), *CLEAN.values())}
 
 
+@pytest.mark.parametrize("name", ["everyday", "probes"])
+def test_written_sentences_that_are_reported_on_are_not_trained_on(name):
+    lines = (ROOT / f"data/labelled/{name}.jsonl").read_bytes().splitlines()
+    held = {for_experts(json.loads(line)["text"]) for line in lines}
+    assert len(held) == len(lines) > 0
+    assert not held & {for_experts(row["text"]) for lang in ("zh", "en") for row in written(lang)}
+
+
 def test_no_public_sentence_is_among_the_written_ones(splits):
     public = {row["text"] for rows in splits.values() for row in rows if "source" in row}
     assert not public & {row["text"] for lang in ("zh", "en") for row in written(lang)}

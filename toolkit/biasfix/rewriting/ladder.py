@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from biasfix.checking.checker import Checker, Result
-from biasfix.engines import Engine, Request
+from biasfix.engines import Draft, Engine, Request
 from biasfix.files import seed_from
 from biasfix.packs.manifest import Rewriter
 from biasfix.splitting.forms import for_rewriter, restore
@@ -30,6 +30,15 @@ def requests(sentence: Sentence, temperature: float, seed: int) -> list[Request]
     ]
 
 
+def draw(engine: Engine, asked: Sequence[tuple[Sentence, Request]]) -> list[tuple[Sentence, Draft]]:
+    """The answers, each in its sentence's own script and case."""
+    drafts = engine.draft([request for _, request in asked])
+    return [
+        (sentence, replace(draft, text=restore(draft.text.strip(), sentence.text)))
+        for (sentence, _), draft in zip(asked, drafts, strict=True)
+    ]
+
+
 def best(attempts: Sequence[Attempt]) -> Attempt | None:
     passed = [attempt for attempt in attempts if not attempt.result.problems]
     return max(passed, key=lambda attempt: attempt.result.merit, default=None)
@@ -48,11 +57,7 @@ class Ladder:
             if not waiting:
                 break
             asked = [(sentence, request) for sentence in waiting for request in requests(sentence, temperature, seed)]
-            drafts = self._engine.draft([request for _, request in asked])
-            drawn = [
-                (sentence, replace(draft, text=restore(draft.text.strip(), sentence.text)))
-                for (sentence, _), draft in zip(asked, drafts, strict=True)
-            ]
+            drawn = draw(self._engine, asked)
             for (sentence, draft), result in zip(drawn, self._checker.check(drawn), strict=True):
                 attempts[sentence.text].append(Attempt(draft.text, temperature, result))
             waiting = [sentence for sentence in waiting if best(attempts[sentence.text]) is None]
