@@ -17,10 +17,10 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 from biasfix.training import loop
+from biasfix.training.bases import DEFAULT_BASES
 from biasfix.training.examples import LABELS, Example, read_examples, unseen
 from biasfix.training.experts import Lesson, classifier
 from biasfix.training.job import Job
-from biasfix.training.plan import DEFAULT_BASES
 
 _PAIRS = {
     "zh": "男/女 他/她 爸/妈 父亲/母亲 丈夫/妻子 老公/老婆 儿子/女儿 哥/姐 弟/妹 爷爷/奶奶 先生/女士 娶/嫁",

@@ -47,9 +47,15 @@ class Checker:
                 "language": bias.status != "ok",
                 "meaning": similarity < self._rewriter.min_similarity,
             }
+            faults["awkward"] = not any(faults.values()) and self._is_awkward(old, new)  # the dearest check
             merit = similarity - (bias.score or 0) - _PER_NAT * drawn[index][1].surprise
             results[index] = Result(tuple(name for name in faults if faults[name]), bias.score, similarity, merit)
         return results
+
+    def _is_awkward(self, old: Sentence, new: str) -> bool:
+        if (proofreader := self._rewriter.proofreaders.get(old.lang)) is None:
+            return False
+        return self._engine.misfit(old.lang, for_experts(old.text), for_experts(new)) > proofreader.max_misfit
 
     def _cheap_problems(self, old: Sentence, draft: Draft) -> tuple[str, ...]:
         return (

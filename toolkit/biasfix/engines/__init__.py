@@ -31,3 +31,6 @@ class Engine(Protocol):
 
     def embed(self, sentences: Sequence[str]) -> np.ndarray:
         """Unit vectors whose dot product is similarity in meaning."""
+
+    def misfit(self, lang: str, old: str, new: str) -> float:
+        """How badly the worst edit from `old` to `new` fits its place, in nats, by the language's proofreader."""

@@ -10,6 +10,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from biasfix.engines import Draft, Request
+from biasfix.engines.cloze import Cloze
 from biasfix.engines.decoding import Decoding
 from biasfix.packs import hub
 from biasfix.packs.manifest import Base
@@ -41,6 +42,7 @@ class LocalEngine:
         self._pack, self._batch_size = pack, batch_size
         self._int8 = precision == "int8" or (precision is None and not has_gpu())
         self._voters: dict[str, tuple[Tokenizer, Encoder]] = {}
+        self._proofreaders: dict[str, Cloze] = {}
 
     def probabilities(self, lang: str, sentences: Sequence[str]) -> np.ndarray:
         tokenizer, experts = self._voters.get(lang) or self._voters.setdefault(lang, self._load_voters(lang))
@@ -64,6 +66,11 @@ class LocalEngine:
         tokenizer, embedder = self._embedder
         vectors = embedder([tokenizer.encode(sentence).ids for sentence in sentences])
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+    def misfit(self, lang: str, old: str, new: str) -> float:
+        if lang not in self._proofreaders:
+            self._proofreaders[lang] = Cloze(self._pack.rewriter.proofreaders[lang].base, self._batch_size)
+        return self._proofreaders[lang].misfit(old, new)
 
     @cached_property
     def prompt(self) -> Prompt:

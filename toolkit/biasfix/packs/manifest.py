@@ -49,6 +49,13 @@ class Experts(Adapters, frozen=True, kw_only=True, tag="encoder", tag_field="kin
     calibration: tuple[Annotated[float, Meta(gt=0)], float] | None = None  # the scale and shift of the verdict's logit
 
 
+class Proofreader(Struct, frozen=True):
+    """A masked language model that reads a rewrite's edits."""
+
+    base: Base
+    max_misfit: float
+
+
 class Rewriter(Adapters, frozen=True, kw_only=True):
     languages: list[str]
     # The base model's chat template, rendered around the sentence; `before` holds "{categories}".
@@ -58,6 +65,7 @@ class Rewriter(Adapters, frozen=True, kw_only=True):
     similarity: Base
     min_similarity: Probability
     max_surprise: float
+    proofreaders: dict[str, Proofreader] = {}  # by language
 
 
 class Manifest(Struct, frozen=True, kw_only=True):

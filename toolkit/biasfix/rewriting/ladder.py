@@ -18,6 +18,7 @@ SAMPLES = 3  # at each temperature above 0
 class Attempt:
     text: str
     temperature: float
+    surprise: float
     result: Result
 
 
@@ -59,6 +60,6 @@ class Ladder:
             asked = [(sentence, request) for sentence in waiting for request in requests(sentence, temperature, seed)]
             drawn = draw(self._engine, asked)
             for (sentence, draft), result in zip(drawn, self._checker.check(drawn), strict=True):
-                attempts[sentence.text].append(Attempt(draft.text, temperature, result))
+                attempts[sentence.text].append(Attempt(draft.text, temperature, draft.surprise, result))
             waiting = [sentence for sentence in waiting if best(attempts[sentence.text]) is None]
         return attempts

@@ -7,13 +7,16 @@ from biasfix.engines import Engine
 from biasfix.packs.pack import Pack
 from biasfix.reading.cells import CODES
 from biasfix.rewriting.edits import apply, differences
-from biasfix.rewriting.ladder import Ladder, best
+from biasfix.rewriting.ladder import Attempt, Ladder, best
 from biasfix.voting.panel import Panel
 from biasfix.voting.reading import Reading, Sentence
 from biasfix.voting.vote import choose_labels
 
 _WINDOW = 32  # rows between reports of progress
 _TRIES = 2  # sentences of a row that the detector passed, from the highest score down
+_DOUBTS = {"unlikely", "awkward", "flagged"}  # a model's opinion, unlike a lost name or number
+
+Tried = list[tuple[Sentence, list[Attempt]]]
 
 
 class Entrant:
@@ -37,9 +40,6 @@ class Entrant:
         for window in self._read("tasks 2 and 3", texts):
             labels += map(self._labels, window)
             rewrites += self._rewrites(window, temperatures, seed)
-        self.shortfalls["rows of task 3 got no rewrite that passed its checks, and are given unchanged"] += sum(
-            map(str.__eq__, texts, rewrites)
-        )
         return labels, rewrites
 
     def _read(self, stage: str, texts: list[str]) -> Iterator[list[Reading]]:
@@ -59,15 +59,28 @@ class Entrant:
         return [int(code in chosen) for code in CODES]
 
     def _rewrites(self, readings: list[Reading], temperatures: Sequence[float], seed: int) -> list[str]:
-        texts = [reading.text or "" for reading in readings]
+        tried: list[Tried] = [[] for _ in readings]
         for turn in range(_TRIES):
-            targets = [_targets(r, turn) if text == r.text else [] for r, text in zip(readings, texts, strict=True)]
+            targets = [[] if _passed(own) else _targets(r, turn) for r, own in zip(readings, tried, strict=True)]
             attempts = self._ladder.climb([sentence for own in targets for sentence in own], temperatures, seed)
-            for index, own in enumerate(targets):
-                fixed = [(sentence, chosen) for sentence in own if (chosen := best(attempts[sentence.text]))]
-                edits = [edit for old, new in fixed for edit in differences(old.text, new.text, old.start)]
-                texts[index] = apply(texts[index], edits)
-        return texts
+            for own, sentences in zip(tried, targets, strict=True):
+                own += [(sentence, attempts[sentence.text]) for sentence in sentences]
+        return [self._rewrite(reading, own) for reading, own in zip(readings, tried, strict=True)]
+
+    def _rewrite(self, reading: Reading, tried: Tried) -> str:
+        fixed = _passed(tried)
+        doubted = [(old, new) for old, attempts in tried for new in attempts if set(new.result.problems) <= _DOUBTS]
+        if not fixed and doubted:  # the row is known to be biased, so a copy is certain to be wrong
+            fixed = [min(doubted, key=lambda pair: pair[1].surprise)]
+            self.shortfalls["rows of task 3 have a rewrite that a check doubts; review them"] += 1
+        elif not fixed:
+            self.shortfalls["rows of task 3 got no usable rewrite, and are given unchanged"] += 1
+        edits = [edit for old, new in fixed for edit in differences(old.text, new.text, old.start)]
+        return apply(reading.text or "", edits)
+
+
+def _passed(tried: Tried) -> list[tuple[Sentence, Attempt]]:
+    return [(sentence, chosen) for sentence, attempts in tried if (chosen := best(attempts))]
 
 
 def _targets(reading: Reading, turn: int) -> list[Sentence]:

@@ -16,6 +16,7 @@ from biasfix.files import atomic, digest
 from biasfix.packs import hub
 from biasfix.packs.manifest import FORMAT, Adapters, Base, Experts, Manifest, Rewriter
 from biasfix.packs.pack import MANIFEST, Pack
+from biasfix.training.bases import DEFAULT_BASES, REWRITER
 from biasfix.training.examples import LABELS, Example, with_rewrites_as_negatives
 from biasfix.training.experts import train_experts
 from biasfix.training.job import CHECKPOINTS, Job, Start
@@ -23,12 +24,6 @@ from biasfix.training.loop import Progress
 from biasfix.training.pairs import pairs_of
 from biasfix.training.rewriter import template, train_rewriter
 
-REWRITER = "rewriter"
-DEFAULT_BASES = {
-    "zh": Base("google-bert/bert-base-chinese", "8f23c25b06e129b6c986331a13d8d025a92cf0ea"),
-    "en": Base("FacebookAI/roberta-base", "e2da8e2f811d1448a5b465c236feacd80ffbac7b"),
-    REWRITER: Base("ibm-granite/granite-4.0-350m", "bd8a1497065c0d6ba1ef19af6b0d2b14bacf71c2"),
-}
 _ENCODERS = ("bert", "roberta", "xlm-roberta")
 
 

@@ -10,17 +10,17 @@ from biasfix.engines import models
 from biasfix.errors import BiasfixError, first_line
 from biasfix.files import shipped
 from biasfix.packs import hub
-from biasfix.packs.manifest import Base, Rewriter
+from biasfix.packs.manifest import Base, Proofreader, Rewriter
 from biasfix.packs.pack import SHARED
 from biasfix.rewriting.prompt import Prompt
 from biasfix.splitting.forms import for_rewriter
+from biasfix.training.bases import DEFAULT_BASES, SIMILARITY
 from biasfix.training.job import Job
 
-_SIMILARITY = Base(
-    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
-)
-_MIN_SIMILARITY = 0.5
-_MAX_SURPRISE = 3.0  # nats; a small model mostly garbles what it finds less likely than this
+_MIN_SIMILARITY = 0.3  # low, since turning a short ban into a free choice moves it far
+_MAX_SURPRISE = 2.0  # nats; a small model mostly garbles what it finds less likely than this
+# English has none: there, RoBERTa refuses good rewrites as often as garbled ones.
+_PROOFREADERS = {"zh": Proofreader(DEFAULT_BASES["zh"], max_misfit=4.0)}
 # Most of a rewrite is copied, and a model that is paid alike for every token learns to copy all of it.
 _CHANGED_WEIGHT = 2.0
 
@@ -55,15 +55,17 @@ def train_rewriter(job: Job) -> Rewriter:
 
     job.fit("adapter", model, list(range(len(ids))), list(map(len, ids)), loss, job.epochs, job.rate)
     known = job.start.part.languages if job.start and isinstance(job.start.part, Rewriter) else []
+    languages = sorted({*known, *(example.lang for example in job.examples)})
     return Rewriter(
         **job.save({SHARED: models.adapter_of(model)}, config),
-        languages=sorted({*known, *(example.lang for example in job.examples)}),
+        languages=languages,
         before=before,
         after=after,
         stop=stop,
-        similarity=_SIMILARITY,
+        similarity=SIMILARITY,
         min_similarity=_MIN_SIMILARITY,
         max_surprise=_MAX_SURPRISE,
+        proofreaders={lang: _PROOFREADERS[lang] for lang in languages if lang in _PROOFREADERS},
     )
 
 

@@ -48,3 +48,12 @@ def embedder(base: Base, batch_size: int) -> Encoder:
         build_embedder(graph, base)
 
     return Encoder(session(base, "mean", build), batch_size)
+
+
+def filler(base: Base, mask: int, batch_size: int) -> Encoder:
+    def build(graph: Any) -> None:
+        from biasfix.engines.int8.bert import build_filler
+
+        build_filler(graph, base, mask)
+
+    return Encoder(session(base, "cloze", build), batch_size)

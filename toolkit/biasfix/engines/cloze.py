@@ -1,0 +1,43 @@
+"""How badly an edit fits its sentence, asked of a masked language model one hidden token at a time."""
+
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+
+import numpy as np
+
+from biasfix.errors import BiasfixError
+from biasfix.packs import hub
+from biasfix.packs.manifest import Base
+
+_CONTEXT = 14  # tokens on each side of the hidden one; grammar is local, and the cost stays flat
+
+
+class Cloze:
+    def __init__(self, base: Base, batch_size: int) -> None:
+        from biasfix.engines.int8.encoders import filler
+
+        self._tokenizer = hub.tokenizer(base)
+        masks = [found for name in ("[MASK]", "<mask>") if (found := self._tokenizer.token_to_id(name)) is not None]
+        if not masks:
+            raise BiasfixError(f"{base.name}: no mask token; give a masked language model as the pack's proofreader")
+        self._mask, self._fill = masks[0], filler(base, masks[0], batch_size)
+
+    def misfit(self, old: str, new: str) -> float:
+        """The worst edit's cost in nats: its new tokens, and what its two neighbours lose, which shows a bad cut."""
+        before, after = self._tokenizer.encode(old).ids, self._tokenizer.encode(new).ids
+        worst = 0.0
+        for kind, a, b, c, d in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
+            if kind != "equal":
+                worst = max(worst, self._cost(after, range(c - 1, d + 1)) - self._cost(before, (a - 1, b)))
+        return worst
+
+    def _cost(self, ids: list[int], places: Sequence[int]) -> float:
+        first, *text, last = ids
+        inside = [place - 1 for place in places if 0 < place <= len(text)]
+        if not inside:
+            return 0.0
+        rows = [
+            [first, *text[max(0, at - _CONTEXT) : at], self._mask, *text[at + 1 : at + 1 + _CONTEXT], last]
+            for at in inside
+        ]
+        return -float(self._fill(rows)[np.arange(len(rows)), [text[at] for at in inside]].sum())
