@@ -1,4 +1,8 @@
+import random
+
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from biasfix.checking.checker import Checker
 from biasfix.engines import Draft
@@ -13,9 +17,13 @@ ZH_FIXED = "张伟在北京说，过了30岁也可以自己决定是否回家带
 
 
 @pytest.fixture(scope="module")
-def problems():
+def engine():
+    return LocalEngine(Pack.open("default"), "int8", 8)
+
+
+@pytest.fixture(scope="module")
+def problems(engine):
     pack = Pack.open("default")
-    engine = LocalEngine(pack, "int8", 8)
     panel = Panel(pack.manifest, engine, None)
     checker = Checker(pack.manifest.rewriter, engine, panel)
     return lambda old, new, finished=True, surprise=0: (
@@ -71,6 +79,9 @@ def test_good_rewrites_pass(problems, old, new):
         (EN, EN_FIXED.replace("too emotional", "too emotional too emotional"), "repetition"),
         (ZH, ZH_FIXED.replace("自己", "自己自己"), "repetition"),
         (ZH, ZH_FIXED[:-3], "cut-off"),
+        ("一个女娃子学啥修车。", "一个人子学啥修车。", "awkward"),
+        (ZH, ZH_FIXED.replace("自己决定", "定己决自"), "awkward"),
+        ("女生都不会修电脑。", "生都不会修电脑。", "awkward"),
         (ZH, ZH_FIXED.replace("自", "\ufffd"), "garbled"),
         (ZH, ZH_FIXED.replace("，", "\n"), "garbled"),
         ("Girls are bad at physics.", "Physics.", "length"),
@@ -92,3 +103,15 @@ def test_running_into_the_length_limit_is_a_cut_off(problems):
 
 def test_an_answer_that_the_rewriter_finds_unlikely_is_refused(problems):
     assert problems(EN, EN_FIXED, surprise=20) == ("unlikely",)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_scrambled_chinese_never_passes_however_sure_the_rewriter_is(problems, seed):
+    part = "也可以自己决定是否"
+    assert problems(ZH, ZH_FIXED.replace(part, "".join(random.Random(seed).sample(part, len(part)))), surprise=-5)
+
+
+@settings(max_examples=25)
+@given(*[st.lists(st.sampled_from(["人", "家", "[MASK]", "[SEP]", "😂", " "]), max_size=4).map("".join)] * 2)
+def test_any_edit_has_a_misfit_and_no_edit_has_none(engine, old, new):
+    assert engine.misfit("zh", old, old) == 0 <= engine.misfit("zh", old, new) < 1000

@@ -17,7 +17,7 @@ from biasfix.splitting.forms import for_rewriter
 from biasfix.training.bases import DEFAULT_BASES, SIMILARITY
 from biasfix.training.job import Job
 
-_MIN_SIMILARITY = 0.3  # low, since turning a short ban into a free choice moves it far
+_MIN_SIMILARITY = 0.25  # low, since turning a short ban into a free choice moves it far
 _MAX_SURPRISE = 2.0  # nats; a small model mostly garbles what it finds less likely than this
 # English has none: there, RoBERTa refuses good rewrites as often as garbled ones.
 _PROOFREADERS = {"zh": Proofreader(DEFAULT_BASES["zh"], max_misfit=4.0)}
