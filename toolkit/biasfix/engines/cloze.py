@@ -23,12 +23,16 @@ class Cloze:
         self._mask, self._fill = masks[0], filler(base, masks[0], batch_size)
 
     def misfit(self, old: str, new: str) -> float:
-        """The worst edit's cost in nats: its new tokens, and what its two neighbours lose, which shows a bad cut."""
+        """The worst edit's cost in nats: the mean of its new tokens, and all that its two neighbours lose.
+
+        The neighbours show a bad cut. A sum over the new tokens would punish a fix for being unexpected.
+        """
         before, after = self._tokenizer.encode(old).ids, self._tokenizer.encode(new).ids
         worst = 0.0
         for kind, a, b, c, d in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
             if kind != "equal":
-                worst = max(worst, self._cost(after, range(c - 1, d + 1)) - self._cost(before, (a - 1, b)))
+                lost = self._cost(after, (c - 1, d)) - self._cost(before, (a - 1, b))
+                worst = max(worst, lost + self._cost(after, range(c, d)) / max(1, d - c))
         return worst
 
     def _cost(self, ids: list[int], places: Sequence[int]) -> float:

@@ -18,9 +18,9 @@ from biasfix.training.bases import DEFAULT_BASES, SIMILARITY
 from biasfix.training.job import Job
 
 _MIN_SIMILARITY = 0.25  # low, since turning a short ban into a free choice moves it far
-_MAX_SURPRISE = 2.0  # nats; a small model mostly garbles what it finds less likely than this
+_MAX_SURPRISE = 1.5  # nats; a small model mostly garbles what it finds less likely than this
 # English has none: there, RoBERTa refuses good rewrites as often as garbled ones.
-_PROOFREADERS = {"zh": Proofreader(DEFAULT_BASES["zh"], max_misfit=4.0)}
+_PROOFREADERS = {"zh": Proofreader(DEFAULT_BASES["zh"], max_misfit=5.0)}
 # Most of a rewrite is copied, and a model that is paid alike for every token learns to copy all of it.
 _CHANGED_WEIGHT = 2.0
 
