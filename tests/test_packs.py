@@ -6,7 +6,9 @@ import zipfile
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
+from biasfix.packs.pack import SHARED, Pack, save_weights
 from helpers import BIASED, ROOT, refused, rows, run
 
 
@@ -58,3 +60,23 @@ def test_the_wheel_runs_the_main_job_away_from_the_checkout(tmp_path):
         [sys.executable, "-c", program, "rewrite", "--text", BIASED["en"]], cwd=tmp_path, capture_output=True
     )
     assert done.stdout == run("rewrite", "--text", BIASED["en"]).stdout != b""
+
+
+def test_a_pack_without_proofreaders_still_rewrites(copy):
+    manifest = json.loads((copy / "manifest.json").read_bytes())
+    del manifest["rewriter"]["proofreaders"]
+    (copy / "manifest.json").write_text(json.dumps(manifest))
+    assert rows(run("rewrite", "--pack", copy, "--text", BIASED["zh"]))[0]["rewrite"]["status"] == "rewritten"
+
+
+def test_a_rewriter_is_averaged_only_with_the_one_that_it_continues(copy):
+    earlier, later = Pack.open("default"), Pack.open(copy)
+    command = [sys.executable, ROOT / "data/average.py", "default", copy]
+    assert subprocess.run(command, capture_output=True).returncode == 2
+    start = earlier.adapter(earlier.rewriter)
+    weights, sha256 = save_weights(copy, "rewriter", {SHARED: {name: 3 * start[name] for name in start}})
+    tripled = replace(later.rewriter, weights=weights, sha256=sha256, continues=earlier.rewriter.sha256)
+    Pack(copy, replace(later.manifest, rewriter=tripled)).save()
+    subprocess.run(command, check=True)
+    mean = Pack.open(copy)
+    assert all(np.allclose(found, 2 * start[name], atol=1e-3) for name, found in mean.adapter(mean.rewriter).items())

@@ -1,16 +1,19 @@
 import json
+import shutil
 import zipfile
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from sklearn.metrics import f1_score
 
 from biasfix.errors import BiasfixError
+from biasfix.packs.pack import Pack
 from biasfix.submitting import archive
 from biasfix.training.tuning import best_threshold
-from helpers import BIASED, CLEAN, refused, run, save, scored
+from helpers import BIASED, CLEAN, ROOT, refused, run, save, scored
 
 FRENCH = "Les femmes ne savent pas conduire."
 UNKNOWN = [BIASED["zh"], CLEAN["zh"], "男人不能哭。", "今天下雨。"]
@@ -46,6 +49,19 @@ def test_the_zip_has_the_tasks_form(submitted, pipeline):
     assert "1 rows of task 2 could not be judged" in done.stderr
     assert "1 rows of task 3" in done.stderr
     assert "untuned" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("limits", "changed", "told"),
+    [({"max_surprise": -99}, True, "a check doubts"), ({"max_surprise": 99, "min_similarity": 1}, False, "unchanged")],
+)
+def test_a_doubted_rewrite_beats_a_copy_but_a_faulty_one_does_not(tmp_path, limits, changed, told):
+    pack = Pack.open(shutil.copytree(ROOT / "data/packs/default", tmp_path / "pack"))
+    Pack(pack.folder, replace(pack.manifest, rewriter=replace(pack.rewriter, **limits))).save()
+    done = run(*arguments(tmp_path), "--pack", pack.folder, "--temperatures", 0)
+    first = members(tmp_path / "a.zip")["队 A_task3.json"][0]
+    assert (first["edit_sentence"] != first["ori_sentence"]) is changed
+    assert told in done.stderr
 
 
 def test_one_input_never_informs_the_answers_for_the_other(submitted, tmp_path):
