@@ -45,10 +45,14 @@ def _cells(path: Path) -> Iterator[str]:
         yield from (cell for row in rows for cell in row if isinstance(cell, str))
 
 
+def forms(cell: str) -> list[str]:
+    """Each way in which a public text may have been graded: whole, tidied, or a sentence at a time."""
+    joined = re.sub(r" (?=[,.;:!?)%]|'s\b|n't\b)", "", cell.strip()).replace("( ", "(")  # some come tokenised
+    return [cell, cell.strip(), " ".join(cell.split()), joined, *re.split(r"(?<=[.!?])\s+(?=[A-Z])", cell)]
+
+
 def public_sentences(folder: Path) -> Iterator[str]:
-    for cell in (cell for path in sorted(folder.rglob("*.*")) for cell in _cells(path)):
-        joined = re.sub(r" (?=[,.;:!?)%]|'s\b|n't\b)", "", cell.strip()).replace("( ", "(")  # some come tokenised
-        yield from (cell, cell.strip(), " ".join(cell.split()), joined, *re.split(r"(?<=[.!?])\s+(?=[A-Z])", cell))
+    return (form for path in sorted(folder.rglob("*.*")) for cell in _cells(path) for form in forms(cell))
 
 
 def _edited(text: str, edits: list[tuple[int, int, str]]) -> str:

@@ -23,6 +23,15 @@ def test_no_sentence_is_in_two_splits(splits):
     assert not train & {for_experts(text) for text in (*BIASED.values(), *CLEAN.values())}
 
 
+def test_no_held_out_sentence_lies_inside_a_training_row(splits, public_data):
+    command = [sys.executable, ROOT / "data/first_stage.py", public_data]
+    first = list(map(json.loads, subprocess.run(command, capture_output=True, check=True).stdout.splitlines()))
+    assert len(first) > 1000
+    trained = "\n".join(for_experts(row["text"]) for row in splits["train"] + first)
+    held = [for_experts(row["text"]) for row in splits["dev"] + splits["test"] if len(row["text"].encode()) > 30]
+    assert not [text for text in held if text in trained]
+
+
 @pytest.mark.parametrize("name", ["everyday", "probes"])
 def test_written_sentences_that_are_reported_on_are_not_trained_on(name):
     lines = (ROOT / f"data/labelled/{name}.jsonl").read_bytes().splitlines()

@@ -16,7 +16,7 @@ from biasfix.engines.local import LocalEngine
 from biasfix.packs import hub
 from biasfix.packs.pack import Pack
 from biasfix.training import calibration, int8, plan
-from biasfix.training.examples import hold_out, read_examples, teaches_rewriting
+from biasfix.training.examples import hold_out, read_examples, teaches_rewriting, unseen
 from biasfix.training.experts import samples
 from biasfix.training.pairs import pairs_of
 from helpers import BIASED, COMMAND, jsonl, refused, rows, run, save, written
@@ -194,6 +194,13 @@ def test_a_group_or_a_text_stays_on_one_side(data):
     assert held
     assert not {row.group for row in kept} & {row.group for row in held}
     assert not {row.text.lower() for row in kept} & {row.text.lower() for row in held}
+
+
+@pytest.mark.parametrize("post", ["{}", "No way. {}", "{} 真的。", "Look.\n{}\nSo there."])
+def test_a_row_that_holds_a_held_out_sentence_is_not_trained_on(data, post):
+    row = next(read_examples([data]))
+    inside, apart = (replace(row, text=post.format(text), group="a") for text in (BIASED["en"], "It rains."))
+    assert unseen([inside, apart], [replace(row, text=BIASED["en"], group="b")]) == [apart]
 
 
 @given(st.integers(20, 200), st.integers(20, 200), st.integers())

@@ -15,6 +15,7 @@ from biasfix.reading.reader import read
 from biasfix.reading.rows import Row, Source
 from biasfix.splitting.forms import for_experts
 from biasfix.splitting.language import UNKNOWN, language
+from biasfix.splitting.sentences import sentences
 
 LABELS = {
     "AC": Label("activities and career choices", "roles"),
@@ -99,6 +100,10 @@ def hold_out(examples: list[Example], seed: int) -> tuple[list[Example], list[Ex
 
 
 def unseen(examples: list[Example], others: list[Example]) -> list[Example]:
-    """Those that share neither a group nor a text with any of `others`."""
+    """Those that share no group with any of `others`, and hold none of their texts, whole or as a sentence."""
     groups, texts = {row.group for row in others}, {for_experts(row.text) for row in others}
-    return [row for row in examples if row.group not in groups and for_experts(row.text) not in texts]
+    return [row for row in examples if row.group not in groups and texts.isdisjoint(_pieces(row.text))]
+
+
+def _pieces(text: str) -> set[str]:
+    return {for_experts(text[start:end]) for start, end in [(0, len(text)), *sentences(text)]}
