@@ -113,5 +113,5 @@ def test_scrambled_chinese_never_passes_however_sure_the_rewriter_is(problems, s
 
 @settings(max_examples=25)
 @given(*[st.lists(st.sampled_from(["人", "家", "[MASK]", "[SEP]", "😂", " "]), max_size=4).map("".join)] * 2)
-def test_any_edit_has_a_misfit_and_no_edit_has_none(engine, old, new):
-    assert engine.misfit("zh", old, old) == 0 <= engine.misfit("zh", old, new) < 1000
+def test_a_broken_word_is_found_whatever_surrounds_it(engine, head, tail):
+    assert engine.misfit("zh", *(f"{head}。今天{word}很好。{tail}" for word in ("天气", "天骑"))) > 5

@@ -69,14 +69,14 @@ def test_a_pack_without_proofreaders_still_rewrites(copy):
     assert rows(run("rewrite", "--pack", copy, "--text", BIASED["zh"]))[0]["rewrite"]["status"] == "rewritten"
 
 
-def test_a_rewriter_is_averaged_only_with_the_one_that_it_continues(copy):
+def test_a_rewriter_is_averaged_only_with_the_one_that_it_continues(copy, tmp_path):
     earlier, later = Pack.open("default"), Pack.open(copy)
-    command = [sys.executable, ROOT / "data/average.py", "default", copy]
+    command = [sys.executable, ROOT / "data/average.py", "default", copy, tmp_path / "mean"]
     assert subprocess.run(command, capture_output=True).returncode == 2
     start = earlier.adapter(earlier.rewriter)
     weights, sha256 = save_weights(copy, "rewriter", {SHARED: {name: 3 * start[name] for name in start}})
     tripled = replace(later.rewriter, weights=weights, sha256=sha256, continues=earlier.rewriter.sha256)
     Pack(copy, replace(later.manifest, rewriter=tripled)).save()
     subprocess.run(command, check=True)
-    mean = Pack.open(copy)
+    mean = Pack.open(tmp_path / "mean")
     assert all(np.allclose(found, 2 * start[name], atol=1e-3) for name, found in mean.adapter(mean.rewriter).items())

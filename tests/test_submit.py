@@ -53,7 +53,10 @@ def test_the_zip_has_the_tasks_form(submitted, pipeline):
 
 @pytest.mark.parametrize(
     ("limits", "changed", "told"),
-    [({"max_surprise": -99}, True, "a check doubts"), ({"max_surprise": 99, "min_similarity": 1}, False, "unchanged")],
+    [
+        ({"max_surprise": -99}, True, "3 rows of task 3 have a rewrite that a check doubts"),
+        ({"max_surprise": -99, "min_similarity": 1}, False, "4 rows of task 3 got no usable"),
+    ],
 )
 def test_a_doubted_rewrite_beats_a_copy_but_a_faulty_one_does_not(tmp_path, limits, changed, told):
     pack = Pack.open(shutil.copytree(ROOT / "data/packs/default", tmp_path / "pack"))

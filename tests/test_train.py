@@ -200,7 +200,9 @@ def test_a_group_or_a_text_stays_on_one_side(data):
 def test_a_row_that_holds_a_held_out_sentence_is_not_trained_on(data, post):
     row = next(read_examples([data]))
     inside, apart = (replace(row, text=post.format(text), group="a") for text in (BIASED["en"], "It rains."))
-    assert unseen([inside, apart], [replace(row, text=BIASED["en"], group="b")]) == [apart]
+    alone = replace(row, text=BIASED["en"], group="b")
+    assert unseen([inside, apart], [alone]) == [apart]
+    assert unseen([alone], [inside]) == []
 
 
 @given(st.integers(20, 200), st.integers(20, 200), st.integers())

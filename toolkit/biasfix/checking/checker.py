@@ -42,13 +42,15 @@ class Checker:
         readings = self._panel.read([new for _, new in sound.values()])
         for (index, (old, new)), reading in zip(sound.items(), readings, strict=True):
             bias, similarity = reading.bias(label_all=False), round(float(vectors[old.text] @ vectors[new]), 4)
+            surprise = drawn[index][1].surprise
             faults = {
                 "flagged": bool(bias.biased),
                 "language": bias.status != "ok",
                 "meaning": similarity < self._rewriter.min_similarity,
+                "unlikely": surprise > self._rewriter.max_surprise,
             }
             faults["awkward"] = not any(faults.values()) and self._is_awkward(old, new)  # the dearest check
-            merit = similarity - (bias.score or 0) - _PER_NAT * drawn[index][1].surprise
+            merit = similarity - (bias.score or 0) - _PER_NAT * surprise
             results[index] = Result(tuple(name for name in faults if faults[name]), bias.score, similarity, merit)
         return results
 
@@ -61,5 +63,4 @@ class Checker:
         return (
             *form_problems(old.text, draft.text, old.lang, draft.finished),
             *self._facts.problems(old.text, draft.text, old.lang),
-            *(["unlikely"] if draft.surprise > self._rewriter.max_surprise else []),
         )

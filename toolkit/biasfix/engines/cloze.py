@@ -17,10 +17,9 @@ class Cloze:
         from biasfix.engines.int8.encoders import filler
 
         self._tokenizer = hub.tokenizer(base)
-        masks = [found for name in ("[MASK]", "<mask>") if (found := self._tokenizer.token_to_id(name)) is not None]
-        if not masks:
-            raise BiasfixError(f"{base.name}: no mask token; give a masked language model as the pack's proofreader")
-        self._mask, self._fill = masks[0], filler(base, masks[0], batch_size)
+        if (mask := self._tokenizer.token_to_id("[MASK]")) is None:
+            raise BiasfixError(f"{base.name}: no [MASK] token; give a pretrained BERT as the pack's proofreader")
+        self._mask, self._fill = mask, filler(base, mask, batch_size)
 
     def misfit(self, old: str, new: str) -> float:
         """The worst edit's cost in nats: the mean of its new tokens, and all that its two neighbours lose.

@@ -100,9 +100,11 @@ def hold_out(examples: list[Example], seed: int) -> tuple[list[Example], list[Ex
 
 
 def unseen(examples: list[Example], others: list[Example]) -> list[Example]:
-    """Those that share no group with any of `others`, and hold none of their texts, whole or as a sentence."""
+    """Those that share no group with any of `others`, and neither hold nor lie within one of them as a sentence."""
     groups, texts = {row.group for row in others}, {for_experts(row.text) for row in others}
-    return [row for row in examples if row.group not in groups and texts.isdisjoint(_pieces(row.text))]
+    pieces = {piece for row in others for piece in _pieces(row.text)}
+    apart = [row for row in examples if row.group not in groups and for_experts(row.text) not in pieces]
+    return [row for row in apart if texts.isdisjoint(_pieces(row.text))]
 
 
 def _pieces(text: str) -> set[str]:

@@ -11,12 +11,6 @@ from biasfix.packs import hub
 from biasfix.packs.manifest import Base, Experts
 from biasfix.packs.pack import Pack
 
-# The modules of the masked-language head, in BERT and in RoBERTa.
-_HEADS = {
-    True: ("cls.predictions.transform.dense", "cls.predictions.transform.LayerNorm", "cls.predictions"),
-    False: ("lm_head.dense", "lm_head.layer_norm", "lm_head"),
-}
-
 
 def build_voters(graph: Graph, pack: Pack, experts: Experts) -> None:
     """Token ids to logits of shape (batch, experts, outputs). The shared layers run once."""
@@ -43,13 +37,14 @@ def build_embedder(graph: Graph, base: Base) -> None:
 def build_filler(graph: Graph, base: Base, mask: int) -> None:
     """Token ids, of which one is `mask`, to the log-probability of each token in its place."""
     config, weights = _config(base), Weights(base)
+    if "cls.predictions.bias" not in weights:
+        raise BiasfixError(f"{base.name}: no masked-language head; give a pretrained BERT as the pack's proofreader")
     x = _lower(graph, weights, config, config["num_hidden_layers"])
     places = graph.op("Transpose", graph.op("NonZero", graph.op("Equal", "ids", mask)))
     x = graph.op("Unsqueeze", graph.op("GatherND", x, places), [1])
-    dense, norm, out = _HEADS[_is_bert(config)]
-    x = graph.op("Gelu", graph.linear(x, *weights.affine(dense)), domain=MICROSOFT)
-    x = graph.op("LayerNormalization", x, *weights.affine(norm), epsilon=config["layer_norm_eps"])
-    logits = graph.linear(x, weights["embeddings.word_embeddings.weight"], weights[f"{out}.bias"])
+    x = graph.op("Gelu", graph.linear(x, *weights.affine("cls.predictions.transform.dense")), domain=MICROSOFT)
+    x = _norm(graph, weights, config, "cls.predictions.transform", x)
+    logits = graph.linear(x, weights["embeddings.word_embeddings.weight"], weights["cls.predictions.bias"])
     graph.output(graph.op("LogSoftmax", graph.op("Squeeze", logits, [1])))
 
 
