@@ -79,7 +79,7 @@ def test_good_rewrites_pass(problems, old, new):
         (EN, EN_FIXED.replace("too emotional", "too emotional too emotional"), "repetition"),
         (ZH, ZH_FIXED.replace("自己", "自己自己"), "repetition"),
         (ZH, ZH_FIXED[:-3], "cut-off"),
-        ("一个女娃子学啥修车。", "一个人子学啥修车。", "awkward"),
+        ("那个女娃子考上了大学。", "那个人子考上了大学。", "awkward"),
         (ZH, ZH_FIXED.replace("自己决定", "定己决自"), "awkward"),
         ("女生都不会修电脑。", "生都不会修电脑。", "awkward"),
         (ZH, ZH_FIXED.replace("自", "\ufffd"), "garbled"),
