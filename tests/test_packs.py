@@ -66,7 +66,8 @@ def test_a_pack_without_proofreaders_still_rewrites(copy):
     manifest = json.loads((copy / "manifest.json").read_bytes())
     del manifest["rewriter"]["proofreaders"]
     (copy / "manifest.json").write_text(json.dumps(manifest))
-    assert rows(run("rewrite", "--pack", copy, "--text", BIASED["zh"]))[0]["rewrite"]["status"] == "rewritten"
+    (row,) = rows(run("rewrite", "--pack", copy, "--format", "jsonl", "--text", BIASED["zh"]))
+    assert row["rewrite"]["status"] == "rewritten"
 
 
 def test_a_rewriter_is_averaged_only_with_the_one_that_it_continues(copy, tmp_path):
