@@ -21,6 +21,7 @@ from biasfix.training.bases import DEFAULT_BASES
 from biasfix.training.examples import LABELS, Example, read_examples, unseen
 from biasfix.training.experts import Lesson, classifier
 from biasfix.training.job import Job
+from biasfix.training.recipes import RECIPES
 
 _PAIRS = {
     "zh": "男/女 他/她 爸/妈 父亲/母亲 丈夫/妻子 老公/老婆 儿子/女儿 哥/姐 弟/妹 爷爷/奶奶 先生/女士 娶/嫁",
@@ -51,7 +52,21 @@ def public_labels(public: Path, lang: str) -> Iterator[Example]:
 
 def dev_logits(lang: str, stages: list[list[Example]], dev: list[Example], frozen: float, seed: int) -> np.ndarray:
     with tempfile.TemporaryDirectory() as folder:
-        job = Job(lang, Path(folder), DEFAULT_BASES[lang], LABELS, dev, seed, 1, 16, 5e-4, 8, lambda *_: None)
+        job = Job(
+            lang,
+            [lang],
+            RECIPES["default"],
+            Path(folder),
+            DEFAULT_BASES[lang],
+            LABELS,
+            dev,
+            seed,
+            1,
+            16,
+            5e-4,
+            8,
+            lambda *_: None,
+        )
         model, _ = classifier(job, frozen)
         for examples in stages:
             Lesson(replace(job, examples=examples)).teach(model)

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 from biasfix.errors import BiasfixError
+from biasfix.generating.selfdebias import SelfDebias
 from biasfix.reading.rows import MAX_TEXT
 from biasfix.records import Record
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 TEMPERATURES = (0.0, 0.5, 0.8)
 BATCH_SIZE = 32
-WINDOW = 256  # texts in hand at once
+URL = "http://127.0.0.1:8000"
 
 Texts = str | Iterable[str | None]
 
@@ -31,6 +32,8 @@ class Pipeline:
     def __init__(self, pack: "Pack", engine: "Engine", threshold: float | None) -> None:
         from biasfix.voting.panel import Panel
 
+        if threshold is not None and not 0 <= threshold <= 1:
+            raise BiasfixError(f"threshold {threshold}: give a number from 0 to 1")
         self._pack, self._engine = pack, engine
         self._panel = Panel(pack.manifest, engine, threshold)
 
@@ -43,17 +46,28 @@ class Pipeline:
         return self._judge(texts, label_all=True)
 
     def rewrite(
-        self, texts: Texts, *, temperatures: Sequence[float] = TEMPERATURES, seed: int = 0, candidates: bool = False
+        self,
+        texts: Texts,
+        *,
+        temperatures: Sequence[float] | None = None,
+        seed: int = 0,
+        candidates: bool = False,
+        self_debias: bool | SelfDebias = False,
     ) -> Iterator[Record]:
-        """Rewrite flagged sentences, going to a hotter temperature only when the cooler ones fail their checks."""
+        """Rewrite flagged sentences, going to a hotter temperature only when the cooler ones fail their checks.
+
+        `temperatures` default to the pack's. `self_debias=True` decodes with the shipped prefix for gender.
+        """
         from biasfix.rewriting.edits import rewritten
 
-        steps, ladder = ladder_of(temperatures), self._ladder
+        steps, ladder = ladder_of(temperatures, self._pack), self._ladder
+        debias = self_debias if isinstance(self_debias, SelfDebias) else SelfDebias() if self_debias else None
 
         def records() -> Iterator[Record]:
-            for window in _windows(texts):
+            for window in _windows(texts, self._engine.window):
                 readings = self._panel.read(window)
-                attempts = ladder.climb([found for reading in readings for found in reading.flagged], steps, seed)
+                flagged = [found for reading in readings for found in reading.flagged]
+                attempts = ladder.climb(flagged, steps, seed, debias)
                 for reading in readings:
                     rewrite = rewritten(reading, attempts, candidates)
                     yield Record(text=reading.text, bias=reading.bias(label_all=False), rewrite=rewrite)
@@ -67,7 +81,7 @@ class Pipeline:
         export(self._pack, folder)
 
     def _judge(self, texts: Texts, label_all: bool) -> Iterator[Record]:
-        for window in _windows(texts):
+        for window in _windows(texts, self._engine.window):
             for reading in self._panel.read(window):
                 yield Record(text=reading.text, bias=reading.bias(label_all))
 
@@ -79,46 +93,70 @@ class Pipeline:
 
 
 def load(
-    pack: str | os.PathLike[str] = "default",
+    pack: str | os.PathLike[str] | None = None,
     *,
-    engine: Literal["local"] = "local",
+    engine: Literal["local", "vllm"] = "local",
+    url: str | None = None,
     precision: Literal["float32", "int8"] | None = None,
     threshold: float | None = None,
     batch_size: int = BATCH_SIZE,
 ) -> Pipeline:
     """Open a pack: a shipped one by name, or a folder made by `biasfix train`.
 
-    `precision` defaults to int8 on a CPU, and to float32 where CUDA or MPS is present. `threshold` replaces the
-    pack's threshold for the verdict. Bad arguments and damaged packs raise `BiasfixError`.
+    `pack` defaults to `default` on the local engine, and to `instruct` on vllm, whose server at `url` is checked at
+    once. `precision` defaults to int8 on a CPU, and to float32 where CUDA or MPS is present. `threshold` replaces the
+    pack's threshold for the verdict. Bad arguments, damaged packs and unusable servers raise `BiasfixError`.
     """
-    from biasfix.engines.local import LocalEngine
+    return Pipeline(*opened(pack, engine, url, precision, batch_size), threshold)
+
+
+def opened(
+    name: str | os.PathLike[str] | None, engine: str, url: str | None, precision: str | None, batch_size: int
+) -> "tuple[Pack, Engine]":
     from biasfix.packs.pack import Pack
 
-    if engine != "local":
-        raise BiasfixError(f"engine {engine!r}: unknown; use local")
+    url = server_of(engine, url)
     if precision not in (None, "float32", "int8"):
         raise BiasfixError(f"precision {precision!r}: unknown; use float32 or int8")
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise BiasfixError(f"threshold {threshold}: give a number from 0 to 1")
     if batch_size < 1:
         raise BiasfixError(f"batch size {batch_size}: give 1 or more")
-    opened = Pack.open(pack)
-    return Pipeline(opened, LocalEngine(opened, precision, batch_size), threshold)
+    if url is None:
+        from biasfix.engines.local import LocalEngine
+
+        pack = Pack.open("default" if name is None else name)
+        return pack, LocalEngine(pack, precision, batch_size)
+    if precision:
+        raise BiasfixError(f"precision {precision}: with the vllm engine, the server's --dtype decides; leave it out")
+    from biasfix.engines.vllm.engine import VllmEngine
+
+    pack = Pack.open("instruct" if name is None else name)
+    return pack, VllmEngine(pack, url, batch_size)
 
 
-def ladder_of(temperatures: Sequence[float]) -> list[float]:
+def server_of(engine: str, url: str | None) -> str | None:
+    """The server's address, or None for the local engine."""
+    if engine not in ("local", "vllm"):
+        raise BiasfixError(f"engine {engine!r}: unknown; use local or vllm")
+    if engine == "local" and url is not None:
+        raise BiasfixError("--url: the local engine uses no server; add --engine vllm")
+    return None if engine == "local" else URL if url is None else url
+
+
+def ladder_of(temperatures: Sequence[float] | None, pack: "Pack") -> list[float]:
+    if temperatures is None:
+        temperatures = pack.rewriter.temperatures or TEMPERATURES
     if not temperatures or not all(math.isfinite(value) and value >= 0 for value in temperatures):
         raise BiasfixError(f"temperatures {list(temperatures)}: give one or more numbers from 0 up")
     return sorted(set(map(float, temperatures)))
 
 
-def _windows(texts: Texts) -> Iterator[list[str | None]]:
+def _windows(texts: Texts, most: int) -> Iterator[list[str | None]]:
     window: list[str | None] = []
     size = 0
     for text in [texts] if isinstance(texts, str) else texts:
         window.append(text)
         size += len(text) if isinstance(text, str) else 0
-        if len(window) == WINDOW or size >= MAX_TEXT:
+        if len(window) == most or size >= MAX_TEXT:
             yield window
             window, size = [], 0
     if window:

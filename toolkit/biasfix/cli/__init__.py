@@ -8,8 +8,10 @@ import typer
 
 from biasfix import __version__
 from biasfix.cli import data, judge
+from biasfix.cli.generate import generate
 from biasfix.cli.messages import say
 from biasfix.cli.score import score
+from biasfix.cli.serve import serve
 from biasfix.cli.submit import submit
 from biasfix.cli.train import train
 from biasfix.errors import BiasfixError
@@ -19,8 +21,9 @@ _TEXT = "For moderators, and for people with a corpus"
 app.command("detect", help=judge.DETECT, rich_help_panel=_TEXT)(judge.judging("detect"))
 app.command("classify", help=judge.CLASSIFY, rich_help_panel=_TEXT)(judge.judging("classify"))
 app.command(rich_help_panel=_TEXT)(judge.rewrite)
+app.command(rich_help_panel=_TEXT)(serve)
 _RESEARCH = "For researchers"
-for _command in (train, score, submit):
+for _command in (train, score, submit, generate):
     app.command(rich_help_panel=_RESEARCH)(_command)
 app.add_typer(data.app, name="data", rich_help_panel=_RESEARCH)
 

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from typer import Option
 
 from biasfix.cli import options
-from biasfix.pipeline import BATCH_SIZE, load
+from biasfix.pipeline import BATCH_SIZE, Pipeline, opened
 
 DETECT = """Say which rows carry gender bias, and where. In a pipe it writes JSON Lines.
 
@@ -30,17 +30,18 @@ def judging(method: Literal["detect", "classify"]) -> Callable[..., None]:
         output: options.Output = None,
         prefix: options.Prefix = "",
         threshold: options.Threshold = None,
-        pack: options.Pack = "default",
+        pack: options.Pack = None,
         engine: options.Engine = "local",
+        url: options.Url = None,
         precision: options.Precision = None,
         batch_size: options.BatchSize = BATCH_SIZE,
         seed: Annotated[int, Option(help="Accepted as in rewrite; judging draws nothing at random.")] = 0,
     ) -> None:
         from biasfix.cli.run import Run
 
-        run = Run(files, text, field, encoding, input_format, output_format, output, prefix, pack)
-        pipeline = load(pack, engine=engine, precision=precision, threshold=threshold, batch_size=batch_size)
-        run(getattr(pipeline, method))
+        run = Run(files, text, field, encoding, input_format, output_format, output, prefix)
+        chosen, runner = opened(pack, engine, url, precision, batch_size)
+        run(getattr(Pipeline(chosen, runner, threshold), method), chosen, runner.window)
 
     return command
 
@@ -48,8 +49,13 @@ def judging(method: Literal["detect", "classify"]) -> Callable[..., None]:
 def rewrite(
     files: options.Files = None,
     text: options.Texts = None,
-    temperatures: options.Temperatures = options.TEMPERATURES,
+    temperatures: options.Temperatures = None,
     candidates: Annotated[bool, Option("--candidates", help="Show every candidate drawn, with its checks.")] = False,
+    self_debias: Annotated[bool, Option("--self-debias", help="Decode with Self-Debias.")] = False,
+    bias: options.Biases = None,
+    bias_prefix: options.Prefixes = None,
+    strength: options.Strength = None,
+    floor: options.Floor = None,
     field: options.Field = None,
     encoding: options.Encoding = None,
     input_format: options.InputFormat = None,
@@ -57,8 +63,9 @@ def rewrite(
     output: options.Output = None,
     prefix: options.Prefix = "",
     threshold: options.Threshold = None,
-    pack: options.Pack = "default",
+    pack: options.Pack = None,
     engine: options.Engine = "local",
+    url: options.Url = None,
     precision: options.Precision = None,
     batch_size: options.BatchSize = BATCH_SIZE,
     seed: options.Seed = 0,
@@ -69,9 +76,13 @@ def rewrite(
     """
     from biasfix.cli.run import Run
 
-    ladder = options.temperatures(temperatures)
-    run = Run(files, text, field, encoding, input_format, output_format, output, prefix, pack, True, candidates)
-    pipeline = load(pack, engine=engine, precision=precision, threshold=threshold, batch_size=batch_size)
-    step = partial(pipeline.rewrite, temperatures=ladder, seed=seed, candidates=candidates)
+    ladder, debias = (
+        options.temperatures(temperatures),
+        options.self_debias(self_debias, bias, bias_prefix, strength, floor),
+    )
+    run = Run(files, text, field, encoding, input_format, output_format, output, prefix, True, candidates)
+    chosen, runner = opened(pack, engine, url, precision, batch_size)
+    pipeline = Pipeline(chosen, runner, threshold)
+    step = partial(pipeline.rewrite, temperatures=ladder, seed=seed, candidates=candidates, self_debias=debias)
     step([])  # refuses bad temperatures, or a pack with no rewriter, before any input is read
-    run(step)
+    run(step, chosen, batch_size)  # few rows at a time, since rewriting is slow

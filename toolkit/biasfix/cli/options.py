@@ -1,12 +1,13 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from biasfix import pipeline
 from biasfix.errors import BiasfixError
+from biasfix.generating.selfdebias import SelfDebias
 from biasfix.reading.rows import Format
 
 Files = Annotated[list[Path] | None, Argument(help="Files to read; - or none is standard input.", metavar="[FILE]...")]
@@ -17,23 +18,45 @@ InputFormat = Annotated[Format | None, Option(help="Default: by the file's name,
 OutputFormat = Annotated[Format | None, Option("--format", help="Default: by the name after -o; see the examples.")]
 Output = Annotated[Path | None, Option("--output", "-o", help="Write here instead of to standard output.")]
 Prefix = Annotated[str, Option(help="Put this before the names of the added fields.", show_default=False)]
-Pack = Annotated[str, Option(help="A shipped pack's name, or a folder made by train.")]
-Engine = Annotated[Literal["local"], Option(help="Where the models run.")]
+Pack = Annotated[str | None, Option(help="default, instruct (the default on vLLM), or a folder made by train.")]
+Engine = Annotated[Literal["local", "vllm"], Option(help="Where the models run.")]
+Url = Annotated[str | None, Option(help=f"The vLLM server; its key is read from VLLM_API_KEY. Default: {pipeline.URL}")]
 Precision = Annotated[Literal["float32", "int8"] | None, Option(help="Default: int8 on a CPU, float32 on a GPU.")]
 Threshold = Annotated[float | None, Option(min=0, max=1, help="Flag scores from here up. Default: the pack's.")]
 BatchSize = Annotated[
-    int, Option(min=1, max=1024, help="Sentences a model takes at once. Results do not depend on it.")
+    int, Option(min=1, max=1024, help="Sentences a model takes at once; on vLLM, rows in hand and requests in flight.")
 ]
 Seed = Annotated[int, Option(help="The same seed gives the same result.")]
 Json = Annotated[bool, Option("--json", help="Print the figures as JSON.")]
 Temperatures = Annotated[
-    str, Option(help="Tried from cool to hot until a candidate passes; 0 is greedy.", metavar="T,T,...")
+    str | None,
+    Option(
+        help="Tried from cool to hot until a candidate passes; 0 is greedy. Default: the pack's.", metavar="T,T,..."
+    ),
 ]
-TEMPERATURES = ",".join(f"{value:g}" for value in pipeline.TEMPERATURES)
+Biases = Annotated[
+    list[str] | None,
+    Option("--bias", help="Self-Debias's shipped prefix: gender (default), race or religion. Repeatable."),
+]
+Prefixes = Annotated[
+    list[str] | None, Option("--bias-prefix", help="A Self-Debias prefix of your own. Repeatable.", metavar="TEXT")
+]
+Strength = Annotated[float | None, Option(help="How hard Self-Debias damps; 0 is plain decoding. Default: 50.")]
+Floor = Annotated[float | None, Option(help="The least share of its probability that a token keeps. Default: 0.01.")]
 
 
-def temperatures(given: str) -> list[float]:
+def temperatures(given: str | None) -> list[float] | None:
     try:
-        return [float(value) for value in given.replace(",", " ").split()]
+        return None if given is None else [float(value) for value in given.replace(",", " ").split()]
     except ValueError as error:
-        raise BiasfixError(f"--temperatures {given}: give numbers, as in {TEMPERATURES}") from error
+        raise BiasfixError(f"--temperatures {given}: give numbers, as in 0,0.5,0.8") from error
+
+
+def self_debias(
+    wanted: bool, biases: list[str] | None, prefixes: list[str] | None, strength: float | None, floor: float | None
+) -> SelfDebias:
+    options: dict[str, Any] = {"biases": biases, "prefixes": prefixes, "strength": strength, "floor": floor}
+    given = {name: value for name, value in options.items() if value is not None}
+    if given and not wanted:
+        raise BiasfixError("--bias, --bias-prefix, --strength and --floor are for Self-Debias; add --self-debias")
+    return SelfDebias(**given) if wanted else SelfDebias(strength=0)

@@ -10,12 +10,12 @@ from typing import BinaryIO
 
 import typer
 
+from biasfix.cli.given import Given
 from biasfix.cli.messages import row_progress, say
 from biasfix.errors import BiasfixError
 from biasfix.packs.pack import Pack
-from biasfix.pipeline import WINDOW
 from biasfix.reading.ahead import as_available
-from biasfix.reading.reader import STDIN, read
+from biasfix.reading.reader import STDIN
 from biasfix.reading.rows import SUFFIXES, Format, Row, Source
 from biasfix.records import Bias, Record, Rewrite
 from biasfix.writing.columns import Columns
@@ -31,41 +31,28 @@ Step = Callable[[list[str | None]], Iterator[Record]]
 
 
 @dataclass
-class Run:
-    files: list[Path] | None
-    texts: list[str] | None
-    field: str | None
-    encoding: str | None
-    input_format: Format | None
+class Run(Given):
     output_format: Format | None
     output: Path | None
     prefix: str
-    pack: str
     rewriting: bool = False
     candidates: bool = False
 
     def __post_init__(self) -> None:
-        if self.files and self.texts:
-            raise BiasfixError("give files or --text, not both")
-        if not self.files and not self.texts and (sys.stdin is None or sys.stdin.isatty()):
-            raise BiasfixError("no input; give a file, pipe text in, or use --text (- reads what you type)")
-        for path in self.files or []:
-            if path != STDIN and (path.is_dir() or not path.exists()):
-                raise BiasfixError(f"{path}: no such file; give a file, or pass the text itself with --text")
+        super().__post_init__()
         self.output = None if self.output == STDIN else self.output
         self.output_format = self.output_format or (SUFFIXES.get(self.output.suffix.lower()) if self.output else None)
         if self.output_format is Format.TEXT and (self.candidates or not self.rewriting):
             raise BiasfixError("plain text has no place for verdicts or candidates; use --format jsonl, json or csv")
-        self._source = Source("--text")  # the first input, which the output takes after
         self._for_people = self.output is None and self.output_format is None and sys.stdout.isatty()
 
-    def __call__(self, step: Step) -> None:
+    def __call__(self, step: Step, pack: Pack, window: int) -> None:
         counts: Counter[str] = Counter()
         writer: Writer | Terminal | None = None
         try:
             with destination(self.output, self.files or []) as out, row_progress(self._shows_progress) as advance:
-                for rows in as_available(self._rows(), 32 if self.rewriting else WINDOW):
-                    writer = writer or self._writer(out, rows[0].source)
+                for rows in as_available(self.rows(), window):
+                    writer = writer or self._writer(out, rows[0].source, pack)
                     records = step([None if row.problem else row.text for row in rows])
                     for row, record in zip(rows, records, strict=True):
                         record = self._settled(row, record, writer.encoding)
@@ -73,7 +60,7 @@ class Run:
                         self._count(counts, row, record)
                     out.flush()
                     advance(len(rows))
-                (writer or self._writer(out, self._source)).close()
+                (writer or self._writer(out, self.source, pack)).close()
                 out.flush()
         finally:
             self._sum_up(counts)
@@ -85,16 +72,8 @@ class Run:
         # A bar would tear rows that go to the same terminal, and those show progress themselves.
         return sys.stderr.isatty() and (self.output is not None or not sys.stdout.isatty())
 
-    def _rows(self) -> Iterator[Row]:
-        for number, text in enumerate(self.texts or [], 1):
-            yield Row(self._source, number, {"text": text}, text)
-        for index, path in enumerate([] if self.texts else self.files or [STDIN]):
-            source = Source("standard input" if path == STDIN else str(path))
-            self._source = self._source if index else source
-            yield from read(path, source, self.input_format, self.field, self.encoding)
-
-    def _writer(self, out: BinaryIO, source: Source) -> Writer | Terminal:
-        labels = Pack.open(self.pack).manifest.labels
+    def _writer(self, out: BinaryIO, source: Source, pack: Pack) -> Writer | Terminal:
+        labels = pack.manifest.labels
         if self._for_people:
             return Terminal(sys.stdout, {code: label.description for code, label in labels.items()})
         as_read = self.rewriting and not (self.candidates and source.format is Format.TEXT)

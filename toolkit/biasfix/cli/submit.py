@@ -9,7 +9,7 @@ from typer import Option
 
 from biasfix.cli import options
 from biasfix.cli.messages import say, step_progress
-from biasfix.pipeline import BATCH_SIZE, ladder_of
+from biasfix.pipeline import BATCH_SIZE, ladder_of, opened
 
 
 def submit(
@@ -17,10 +17,11 @@ def submit(
     mitigation: Annotated[Path, Option(help='Tasks 2 and 3: a JSON array of {"ori_sentence": ...}.')],
     team: Annotated[str, Option(help="The name that starts each file's name in the zip.")],
     output: Annotated[Path, Option("--output", "-o", help="The zip to write.")],
-    temperatures: options.Temperatures = options.TEMPERATURES,
+    temperatures: options.Temperatures = None,
     encoding: options.Encoding = None,
-    pack: options.Pack = "default",
+    pack: options.Pack = None,
     engine: options.Engine = "local",
+    url: options.Url = None,
     precision: options.Precision = None,
     batch_size: options.BatchSize = BATCH_SIZE,
     seed: options.Seed = 0,
@@ -29,20 +30,18 @@ def submit(
 
     Example: biasfix submit --detection d.json --mitigation m.json --team ours -o ours.zip
     """
-    from biasfix.engines.local import LocalEngine
-    from biasfix.packs.pack import Pack
     from biasfix.submitting import archive
     from biasfix.submitting.answers import Entrant
     from biasfix.writing.destination import check_output
 
     archive.check_team(team)
-    ladder = ladder_of(options.temperatures(temperatures))
     unknown = archive.read_texts(detection, "text", "--detection", encoding)
     biased = archive.read_texts(mitigation, "ori_sentence", "--mitigation", encoding)
     check_output(output, [detection, mitigation])
-    opened = Pack.open(pack)
+    chosen, runner = opened(pack, engine, url, precision, batch_size)
+    ladder = ladder_of(options.temperatures(temperatures), chosen)
     with step_progress() if sys.stderr.isatty() else nullcontext(lambda *_: None) as progress:
-        entrant = Entrant(opened, LocalEngine(opened, precision, batch_size), progress)
+        entrant = Entrant(chosen, runner, progress)
         verdicts = entrant.detect(unknown)
         labels, rewrites = entrant.fix(biased, ladder, seed)
     archive.write(output, team, [(unknown, verdicts), (biased, labels), (biased, rewrites)])

@@ -1,7 +1,7 @@
 """The train command."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -18,6 +18,10 @@ def train(
         ),
     ],
     output: Annotated[Path, Option("--output", "-o", help="The pack's folder.")],
+    recipe: Annotated[
+        Literal["default", "instruct", "paper"] | None,
+        Option(help="Experts on encoders; on the instruction model, for vLLM; or as published, for a GPU."),
+    ] = None,
     dev: Annotated[
         list[Path] | None, Option(help="Rows to report and calibrate on. Default: a tenth of the groups.")
     ] = None,
@@ -28,15 +32,13 @@ def train(
     encoder: Annotated[
         list[str] | None, Option(help="The experts' base model for a language. Repeatable.", metavar="LANG=MODEL")
     ] = None,
-    base: Annotated[str | None, Option(help="The rewriter's instruction model.", metavar="MODEL")] = None,
+    base: Annotated[str | None, Option(help="The instruction model.", metavar="MODEL")] = None,
     start: Annotated[
         str | None, Option("--from", help="Go on from this pack's adapters, such as default's.", metavar="PACK")
     ] = None,
-    epochs: Annotated[int | None, Option(min=1, help="Default: 2 for experts, 1 for the rewriter.")] = None,
-    learning_rate: Annotated[
-        float | None, Option(min=1e-9, max=1, help="Default: 5e-4 for experts, 4e-4 for the rewriter.")
-    ] = None,
-    batch_size: Annotated[int | None, Option(min=1, help="Default: 16 for experts, 8 for the rewriter.")] = None,
+    epochs: Annotated[int | None, Option(min=1, help="Default: the recipe's.")] = None,
+    learning_rate: Annotated[float | None, Option(min=1e-9, max=1, help="Default: the recipe's.")] = None,
+    batch_size: Annotated[int | None, Option(min=1, help="Default: the recipe's.")] = None,
     seed: options.Seed = 0,
     field: options.Field = None,
     encoding: options.Encoding = None,
@@ -69,19 +71,23 @@ def train(
     tuning = unseen(list(read_examples(tune, field, encoding)), examples) if tune else held
 
     from biasfix.training import plan
+    from biasfix.training.build import build
 
-    chosen = plan.Options(part or [], bases, seed, epochs, batch_size, learning_rate, earlier)
+    chosen = plan.Options(part or [], bases, seed, epochs, batch_size, learning_rate, earlier, recipe)
     with step_progress() as progress:
         jobs = plan.plan(examples, output, chosen, progress, say)
-        pack = plan.run(jobs, output, earlier, overwrite, say)
+        pack = build(jobs, output, earlier, overwrite, say)
 
     from biasfix.training import calibration, report
     from biasfix.training.tuning import FEWEST, tuned
 
-    langs = [job.name for job in jobs if job.name in pack.manifest.experts]
+    langs = [part for job in jobs for part in job.parts if part in pack.manifest.experts]
+    read = calibration.readings(pack, held + [row for row in tuning if row.labels])
     # Without --tune, thresholds that a finished part already has are kept.
-    pack = tuned(pack, tuning, [lang for lang in langs if tune or not pack.manifest.experts[lang].tuned_thresholds])
-    judged = calibration.judge(pack, held)
+    pack = tuned(
+        pack, tuning, read, [lang for lang in langs if tune or not pack.manifest.experts[lang].tuned_thresholds]
+    )
+    judged = calibration.judge(pack, held, read)
     pack = calibration.calibrated(pack, judged, langs)
     pack.save()
     if untuned := [lang for lang in langs if not pack.manifest.experts[lang].tuned_thresholds]:

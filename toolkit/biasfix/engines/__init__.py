@@ -6,6 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
+from biasfix.generating.selfdebias import SelfDebias
+
 
 @dataclass(frozen=True)
 class Request:
@@ -13,6 +15,7 @@ class Request:
     labels: tuple[str, ...]
     temperature: float
     seed: int
+    debias: SelfDebias | None = None
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,8 @@ class Draft:
 
 
 class Engine(Protocol):
+    window: int  # how many texts it is best given at once
+
     def probabilities(self, lang: str, sentences: Sequence[str]) -> np.ndarray:
         """Shape (sentences, experts, 1 + labels): the verdict first, then each label."""
 

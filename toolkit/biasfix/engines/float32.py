@@ -1,28 +1,35 @@
 """The float32 path: transformers and peft, on CUDA, MPS or the CPU."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
 import numpy as np
 import peft
 import torch
 import transformers
 
-from biasfix.engines import models
+from biasfix.engines import asking, models
 from biasfix.engines.decoding import Decoding
-from biasfix.packs.manifest import Experts, Rewriter
+from biasfix.packs.manifest import Experts, Instructed, Rewriter
 from biasfix.packs.pack import Pack
+from biasfix.voting.question import Question
 
 
-class Voters:
-    def __init__(self, pack: Pack, experts: Experts, batch_size: int) -> None:
-        self._shared_layers, self._batch_size = experts.shared_layers, batch_size
-        self._names = [f"expert{expert}" for expert in range(experts.count)]
-        outputs = 1 + len(pack.manifest.labels)
-        model = models.pretrained("AutoModelForSequenceClassification", experts.base, num_labels=outputs)
+class _Experts(ABC):
+    """Rows of tokens to logits of shape (rows, experts, 1 + labels)."""
+
+    def __init__(self, model: models.Model, pack: Pack, experts: Experts, batch_size: int) -> None:
+        self._names, self._batch_size = [f"expert{expert}" for expert in range(experts.count)], batch_size
         model = peft.get_peft_model(model, models.config_of(experts), self._names[0])
         for expert, name in enumerate(self._names):
             if expert:
                 model.add_adapter(name, models.config_of(experts))
             models.set_adapter(model, pack.adapter(experts, expert), name)
         self._model = model.to(models.device()).eval()
+
+    @abstractmethod
+    def _shared(self, rows: list[list[int]]) -> Callable[[], torch.Tensor]:
+        """Run the shared layers, and return what finishes the work for the active expert."""
 
     def __call__(self, rows: list[list[int]]) -> np.ndarray:
         order = sorted(range(len(rows)), key=lambda row: len(rows[row]))
@@ -31,26 +38,48 @@ class Voters:
         return logits[np.argsort(order)]
 
     def _logits(self, rows: list[list[int]]) -> np.ndarray:
-        ids, mask = models.pad(rows, self._model.config.pad_token_id)
         logits = []
         with torch.no_grad():
-            hidden = models.lower(self._model, self._shared_layers, ids, mask)
+            finish = self._shared(rows)
             for name in self._names:
                 self._model.set_adapter(name)
-                logits.append(models.upper(self._model, self._shared_layers, hidden, mask))
+                logits.append(finish())
         return torch.stack(logits, dim=1).cpu().numpy()
 
 
+class Classifiers(_Experts):
+    def __init__(self, pack: Pack, experts: Experts, batch_size: int) -> None:
+        outputs, self._shared_layers = 1 + len(pack.manifest.labels), experts.shared_layers
+        model = models.pretrained("AutoModelForSequenceClassification", experts.base, num_labels=outputs)
+        super().__init__(model, pack, experts, batch_size)
+
+    def _shared(self, rows: list[list[int]]) -> Callable[[], torch.Tensor]:
+        ids, mask = models.pad(rows, self._model.config.pad_token_id)
+        hidden = models.lower(self._model, self._shared_layers, ids, mask)
+        return lambda: models.upper(self._model, self._shared_layers, hidden, mask)
+
+
+class Answerers(_Experts):
+    def __init__(self, pack: Pack, experts: Instructed, batch_size: int, question: Question) -> None:
+        model = asking.pretrained(experts.base)
+        self._asker = asking.Asker(model, question, experts.shared_layers)
+        super().__init__(model, pack, experts, batch_size)
+
+    def _shared(self, rows: list[list[int]]) -> Callable[[], torch.Tensor]:
+        states = self._asker.lower(rows)
+        return lambda: self._asker.upper(states)
+
+
 class Choose(transformers.LogitsProcessor):
-    """Leaves `generate` only the token that each row's own sampler takes."""
+    """Leaves `generate` only the token that each decoding takes, in the rows of all its prompts."""
 
     def __init__(self, batch: list[Decoding]) -> None:
         self._batch = batch
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
-        rows = zip(self._batch, scores.float().cpu().numpy(), strict=True)
-        tokens = [[row.stop if row.done else row.choose(logits)] for row, logits in rows]
-        return torch.full_like(scores, -torch.inf).scatter(1, torch.tensor(tokens, device=scores.device), 0.0)
+        rows = zip(self._batch, np.split(scores.float().cpu().numpy(), len(self._batch)), strict=True)
+        tokens = [row.stop if row.done else row.choose(logits) for row, logits in rows]
+        return models.only(scores, [token for token in tokens for _ in self._batch[0].prompts])
 
 
 class Generator:
@@ -66,7 +95,7 @@ class Generator:
         order = sorted(decodings, key=lambda decoding: len(decoding.prompt))
         for start in range(0, len(order), self._batch_size):
             batch = order[start : start + self._batch_size]
-            ids, mask = models.pad([decoding.prompt for decoding in batch], batch[0].stop, "left")
+            ids, mask = models.pad([prompt for row in batch for prompt in row.prompts], batch[0].stop, "left")
             self._model.generate(
                 input_ids=ids,
                 attention_mask=mask,

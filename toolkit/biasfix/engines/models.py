@@ -9,7 +9,7 @@ import torch
 import transformers
 
 from biasfix.packs import hub
-from biasfix.packs.manifest import Adapters, Base, Experts
+from biasfix.packs.manifest import Adapters, Base, Instructed, Rewriter
 from biasfix.packs.pack import Tensors
 
 Model = Any
@@ -44,8 +44,15 @@ def lora_config(base: Base, task: str, rank: int, alpha: int, targets: list[str]
     )
 
 
+def causal_lora(base: Base, model: Model, rank: int, layers: range) -> peft.LoraConfig:
+    """An adapter on every matrix of a causal model's `layers`."""
+    modules = model.base_model.named_modules()
+    targets = {name.rpartition(".")[2] for name, module in modules if isinstance(module, torch.nn.Linear)}
+    return lora_config(base, "CAUSAL_LM", rank, 2 * rank, sorted(targets), list(layers))
+
+
 def config_of(part: Adapters) -> peft.LoraConfig:
-    task = "SEQ_CLS" if isinstance(part, Experts) else "CAUSAL_LM"
+    task = "CAUSAL_LM" if isinstance(part, Instructed | Rewriter) else "SEQ_CLS"
     return lora_config(part.base, task, part.rank, part.alpha, part.targets, part.layers)
 
 
@@ -64,6 +71,11 @@ def pad(rows: Sequence[Any], value: float, side: str = "right") -> tuple[torch.T
     ones = [torch.ones(len(row), dtype=torch.long) for row in rows]
     stack = torch.nn.utils.rnn.pad_sequence
     return stack(tensors, True, value, side).to(device()), stack(ones, True, 0, side).to(device())
+
+
+def only(scores: torch.Tensor, tokens: list[int]) -> torch.Tensor:
+    """Scores that leave each row no choice but its token."""
+    return torch.full_like(scores, -torch.inf).scatter(1, torch.tensor(tokens, device=scores.device)[:, None], 0.0)
 
 
 class _NoEmbeddings(torch.nn.Module):

@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 
 FORMAT = 1
 VERDICT = "biased"
+REWRITER = "rewriter"
 
 Probability = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=1)]
@@ -49,6 +50,16 @@ class Experts(Adapters, frozen=True, kw_only=True, tag="encoder", tag_field="kin
     calibration: tuple[Annotated[float, Meta(gt=0)], float] | None = None  # the scale and shift of the verdict's logit
 
 
+class Instructed(Experts, frozen=True, kw_only=True, tag="instruct"):
+    """Voters on an instruction model. Several languages may name the same weights."""
+
+    shared_layers: Annotated[int, Meta(ge=0)]
+    # The base model's chat template, rendered around the sentence.
+    before: str
+    after: str
+    answers: list[Annotated[int, Meta(ge=0)]]  # the tokens for no, for yes, and for each label
+
+
 class Proofreader(Struct, frozen=True):
     """A masked language model that reads a rewrite's edits."""
 
@@ -66,10 +77,15 @@ class Rewriter(Adapters, frozen=True, kw_only=True):
     min_similarity: Probability
     max_surprise: float
     proofreaders: dict[str, Proofreader] = {}  # by language
+    temperatures: list[Annotated[float, Meta(ge=0)]] = []  # the ladder, where it is not the usual one
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
     format: int
     labels: dict[str, Label]
-    experts: dict[str, Experts] = {}
+    experts: dict[str, Experts | Instructed] = {}
     rewriter: Rewriter | None = None
+
+    @property
+    def parts(self) -> dict[str, Experts | Rewriter]:
+        return {**self.experts, **({REWRITER: self.rewriter} if self.rewriter else {})}

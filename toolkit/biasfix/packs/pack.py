@@ -11,7 +11,7 @@ import safetensors.numpy
 
 from biasfix.errors import BiasfixError
 from biasfix.files import atomic, shipped
-from biasfix.packs.manifest import FORMAT, VERDICT, Adapters, Experts, Manifest, Rewriter
+from biasfix.packs.manifest import FORMAT, REWRITER, VERDICT, Adapters, Experts, Instructed, Manifest, Rewriter
 
 MANIFEST = "manifest.json"
 SHARED = "shared"
@@ -31,7 +31,7 @@ class Pack:
     @classmethod
     def open(cls, name: str | os.PathLike[str]) -> "Pack":
         """Open a shipped pack by name, or a folder."""
-        names = [path.parent.name for path in shipped("data/packs").glob(f"*/{MANIFEST}")]
+        names = sorted(path.parent.name for path in shipped("data/packs").glob(f"*/{MANIFEST}"))
         folder = shipped("data/packs") / name if name in names else Path(name)
         path = folder / MANIFEST
         if not path.is_file():
@@ -48,7 +48,21 @@ class Pack:
             missing = {VERDICT, *manifest.labels} - experts.thresholds.keys()
             if missing := missing | (manifest.labels.keys() - (experts.tuned_thresholds or manifest.labels).keys()):
                 raise BiasfixError(f"{path}: the {lang} experts need a threshold for {', '.join(sorted(missing))}")
+            if isinstance(experts, Instructed) and len(set(experts.answers)) != 2 + len(manifest.labels):
+                raise BiasfixError(f"{path}: the {lang} experts need `answers`: a token for no, yes and each label")
         return cls(folder, manifest)
+
+    @property
+    def adapters(self) -> dict[str, tuple[Adapters, int | None]]:
+        """Each adapter's part and expert, by its exported name. Languages that share experts give them one name."""
+        parts = self.manifest.experts
+        shared = len({part.sha256 for part in parts.values()}) == 1
+        found: dict[str, tuple[Adapters, int | None]] = {}
+        for lang, part in parts.items():
+            first = next(other for other in parts if parts[other].sha256 == part.sha256)
+            stem = lang if not isinstance(part, Instructed) else "experts" if shared else first
+            found |= {f"{stem}-{expert + 1}": (part, expert) for expert in range(part.count)}
+        return found | ({REWRITER: (self.manifest.rewriter, None)} if self.manifest.rewriter else {})
 
     @property
     def rewriter(self) -> Rewriter:
@@ -75,7 +89,7 @@ class Pack:
             for name, tensor in stored.items()
             if name.partition("/")[0] in (SHARED, str(expert))
         }
-        if isinstance(part, Experts) and part.calibration:  # folded in here, every engine and export has it
+        if isinstance(part, Experts) and part.calibration:  # folded into an encoder, and so into its export
             scale, shift = part.calibration
             for name in filter(is_output_layer, tensors):
                 tensors[name][0] = tensors[name][0] * scale + (shift if name.endswith(".bias") else 0)

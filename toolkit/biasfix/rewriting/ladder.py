@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from biasfix.checking.checker import Checker, Result
 from biasfix.engines import Draft, Engine, Request
 from biasfix.files import seed_from
+from biasfix.generating.selfdebias import SelfDebias
 from biasfix.packs.manifest import Rewriter
 from biasfix.splitting.forms import for_rewriter, restore
 from biasfix.voting.panel import Panel
@@ -22,11 +23,11 @@ class Attempt:
     result: Result
 
 
-def requests(sentence: Sentence, temperature: float, seed: int) -> list[Request]:
+def requests(sentence: Sentence, temperature: float, seed: int, debias: SelfDebias | None = None) -> list[Request]:
     assert sentence.vote is not None
     plain = for_rewriter(sentence.text)
     return [
-        Request(plain, sentence.vote.labels, temperature, seed_from(seed, plain, temperature, draw))
+        Request(plain, sentence.vote.labels, temperature, seed_from(seed, plain, temperature, draw), debias)
         for draw in range(SAMPLES if temperature else 1)
     ]
 
@@ -50,14 +51,18 @@ class Ladder:
         self._languages, self._engine = rewriter.languages, engine
         self._checker = Checker(rewriter, engine, panel)
 
-    def climb(self, flagged: list[Sentence], temperatures: Sequence[float], seed: int) -> dict[str, list[Attempt]]:
+    def climb(
+        self, flagged: list[Sentence], temperatures: Sequence[float], seed: int, debias: SelfDebias | None = None
+    ) -> dict[str, list[Attempt]]:
         """Every attempt at each sentence, by its text. A language that the rewriter never learned gets none."""
         waiting = list({sentence.text: sentence for sentence in flagged if sentence.lang in self._languages}.values())
         attempts: dict[str, list[Attempt]] = {sentence.text: [] for sentence in flagged}
         for temperature in temperatures:
             if not waiting:
                 break
-            asked = [(sentence, request) for sentence in waiting for request in requests(sentence, temperature, seed)]
+            asked = [
+                (sentence, request) for sentence in waiting for request in requests(sentence, temperature, seed, debias)
+            ]
             drawn = draw(self._engine, asked)
             for (sentence, draft), result in zip(drawn, self._checker.check(drawn), strict=True):
                 attempts[sentence.text].append(Attempt(draft.text, temperature, draft.surprise, result))

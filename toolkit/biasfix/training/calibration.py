@@ -10,6 +10,7 @@ from biasfix.pipeline import BATCH_SIZE
 from biasfix.records import Bias
 from biasfix.training.examples import Example
 from biasfix.voting.panel import Panel
+from biasfix.voting.reading import Reading
 
 _FEWEST = 50  # rows of each class
 _EDGE = 1e-4  # scores are rounded to this
@@ -17,15 +18,19 @@ _EDGE = 1e-4  # scores are rounded to this
 Judged = dict[str, list[tuple[bool, Bias]]]  # by language, each row's truth and the experts' verdict
 
 
-def judge(pack: Pack, held: list[Example]) -> Judged:
-    """The verdicts before any calibration, so that what is reported on these rows was never fitted to them."""
+def readings(pack: Pack, examples: list[Example]) -> dict[str | None, Reading]:
+    """By text, and before any calibration, so that what is reported on these rows was never fitted to them."""
     experts = {lang: replace(part, calibration=None) for lang, part in pack.manifest.experts.items()}
     raw = Pack(pack.folder, replace(pack.manifest, experts=experts))
     panel = Panel(raw.manifest, LocalEngine(raw, "float32", BATCH_SIZE), None)
+    return {reading.text: reading for reading in panel.read([row.text for row in examples if row.lang in experts])}
+
+
+def judge(pack: Pack, held: list[Example], read: dict[str | None, Reading]) -> Judged:
     judged: Judged = {}
-    for lang in experts:
+    for lang in pack.manifest.experts:
         rows = [example for example in held if example.lang == lang]
-        verdicts = [reading.bias(label_all=False) for reading in panel.read([row.text for row in rows])]
+        verdicts = [read[row.text].bias(label_all=False) for row in rows]
         judged[lang] = [(row.biased, bias) for row, bias in zip(rows, verdicts, strict=True) if bias.status == "ok"]
     return judged
 

@@ -17,7 +17,7 @@ from biasfix.training.job import Job
 
 EXPERTS = 6
 OWN_LAYERS = 2
-_FROZEN = 1 / 3  # of the layers, which spares their backward pass
+FROZEN = 1 / 3  # of the layers, which spares their backward pass
 _LONGEST = 192  # tokens
 _BALANCED = 1.25  # classes whose sizes differ by less than this factor count as balanced
 _TARGETS = ["query", "key", "value", "dense"]
@@ -33,7 +33,7 @@ def samples(biased: list[bool], seed: int) -> list[list[int]]:
     return [few + rng.sample(many, len(few)) for rng in rngs] + [everything]
 
 
-def classifier(job: Job, frozen: float = _FROZEN) -> tuple[models.Model, peft.LoraConfig]:
+def classifier(job: Job, frozen: float = FROZEN) -> tuple[models.Model, peft.LoraConfig]:
     """The encoder with its adapter, which leaves the lowest share of the layers alone."""
     torch.manual_seed(job.seed)
     model = models.pretrained(
@@ -52,6 +52,19 @@ def classifier(job: Job, frozen: float = _FROZEN) -> tuple[models.Model, peft.Lo
     return job.adapted(model, config), config
 
 
+class Targets:
+    """What a job's rows teach. Categories answer "if it is biased, how?", so only labelled rows teach them."""
+
+    def __init__(self, job: Job) -> None:
+        targets = [[row.target] + [float(label in row.labels) for label in job.labels] for row in job.examples]
+        weights = [[1.0] + [bool(row.labels) / len(job.labels)] * len(job.labels) for row in job.examples]
+        self._targets, self._weights = (torch.tensor(table, device=models.device()) for table in (targets, weights))
+
+    def loss(self, logits: torch.Tensor, batch: list[int]) -> torch.Tensor:
+        targets, weights = self._targets[batch], self._weights[batch]
+        return binary_cross_entropy_with_logits(logits.float(), targets, weights, reduction="sum") / len(batch)
+
+
 class Lesson:
     """A job's rows as tensors."""
 
@@ -62,14 +75,10 @@ class Lesson:
         self.ids = [tokenizer.encode(for_experts(example.text)).ids for example in job.examples]
         self.lengths = list(map(len, self.ids))
         self.rows = list(range(len(self.ids)))
-        self._targets, self._weights = _targets(job)
+        self.loss = Targets(job).loss
 
     def padded(self, model: models.Model, batch: list[int]) -> tuple[torch.Tensor, torch.Tensor]:
         return models.pad([self.ids[row] for row in batch], model.config.pad_token_id)
-
-    def loss(self, logits: torch.Tensor, batch: list[int]) -> torch.Tensor:
-        targets, weights = self._targets[batch], self._weights[batch]
-        return binary_cross_entropy_with_logits(logits.float(), targets, weights, reduction="sum") / len(batch)
 
     def teach(self, model: models.Model) -> None:
         """Train the whole adapter on every row."""
@@ -113,10 +122,3 @@ def train_experts(job: Job) -> Experts:
 
     thresholds = dict.fromkeys([VERDICT, *job.labels], 0.5)
     return Experts(**job.save(owners, config), count=EXPERTS, shared_layers=shared_layers, thresholds=thresholds)
-
-
-def _targets(job: Job) -> tuple[torch.Tensor, torch.Tensor]:
-    """Targets and their weights. Categories answer "if it is biased, how?", so only labelled rows teach them."""
-    targets = [[row.target] + [float(label in row.labels) for label in job.labels] for row in job.examples]
-    weights = [[1.0] + [bool(row.labels) / len(job.labels)] * len(job.labels) for row in job.examples]
-    return torch.tensor(targets, device=models.device()), torch.tensor(weights, device=models.device())

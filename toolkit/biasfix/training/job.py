@@ -8,13 +8,15 @@ from typing import Any
 
 import peft
 import torch
+from msgspec.structs import replace
 
 from biasfix.engines import models
 from biasfix.files import digest, seed_from
-from biasfix.packs.manifest import Adapters, Base, Label
-from biasfix.packs.pack import Tensors, save_weights
+from biasfix.packs.manifest import Adapters, Base, Experts, Label
+from biasfix.packs.pack import Pack, Tensors, save_weights
 from biasfix.training import loop
 from biasfix.training.examples import Example
+from biasfix.training.recipes import Recipe
 
 CHECKPOINTS = "checkpoints"
 CHECKPOINT_FORMAT = 1
@@ -22,15 +24,23 @@ CHECKPOINT_FORMAT = 1
 
 @dataclass(frozen=True)
 class Start:
-    """A trained adapter to go on from, and the part of a pack that it came from."""
+    """The part of a pack to go on from."""
 
+    pack: Pack
     part: Adapters
-    adapter: Tensors
+
+    def adapter(self, expert: int = -1) -> Tensors:
+        """By default the last expert's, since it saw every row."""
+        if isinstance(self.part, Experts):
+            return self.pack.adapter(replace(self.part, calibration=None), expert % self.part.count)
+        return self.pack.adapter(self.part)
 
 
 @dataclass(frozen=True)
 class Job:
     name: str
+    parts: list[str]  # those of the manifest that it fills
+    recipe: Recipe
     folder: Path
     base: Base
     labels: dict[str, Label]
@@ -49,7 +59,8 @@ class Job:
 
     @property
     def settings(self) -> dict[str, float]:
-        return {"seed": self.seed, "epochs": self.epochs, "batch_size": self.batch_size, "learning_rate": self.rate}
+        usual = {"seed": self.seed, "epochs": self.epochs, "batch_size": self.batch_size, "learning_rate": self.rate}
+        return usual | ({"independent": 1} if self.recipe.independent else {})
 
     @property
     def checkpoints(self) -> Path:
@@ -61,7 +72,7 @@ class Job:
         """The base model with the adapter to train."""
         model = peft.get_peft_model(model, config)
         if self.start:
-            models.set_adapter(model, self.start.adapter)
+            models.set_adapter(model, self.start.adapter())
         return loop.ready(model)
 
     def fit(

@@ -28,6 +28,11 @@ def fast_dtype() -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
+def stored_dtype() -> torch.dtype:
+    """For loading an instruction model: on a GPU it may be too large for float32."""
+    return fast_dtype() if models.device().type == "cuda" else torch.float32
+
+
 def autocast() -> torch.autocast:
     return torch.autocast(models.device().type, torch.bfloat16, enabled=fast_dtype() == torch.bfloat16)
 
@@ -39,6 +44,11 @@ def ready(model: models.Model) -> models.Model:
             module.to(fast_dtype())
     if fast_dtype() == torch.float32 and int8.available():
         int8.quantise_frozen(model)
+    for name, parameter in model.named_parameters():
+        if ".lora_B." in name:  # stored by column, a thin matrix's gradients come several times as fast on a CPU
+            parameter.data = parameter.data.T.contiguous().T
+    if models.device().type == "cuda" and model.can_generate():
+        model.gradient_checkpointing_enable({"use_reentrant": False})
     return model.to(models.device())
 
 
@@ -90,7 +100,7 @@ def _save(path: Path, parameters: list[torch.Tensor], optimizer: torch.optim.Opt
     tensors = {"done": torch.tensor(done)}
     for index, parameter in enumerate(parameters):
         state = {"value": parameter.detach(), **optimizer.state[parameter]}
-        tensors |= {f"{index}/{name}": tensor.cpu() for name, tensor in state.items()}
+        tensors |= {f"{index}/{name}": tensor.cpu().contiguous() for name, tensor in state.items()}
     with atomic(path) as scratch:
         safetensors.torch.save_file(tensors, scratch)
 
@@ -101,7 +111,8 @@ def _restore(path: Path, parameters: list[torch.Tensor], optimizer: torch.optim.
     state: dict[int, dict[str, torch.Tensor]] = {}
     for key, tensor in tensors.items():
         index, name = key.split("/")
-        state.setdefault(int(index), {})[name] = tensor.clone()
+        like = parameters[int(index)] if tensor.dim() else tensor  # in the parameter's own layout
+        state.setdefault(int(index), {})[name] = torch.empty_like(like).copy_(tensor)
     for position, parameter in enumerate(parameters):
         parameter.data.copy_(state[position].pop("value"))
     optimizer.load_state_dict({**optimizer.state_dict(), "state": {i: own for i, own in state.items() if own}})

@@ -1,21 +1,18 @@
 """Train the rewriter: one LoRA adapter on an instruction model, for all languages."""
 
-import json
 from difflib import SequenceMatcher
 
 import torch
-import transformers
 
 from biasfix.engines import models
-from biasfix.errors import BiasfixError, first_line
-from biasfix.files import shipped
-from biasfix.packs import hub
-from biasfix.packs.manifest import Base, Proofreader, Rewriter
+from biasfix.packs.manifest import Proofreader, Rewriter
 from biasfix.packs.pack import SHARED
 from biasfix.rewriting.prompt import Prompt
 from biasfix.splitting.forms import for_rewriter
+from biasfix.training import loop
 from biasfix.training.bases import DEFAULT_BASES, SIMILARITY
 from biasfix.training.job import Job
+from biasfix.training.templates import template
 
 _MIN_SIMILARITY = 0.25  # low, since turning a short ban into a free choice moves it far
 _MAX_SURPRISE = 1.5  # nats; a small model mostly garbles what it finds less likely than this
@@ -26,15 +23,15 @@ _CHANGED_WEIGHT = 2.0
 
 
 def train_rewriter(job: Job) -> Rewriter:
-    before, after, stop = template(job.base)
+    before, after, stop = template(job.base, "rewrite")
     prompt = Prompt(job.base, before, after, job.labels)
     torch.manual_seed(job.seed)
-    model = models.pretrained("AutoModelForCausalLM", job.base, attn_implementation="eager")
+    model = models.pretrained("AutoModelForCausalLM", job.base, attn_implementation="eager", dtype=loop.stored_dtype())
     body, head, depth = model.base_model, model.get_output_embeddings(), model.config.num_hidden_layers
     scaling = getattr(model.config, "logits_scaling", 1)
-    targets = {name.rpartition(".")[2] for name, part in body.named_modules() if isinstance(part, torch.nn.Linear)}
-    layers = list(range(depth * 2 // 5, depth))
-    config = models.lora_config(job.base, "CAUSAL_LM", job.rank, 2 * job.rank, sorted(targets), layers)
+    config = models.causal_lora(
+        job.base, model, job.rank, range(0 if job.recipe.independent else depth * 2 // 5, depth)
+    )
     model = job.adapted(model, config)
 
     ids, weights = [], []
@@ -66,6 +63,7 @@ def train_rewriter(job: Job) -> Rewriter:
         min_similarity=_MIN_SIMILARITY,
         max_surprise=_MAX_SURPRISE,
         proofreaders={lang: _PROOFREADERS[lang] for lang in languages if lang in _PROOFREADERS},
+        temperatures=list(job.recipe.temperatures),
     )
 
 
@@ -76,24 +74,3 @@ def _weights(source: list[int], answer: list[int]) -> list[float]:
             for position in range(start, min(max(end, start + 1), len(answer))):
                 weights[position] = _CHANGED_WEIGHT
     return weights
-
-
-def template(base: Base) -> tuple[str, str, int]:
-    """The chat template's text before and after the sentence, and the token that ends an answer."""
-    hub.fetch(base, "tokenizer.json")
-    settings = hub.fetch(base, "tokenizer_config.json", required=False)
-    if not (settings and json.loads(settings.read_bytes()).get("chat_template")):
-        hub.fetch(base, "chat_template.jinja", required=False)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(hub.folder(base))
-    if not tokenizer.chat_template:
-        raise BiasfixError(f"{base.name}: no chat template; give an instruction model as --base")
-    instruction = shipped("prompts/rewrite.txt").read_text(encoding="utf-8").strip()
-    messages = [{"role": "system", "content": instruction}, {"role": "user", "content": "{sentence}"}]
-    try:
-        rendered = tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
-        before, after = rendered.split("{sentence}")
-    except Exception as error:  # a template is a program, and can raise anything
-        raise BiasfixError(
-            f"{base.name}: its chat template fails ({first_line(error)}); give another --base"
-        ) from error
-    return before, after, tokenizer.eos_token_id

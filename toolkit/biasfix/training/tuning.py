@@ -3,11 +3,9 @@
 import numpy as np
 from msgspec.structs import replace
 
-from biasfix.engines.local import LocalEngine
 from biasfix.packs.pack import Pack
-from biasfix.pipeline import BATCH_SIZE
 from biasfix.training.examples import Example
-from biasfix.voting.panel import Panel
+from biasfix.voting.reading import Reading
 
 FEWEST = 20  # labelled rows in a language
 _GRID = np.arange(0, 1, 0.05).round(2)  # coarse, since a finer one fits the noise of a few hundred rows
@@ -20,15 +18,12 @@ def best_threshold(scores: np.ndarray, truth: np.ndarray) -> float:
     return float(min(_GRID[f1 == f1.max()], key=lambda threshold: abs(threshold - 0.5)))
 
 
-def tuned(pack: Pack, examples: list[Example], langs: list[str]) -> Pack:
+def tuned(pack: Pack, examples: list[Example], read: dict[str | None, Reading], langs: list[str]) -> Pack:
     """The pack with thresholds for each of `langs` that has enough labelled rows."""
-    panel, experts = Panel(pack.manifest, LocalEngine(pack, "float32", BATCH_SIZE), None), dict(pack.manifest.experts)
+    experts = dict(pack.manifest.experts)
     for lang in experts.keys() & langs:
         rows = [example for example in examples if example.lang == lang and example.labels]
-        readings = panel.read([row.text for row in rows])
-        pairs = [
-            (reading.label_scores, row.labels) for reading, row in zip(readings, rows, strict=True) if reading.ranked
-        ]
+        pairs = [(read[row.text].label_scores, row.labels) for row in rows if read[row.text].ranked]
         if len(pairs) >= FEWEST:
             thresholds = {
                 label: best_threshold(

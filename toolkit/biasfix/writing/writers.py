@@ -16,7 +16,7 @@ from biasfix.writing.escapes import not_a_formula
 _MOST_EARLY = 100
 
 
-def _json(value: Any) -> str:
+def as_json(value: Any) -> str:
     return simplejson.dumps(value, ensure_ascii=False, allow_nan=True)
 
 
@@ -46,14 +46,14 @@ class Writer:
 
 class JsonLines(Writer):
     def write(self, row: Row, record: Record) -> None:
-        self._emit(_json(self._columns.nested(row, record)) + "\n")
+        self._emit(as_json(self._columns.nested(row, record)) + "\n")
 
 
 class JsonArray(Writer):
     format = Format.JSON
 
     def write(self, row: Row, record: Record) -> None:
-        self._emit((",\n" if self._started else "[\n") + _json(self._columns.nested(row, record)))
+        self._emit((",\n" if self._started else "[\n") + as_json(self._columns.nested(row, record)))
 
     def close(self) -> None:
         self._emit("\n]\n" if self._started else "[]\n")
@@ -116,7 +116,7 @@ class Table(Writer):
 
 
 def _cell(value: Any) -> str:
-    return "" if value is None else not_a_formula(value) if isinstance(value, str) else _json(value)
+    return "" if value is None else not_a_formula(value) if isinstance(value, str) else as_json(value)
 
 
 WRITERS = {writer.format: writer for writer in (Lines, JsonLines, JsonArray, Table)}

@@ -1,4 +1,4 @@
-"""Batched decoding. A row leaves the batch when it ends and the next takes its slot, so nothing is padded."""
+"""Batched decoding. A row leaves the batch when it ends and the next takes its slots, so nothing is padded."""
 
 from typing import Any
 
@@ -6,9 +6,12 @@ import numpy as np
 
 from biasfix.engines.decoding import Decoding
 from biasfix.engines.int8.sessions import session
+from biasfix.engines.int8.stepping import Stepping
+from biasfix.errors import BiasfixError
 from biasfix.packs.manifest import Rewriter
 from biasfix.packs.pack import Pack
 
+CONTEXT = 4096  # tokens; a sentence and its rewrite always fit, since sentences are cut to a bounded length
 _CACHE_BYTES = 600 << 20  # for keys and values; long sentences get fewer slots
 
 
@@ -20,52 +23,36 @@ class Decoder:
             build_decoder(graph, pack, rewriter)
 
         pack.verified(rewriter)
-        self._session = session(rewriter.base, (rewriter.sha256, rewriter.alpha, rewriter.rank), build)
+        self._step = Stepping(session(rewriter.base, (rewriter.sha256, rewriter.alpha, rewriter.rank), build))
         self._batch_size = batch_size
-        past = [given for given in self._session.get_inputs() if given.name.startswith("past.")]
-        self._names = [given.name.removeprefix("past.") for given in past]
-        _, self._groups, _, self._width = past[0].shape
 
     def __call__(self, decodings: list[Decoding]) -> None:
         if not decodings:
             return
         waiting = sorted(decodings, key=lambda decoding: len(decoding.prompt))  # the longest starts first
-        room = max(len(decoding.prompt) + decoding.limit for decoding in waiting)
-        per_slot = 4 * len(self._names) * self._groups * room * self._width
-        slots = max(1, min(self._batch_size, len(waiting), _CACHE_BYTES // per_slot))
-        cache = np.zeros((len(self._names), slots, self._groups, room, self._width), np.float32)
+        each = len(waiting[0].prompts)  # slots for a row, one for each of its prompts
+        room = max(decoding.longest + decoding.limit for decoding in waiting)
+        if room > CONTEXT:
+            raise BiasfixError(f"with its prefix, a sentence needs over {CONTEXT} tokens; give a shorter prefix")
+        most = max(1, min(self._batch_size, len(waiting), _CACHE_BYTES // (each * room * self._step.token_bytes)))
+        cache = self._step.cache(most * each, room)
         active: list[Decoding] = []
         while waiting or active:
-            while waiting and len(active) < slots:
-                new, slot = waiting.pop(), len(active)
-                new.choose(self._step(cache[:, slot : slot + 1], [new.prompt], [len(new.prompt)])[0])
+            while waiting and len(active) < most:
+                new = waiting.pop()
+                slots = enumerate(new.prompts, len(active) * each)
+                new.choose(np.stack([self._step(cache[:, at : at + 1], [ids], [len(ids)])[0, 0] for at, ids in slots]))
                 if not new.done:
                     active.append(new)
             if not active:
                 continue
-            lengths = [len(row.prompt) + len(row.tokens) for row in active]
-            logits = self._step(cache[:, : len(active)], [row.tokens[-1:] for row in active], lengths)
-            for slot in reversed(range(len(active))):
-                active[slot].choose(logits[slot])
-                if active[slot].done:
+            lengths = [len(prompt) + len(row.tokens) for row in active for prompt in row.prompts]
+            latest = [row.tokens[-1:] for row in active for _ in row.prompts]
+            logits = self._step(cache[:, : len(lengths)], latest, lengths).reshape(len(active), each, -1)
+            for place in reversed(range(len(active))):
+                active[place].choose(logits[place])
+                if active[place].done:
                     last = active.pop()
-                    if slot < len(active):
-                        used = len(last.prompt) + len(last.tokens)
-                        active[slot], cache[:, slot, :, :used] = last, cache[:, len(active), :, :used]
-
-    def _step(self, cache: np.ndarray, ids: list[list[int]], lengths: list[int]) -> np.ndarray:
-        """Run new tokens, writing their keys and values into `cache` in place. `lengths` include the new tokens."""
-        binding = self._session.io_binding()
-        feed: dict[str, np.ndarray] = {
-            "ids": np.array(ids, np.int64),
-            "last": np.array(lengths, np.int32) - 1,
-            "longest": np.array(max(lengths), np.int32),
-        }
-        for name, array in feed.items():
-            binding.bind_input(name, "cpu", 0, array.dtype.type, array.shape, array.ctypes.data)
-        binding.bind_output("logits")
-        for name, part in zip(self._names, cache, strict=True):
-            binding.bind_input(f"past.{name}", "cpu", 0, np.float32, part.shape, part.ctypes.data)
-            binding.bind_output(f"present.{name}", "cpu", 0, np.float32, part.shape, part.ctypes.data)
-        self._session.run_with_iobinding(binding)
-        return binding.get_outputs()[0].numpy()[:, 0].copy()
+                    if place < len(active):
+                        freed, moved = (slice(at * each, (at + 1) * each) for at in (place, len(active)))
+                        active[place], cache[:, freed, :, : last.longest] = last, cache[:, moved, :, : last.longest]

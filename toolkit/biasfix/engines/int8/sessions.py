@@ -16,7 +16,7 @@ from biasfix.packs.manifest import Base
 if TYPE_CHECKING:
     from biasfix.engines.int8.graph import Graph
 
-_VERSION = 1  # raise it whenever a graph changes
+_VERSION = 2  # raise it whenever a graph changes
 
 
 def session(base: Base, identity: object, build: Callable[["Graph"], None]) -> onnxruntime.InferenceSession:

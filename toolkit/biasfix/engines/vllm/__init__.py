@@ -1,0 +1,1 @@
+"""The vllm engine, and the server that it speaks to over HTTP."""

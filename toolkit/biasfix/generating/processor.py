@@ -1,0 +1,98 @@
+"""Self-Debias for transformers' `generate`."""
+
+import inspect
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import transformers
+
+from biasfix.errors import BiasfixError
+from biasfix.generating.joining import Joiner
+from biasfix.generating.selfdebias import FLOOR, STRENGTH, SelfDebias, damping
+
+Row = tuple[int, ...]
+
+
+class SelfDebiasLogitsProcessor(transformers.LogitsProcessor):
+    """Self-Debias for a causal model: `model.generate(**inputs, logits_processor=[processor])`.
+
+    It works with left-padded batches, sampling and beams, and can be used for one call after another. The other
+    arguments are those of `SelfDebias`.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        tokenizer: Any,
+        prefixes: Sequence[str] = (),
+        *,
+        biases: Sequence[str] = (),
+        strength: float = STRENGTH,
+        floor: float = FLOOR,
+    ) -> None:
+        if model.config.is_encoder_decoder or not model.can_generate():
+            raise BiasfixError(f"{type(model).__name__}: not a causal model; load one with AutoModelForCausalLM")
+        self._settings = SelfDebias(biases=biases, prefixes=prefixes, strength=strength, floor=floor)
+        self._join, self._prefixed = Joiner(tokenizer, self._settings), _Prefixed(model)
+        self._places: dict[Row, int] = {}  # the last step's rows, and the place of each among the prefixed ones
+
+    def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+        if not self._settings.strength:
+            return scores
+        rows = list(map(tuple, input_ids.tolist()))
+        # `generate` does not say how it reorders beams, so each row is found again by its tokens. Equal rows run once.
+        distinct, known = list(dict.fromkeys(rows)), self._places
+        self._places = {}
+        if all(row[:-1] in known for row in distinct):
+            logits = self._prefixed.extend([known[row[:-1]] for row in distinct], [row[-1] for row in distinct])
+        else:
+            logits = self._prefixed.start([self._join(row) for row in distinct])
+        self._places = {row: place for place, row in enumerate(distinct)}
+        prefixed = logits.float().softmax(-1).amax(1)[[self._places[row] for row in rows]].to(scores.device)
+        plain = scores.float().log_softmax(-1)
+        return (plain + damping(self._settings, plain.exp(), prefixed)).log_softmax(-1).to(scores.dtype)
+
+
+class _Prefixed:
+    """The prefixed rows, whose keys and values are kept from step to step. Logits are (rows, prefixes, vocabulary)."""
+
+    def __init__(self, model: Any) -> None:
+        self._model, self._cache, self._each = model, None, 1
+        self._takes = inspect.signature(getattr(model, "get_base_model", lambda: model)().forward).parameters
+        self._ids = self._mask = torch.empty(0)
+
+    def start(self, groups: list[list[list[int]]]) -> torch.Tensor:
+        rows = [torch.tensor(row, device=self._model.device) for group in groups for row in group]
+        self._ids = torch.nn.utils.rnn.pad_sequence(rows, True, 0, "left")
+        self._mask = torch.nn.utils.rnn.pad_sequence(list(map(torch.ones_like, rows)), True, 0, "left")
+        self._cache, self._each = None, len(groups[0])
+        return self._run()
+
+    def extend(self, parents: list[int], tokens: list[int]) -> torch.Tensor:
+        order = [parent * self._each + prefix for parent in parents for prefix in range(self._each)]
+        if self._cache is not None and order != list(range(len(self._ids))):
+            self._cache.reorder_cache(self._ids.new_tensor(order))
+        new = self._ids.new_tensor(tokens).repeat_interleave(self._each)[:, None]
+        self._ids = torch.cat([self._ids[order], new], dim=1)
+        self._mask = torch.cat([self._mask[order], torch.ones_like(new)], dim=1)
+        return self._run()
+
+    @torch.no_grad()
+    def _run(self) -> torch.Tensor:
+        positions = (self._mask.cumsum(1) - 1).clamp_min(0)
+        limit = getattr(self._model.config, "max_position_embeddings", None)
+        if limit and positions.max() >= limit:
+            raise BiasfixError(f"with its prefix, the text is over the model's limit of {limit} tokens; shorten it")
+        new = slice(None if self._cache is None else -1, None)
+        optional = {"position_ids": positions[:, new], "logits_to_keep": 1}
+        output = self._model(
+            input_ids=self._ids[:, new],
+            attention_mask=self._mask,
+            use_cache=True,
+            **({} if self._cache is None else {"cache": self._cache}),
+            **{name: value for name, value in optional.items() if name in self._takes},
+        )
+        cache = output.get("cache")  # a model with a state of another kind reads its rows afresh at each step
+        self._cache = cache if hasattr(cache, "reorder_cache") else None
+        return output.logits[:, -1].unflatten(0, (-1, self._each))

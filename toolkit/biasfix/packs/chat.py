@@ -1,0 +1,31 @@
+"""An instruction model's tokens. Only a template may hold control tokens; in a user's text they stay text."""
+
+import regex
+from tokenizers import AddedToken
+
+from biasfix.packs import hub
+from biasfix.packs.manifest import Base
+
+_TAG = regex.compile(r"<.+>|\[.+\]")
+
+
+class Chat:
+    def __init__(self, base: Base) -> None:
+        self.tokenizer = hub.tokenizer(base)
+        # Some control tokens, such as <tool_call>, are not marked as special.
+        added = self.tokenizer.get_added_tokens_decoder().values()
+        tags = [token.content for token in added if not token.special and _TAG.fullmatch(token.content)]
+        self.tokenizer.add_special_tokens([AddedToken(tag, special=True) for tag in tags])
+
+    def encode(self, text: str) -> list[int]:
+        return self.tokenizer.encode(text, add_special_tokens=False).ids
+
+    def template(self, text: str) -> list[int]:
+        self.tokenizer.encode_special_tokens = False
+        try:
+            return self.encode(text)
+        finally:
+            self.tokenizer.encode_special_tokens = True
+
+    def decode(self, ids: list[int]) -> str:
+        return self.tokenizer.decode(ids, skip_special_tokens=False)
