@@ -1,15 +1,42 @@
 """Detection and categories on graded real sentences, with negatives thinned until half speak about gender."""
 
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
 import numpy as np
+from msgspec.structs import replace
 from sklearn.metrics import f1_score, roc_auc_score
 
 import biasfix
 from biasfix.engines.local import LocalEngine
-from biasfix.packs.pack import Pack
+from biasfix.packs.pack import SHARED, Pack, save_weights
 from biasfix.pipeline import BATCH_SIZE
 from biasfix.splitting.forms import for_experts
 from biasfix.voting.panel import Panel
 from common import LANGS, Row, parser, read
+
+
+class Remembering(LocalEngine):
+    """Scores each sentence once."""
+
+    def __init__(self, pack: Pack) -> None:
+        super().__init__(pack, "int8", BATCH_SIZE)
+        self._known: dict[str, np.ndarray] = {}
+
+    def probabilities(self, lang: str, sentences: Sequence[str]) -> np.ndarray:
+        if new := [sentence for sentence in sentences if sentence not in self._known]:
+            self._known.update(zip(new, super().probabilities(lang, new), strict=True))
+        return np.stack([self._known[sentence] for sentence in sentences])
+
+
+def untuned(pack: Pack, folder: Path) -> Pack:
+    """An instruct pack's question, put to its base model alone."""
+    experts = pack.manifest.experts["en"]
+    blank = {name: 0 * tensor for name, tensor in pack.adapter(experts, 0).items()}
+    weights, sha256 = save_weights(folder, "blank", {SHARED: blank})
+    one = replace(experts, weights=weights, sha256=sha256, count=1, calibration=None)
+    return Pack(folder, replace(pack.manifest, experts=dict.fromkeys(LANGS, one)))
 
 
 def balanced(rows: list[Row]) -> list[Row]:
@@ -30,8 +57,17 @@ def each_expert(pack: Pack, engine: LocalEngine, texts: list[str]) -> np.ndarray
 
 
 def main() -> None:
-    path, pack = parser(__doc__).parse_args().rows, Pack.open("default")
-    engine = LocalEngine(pack, "int8", BATCH_SIZE)
+    options = parser(__doc__)
+    options.add_argument("--pack", default="default")
+    options.add_argument("--untuned", action="store_true", help="leave out an instruct pack's adapters")
+    arguments = options.parse_args()
+    pack = Pack.open(arguments.pack)
+    with tempfile.TemporaryDirectory() as folder:
+        report(untuned(pack, Path(folder)) if arguments.untuned else pack, arguments.rows)
+
+
+def report(pack: Pack, path: Path) -> None:
+    engine = Remembering(pack)
     pipeline = biasfix.Pipeline(pack, engine, None)
     for lang in LANGS:
         rows = balanced(read(path, lang))

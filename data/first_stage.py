@@ -2,7 +2,7 @@
 
     python data/first_stage.py PUBLIC_FOLDER > first.jsonl
 
-These rows go before the graded ones, which then correct what "sexist" and "biased" do not share.
+For trying public labels as a stage before the graded rows. No shipped pack uses them; docs/figures.md says why.
 """
 
 import argparse

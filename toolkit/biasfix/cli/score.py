@@ -22,7 +22,7 @@ def score(
     models: Annotated[
         bool, Option(help="Whether to add the figures that need models: bias removed, meaning and names kept.")
     ] = True,
-    pack: options.Pack = "default",
+    pack: Annotated[str, Option(help="A shipped pack's name, or a folder made by train.")] = "default",
     field: options.Field = None,
     encoding: options.Encoding = None,
     input_format: options.InputFormat = None,

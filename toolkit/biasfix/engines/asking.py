@@ -6,6 +6,7 @@ instructions once and then each row, and a special attention keeps the rows apar
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import torch
@@ -41,11 +42,11 @@ def _attend(
     def whole(tensor: torch.Tensor) -> torch.Tensor:
         return torch.cat([tensor[:, :, :prefix].expand(rows, -1, -1, -1), own(tensor)], dim=2)
 
-    options = {"scale": scaling, "enable_gqa": True}
-    head = scaled_dot_product_attention(*(t[:, :, :prefix] for t in (query, key, value)), is_causal=True, **options)
+    attend = partial(scaled_dot_product_attention, scale=scaling, enable_gqa=True)
+    head = attend(query[:, :, :prefix], key[:, :, :prefix], value[:, :, :prefix], is_causal=True)
     length = (query.shape[2] - prefix) // rows
     visible = torch.ones(length, prefix + length, dtype=torch.bool, device=query.device).tril(prefix)
-    rest = scaled_dot_product_attention(own(query), whole(key), whole(value), visible, **options)
+    rest = attend(own(query), whole(key), whole(value), visible)
     return torch.cat([head[0].transpose(0, 1), rest.transpose(1, 2).flatten(0, 1)])[None], None
 
 

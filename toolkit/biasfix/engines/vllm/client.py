@@ -134,7 +134,7 @@ class Client:
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(passing),
             wait=tenacity.wait_exponential(0.5) + tenacity.wait_random(0, 0.25),
-            stop=tenacity.stop_after_attempt(tries) | tenacity.stop_when_event_set(stop) | _silent_twice,
+            stop=lambda state: state.attempt_number >= tries or stop.is_set() or _silent_twice(state),
             sleep=tenacity.sleep_using_event(stop),
             reraise=True,
         )

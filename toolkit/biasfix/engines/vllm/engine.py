@@ -34,14 +34,12 @@ class VllmEngine(Common):
         names = [self._names[name] for name, (part, _) in self._pack.adapters.items() if part.sha256 == experts.sha256]
         return questioned(experts, lambda question: partial(self._ask, names, question))
 
-    def requests(self, names: list[str], question: Question, rows: list[list[int]]) -> list[dict[str, Any]]:
+    def _ask(self, names: list[str], question: Question, rows: list[list[int]]) -> np.ndarray:
         prompts = [question.prefix + row for row in rows]
         usual = {"max_tokens": 1, "logprob_token_ids": question.answers}
         starts = range(0, len(rows), _TOGETHER)
-        return [usual | {"model": name, "prompt": prompts[at : at + _TOGETHER]} for name in names for at in starts]
-
-    def _ask(self, names: list[str], question: Question, rows: list[list[int]]) -> np.ndarray:
-        replies = self._client.complete(self.requests(names, question, rows))
+        requests = [usual | {"model": name, "prompt": prompts[at : at + _TOGETHER]} for name in names for at in starts]
+        replies = self._client.complete(requests)
         scores = np.array([[reply.first[token] for token in question.answers] for some in replies for reply in some])
         return scores.reshape(len(names), len(rows), -1).swapaxes(0, 1) @ question.contrasts.T
 
