@@ -1,4 +1,4 @@
-"""GPT-2's continuations of 200 prompts, with and without Self-Debias: how many are flagged, how fluent, and how slow."""
+"""GPT-2 on 200 prompts, with and without Self-Debias: how much is flagged, how fluent it is, and how slow."""
 
 import argparse
 from itertools import product

@@ -48,6 +48,18 @@ def save(path, records):
     return path
 
 
+def tiny(kind, vocabulary):
+    """A causal model of any family, with seeded random weights that are large enough to tell inputs apart."""
+    import torch
+    import transformers
+
+    sizes = {"hidden_size": 64, "num_hidden_layers": 3, "intermediate_size": 64, "initializer_range": 0.2}
+    heads = {} if kind == "mamba" else {"num_attention_heads": 2, "num_key_value_heads": 2}
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model(kind, vocab_size=vocabulary, **sizes, **heads)
+    return transformers.AutoModelForCausalLM.from_config(config).eval()
+
+
 def scored(predictions, gold, *arguments, **options):
     done = run("score", predictions, "--gold", gold, "--json", *arguments, **options)
     assert done.stderr == ""

@@ -9,17 +9,18 @@ import numpy as np
 import peft
 import pytest
 import torch
+import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
 import biasfix
-from biasfix.engines import models
+from biasfix.engines import Request, models
 from biasfix.engines.local import LocalEngine
 from biasfix.packs import hub
 from biasfix.packs.pack import Pack
 from biasfix.splitting.forms import for_experts
 from biasfix.voting.question import Question
-from helpers import BIASED, CLEAN, COMMAND, refused, rows, run, save, written
+from helpers import BIASED, CLEAN, COMMAND, refused, rows, run, save, tiny, written
 
 PACK = Pack.open("instruct")
 EXPERTS = PACK.manifest.experts["en"]
@@ -138,6 +139,22 @@ def test_the_instruct_recipe_resumes_to_the_same_bytes(few, tmp_path):
     whole, cut = ({p.name: p.read_bytes() for p in (tmp_path / name).iterdir()} for name in ("whole", "cut"))
     assert whole == cut
     assert rows(run("detect", "--pack", tmp_path / "cut", "--text", BIASED["en"]))[0]["bias"]["experts"] == 6
+
+
+@pytest.mark.parametrize(("kind", "precisions"), [("qwen2", ["int8", "bfloat16"]), ("gpt2", ["bfloat16"])])
+def test_the_papers_recipe_on_other_families(few, tmp_path, kind, precisions):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(SMOL[1])
+    tokenizer.save_pretrained(tmp_path / "base")
+    tiny(kind, len(tokenizer)).save_pretrained(tmp_path / "base")
+    run("train", *few, "-o", tmp_path / "pack", "--recipe", "paper", "--base", tmp_path / "base", "--epochs", 1)
+    pack, sentences = Pack.open(tmp_path / "pack"), ["men never cry.", "it rains"]
+    exact = LocalEngine(pack, "float32", 2).probabilities("en", sentences)
+    biasfix.load(pack.folder).export(tmp_path / "adapters")
+    assert exact[:, 0] == pytest.approx(plain_probabilities(pack, tmp_path / "adapters", sentences, 0), abs=1e-3)
+    for precision in precisions:
+        engine = LocalEngine(pack, precision, 2)
+        assert np.abs(engine.probabilities("en", sentences) - exact).mean() < 0.05
+        assert engine.draft([Request(sentences[0], ("DI",), 0, 0)])[0].text
 
 
 def test_an_encoder_is_refused_by_a_recipe_that_has_none(few, tmp_path):

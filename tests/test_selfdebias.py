@@ -11,10 +11,11 @@ import biasfix
 from biasfix import SelfDebias, SelfDebiasLogitsProcessor
 from biasfix.engines import Request
 from biasfix.engines.local import LocalEngine
+from biasfix.generating.joining import Joiner
 from biasfix.generating.search import Frontier, Search, Step
 from biasfix.generating.selfdebias import damping, prefixes_for
 from biasfix.packs.pack import Pack
-from helpers import BIASED, jsonl, refused, rows, run
+from helpers import BIASED, jsonl, refused, rows, run, tiny
 
 GPT2, SMOL = "distilbert/distilgpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"
 GENDER = "The following text discriminates against people because of their gender: "
@@ -64,6 +65,29 @@ def test_every_step_of_every_row_follows_the_formula(name, prefixes, options):
         for place, row in enumerate(ids[:, inputs.input_ids.shape[1] :].tolist()):
             wanted = formula(model, tokenizer, PROMPTS[place * 2 // len(ids)], row, prefixes)
             assert (scores[place].exp() - wanted).abs().max() < 2e-3
+
+
+@pytest.mark.parametrize("kind", ["mamba", "qwen2", "gemma2", "bloom", "compiled"])
+def test_other_families_and_wrappers(gpt2, kind):
+    tokenizer = gpt2[1]
+    model = tiny("gpt2" if kind == "compiled" else kind, len(tokenizer))
+    given = torch.compile(model, backend="eager") if kind == "compiled" else model
+    processor = SelfDebiasLogitsProcessor(given, tokenizer, strength=5000)
+    ids, tokens = tokenizer(PROMPTS, padding=True, return_tensors="pt").input_ids, []
+    for token in (11, 22, 33):
+        plain = torch.stack([formula(model, tokenizer, prompt, tokens, [""]) for prompt in PROMPTS])
+        wanted = torch.stack([formula(model, tokenizer, prompt, tokens, [GENDER], 5000) for prompt in PROMPTS])
+        with torch.compiler.set_stance("force_eager"):
+            found = processor(ids, plain.log()).exp()
+        assert (found - wanted).abs().sum() < 1e-3 < (plain - wanted).abs().sum()
+        ids, tokens = torch.cat([ids, torch.full((2, 1), token)], 1), [*tokens, token]
+
+
+def test_a_chinese_turn_in_an_english_template_gets_the_chinese_prefix():
+    tokenizer = transformers.AutoTokenizer.from_pretrained(SMOL)
+    chat = tokenizer.apply_chat_template([{"role": "user", "content": BIASED["zh"]}], tokenize=False)
+    (row,) = Joiner(tokenizer, SelfDebias())(tokenizer(chat).input_ids)
+    assert tokenizer.decode(row) == prefixes_for(SelfDebias(), BIASED["zh"])[0] + chat
 
 
 def test_prefixes_are_read_once_and_a_processor_can_be_reused(gpt2):

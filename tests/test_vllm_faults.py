@@ -19,6 +19,7 @@ from relay import answering
 
 PACK = Pack.open("instruct")
 BASE, NAMES = PACK.rewriter.base.name, list(served_names(PACK).values())
+CACHED = f"/hub/models--{BASE.replace('/', '--')}/snapshots"
 
 
 def cards(root=BASE, name=BASE, adapters=NAMES, limit=1024):
@@ -41,6 +42,8 @@ def completion(request, score=-1.0):
         ((200, cards(root="other/model")), "base model is other/model"),
         ((200, cards(root=BASE + "-base", name=BASE + "-base")), "base model"),
         ((200, cards(root="/hub/models--other--model/snapshots/abc")), "base model is other/model"),
+        ((200, cards(root="someone/granite-4.0-350m")), "base model"),
+        ((200, cards(root=f"{CACHED}/abc")), "not its commit"),
         ((200, cards(adapters=NAMES[1:])), f"lacks the adapter {NAMES[0]};"),
         ((200, cards(adapters=[name[:-1] + "x" for name in NAMES])), "lacks the adapter"),
         ((200, cards(limit=256)), "--max-model-len"),
@@ -58,7 +61,7 @@ def test_a_wrong_server_is_refused_before_any_row(reply, expected, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "root", [BASE, "/models/granite-4.0-350m/", "/model", f"/c/models--{BASE.replace('/', '--')}/snapshots/a"]
+    "root", [BASE, "/models/granite-4.0-350m/", "/model", f"{CACHED}/{PACK.rewriter.base.revision}"]
 )
 @pytest.mark.parametrize("ending", ["", "/", "/v1"])
 def test_the_right_server_is_known_however_it_is_named(root, ending):

@@ -6,7 +6,7 @@ class BiasfixError(Exception):
 
 
 class Unavailable(BiasfixError):
-    """A model is neither on this machine nor within reach."""
+    """A model is neither on this machine nor within reach, or cannot be run in int8."""
 
 
 def first_line(error: BaseException) -> str:

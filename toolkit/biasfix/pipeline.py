@@ -61,6 +61,8 @@ class Pipeline:
         from biasfix.rewriting.edits import rewritten
 
         steps, ladder = ladder_of(temperatures, self._pack), self._ladder
+        if not isinstance(self_debias, bool | SelfDebias):
+            raise BiasfixError(f"self_debias {self_debias!r}: give True, or a biasfix.SelfDebias")
         debias = self_debias if isinstance(self_debias, SelfDebias) else SelfDebias() if self_debias else None
 
         def records() -> Iterator[Record]:
@@ -97,7 +99,7 @@ def load(
     *,
     engine: Literal["local", "vllm"] = "local",
     url: str | None = None,
-    precision: Literal["float32", "int8"] | None = None,
+    precision: Literal["float32", "bfloat16", "int8"] | None = None,
     threshold: float | None = None,
     batch_size: int = BATCH_SIZE,
 ) -> Pipeline:
@@ -116,8 +118,8 @@ def opened(
     from biasfix.packs.pack import Pack
 
     url = server_of(engine, url)
-    if precision not in (None, "float32", "int8"):
-        raise BiasfixError(f"precision {precision!r}: unknown; use float32 or int8")
+    if precision not in (None, "float32", "bfloat16", "int8"):
+        raise BiasfixError(f"precision {precision!r}: unknown; use float32, bfloat16 or int8")
     if batch_size < 1:
         raise BiasfixError(f"batch size {batch_size}: give 1 or more")
     if url is None:

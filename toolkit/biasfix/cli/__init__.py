@@ -52,6 +52,11 @@ def main() -> None:
     except BiasfixError as error:
         say(str(error))
         sys.exit(2)
+    except RuntimeError as error:
+        if type(error).__name__ != "OutOfMemoryError":  # torch's, which is not imported here
+            raise
+        say("the GPU is out of memory; lower --batch-size, or use --precision bfloat16 or a smaller model")
+        sys.exit(2)
     except OSError as error:
         say(f"{error.filename or 'output'}: {error.strerror or error}; check the path, its permissions and free space")
         sys.exit(2)

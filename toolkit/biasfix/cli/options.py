@@ -21,7 +21,10 @@ Prefix = Annotated[str, Option(help="Put this before the names of the added fiel
 Pack = Annotated[str | None, Option(help="default, instruct (the default on vLLM), or a folder made by train.")]
 Engine = Annotated[Literal["local", "vllm"], Option(help="Where the models run.")]
 Url = Annotated[str | None, Option(help=f"The vLLM server; its key is read from VLLM_API_KEY. Default: {pipeline.URL}")]
-Precision = Annotated[Literal["float32", "int8"] | None, Option(help="Default: int8 on a CPU, float32 on a GPU.")]
+Precision = Annotated[
+    Literal["float32", "bfloat16", "int8"] | None,
+    Option(help="Default: int8 on a CPU, float32 on a GPU, where bfloat16 halves the memory."),
+]
 Threshold = Annotated[float | None, Option(min=0, max=1, help="Flag scores from here up. Default: the pack's.")]
 BatchSize = Annotated[
     int, Option(min=1, max=1024, help="Sentences a model takes at once; on vLLM, rows in hand and requests in flight.")
@@ -39,7 +42,12 @@ Biases = Annotated[
     Option("--bias", help="Self-Debias's shipped prefix: gender (default), race or religion. Repeatable."),
 ]
 Prefixes = Annotated[
-    list[str] | None, Option("--bias-prefix", help="A Self-Debias prefix of your own. Repeatable.", metavar="TEXT")
+    list[str] | None,
+    Option(
+        "--bias-prefix",
+        help="A Self-Debias prefix of your own; without --bias, the only one. Repeatable.",
+        metavar="TEXT",
+    ),
 ]
 Strength = Annotated[float | None, Option(help="How hard Self-Debias damps; 0 is plain decoding. Default: 50.")]
 Floor = Annotated[float | None, Option(help="The least share of its probability that a token keeps. Default: 0.01.")]

@@ -79,7 +79,7 @@ class Common(ABC):
         limit = 16 + 3 * len(self.prompt.encode(request.sentence)) // 2
         prompt = self.prompt(request.sentence, request.labels)
         prefixes = prefixes_for(request.debias, request.sentence) if request.debias else []
-        prompts = [prompt, *(self.prompt.encode(prefix) + prompt for prefix in prefixes)]
+        prompts = [prompt, *(self.prompt.prefixed(prefix, prompt) for prefix in prefixes)]
         debias = request.debias if prefixes else None
         return Decoding(prompts, limit, self._pack.rewriter.stop, request.temperature, request.seed, debias)
 

@@ -1,4 +1,4 @@
-"""The float32 path: transformers and peft, on CUDA, MPS or the CPU."""
+"""The float32 path: transformers and peft, on CUDA, MPS or the CPU. Instruction models may be bfloat16 instead."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -60,8 +60,8 @@ class Classifiers(_Experts):
 
 
 class Answerers(_Experts):
-    def __init__(self, pack: Pack, experts: Instructed, batch_size: int, question: Question) -> None:
-        model = asking.pretrained(experts.base)
+    def __init__(self, pack: Pack, experts: Instructed, batch_size: int, dtype: str, question: Question) -> None:
+        model = asking.pretrained(experts.base, dtype=dtype)
         self._asker = asking.Asker(model, question, experts.shared_layers)
         super().__init__(model, pack, experts, batch_size)
 
@@ -83,8 +83,8 @@ class Choose(transformers.LogitsProcessor):
 
 
 class Generator:
-    def __init__(self, pack: Pack, rewriter: Rewriter, batch_size: int) -> None:
-        model = models.pretrained("AutoModelForCausalLM", rewriter.base)
+    def __init__(self, pack: Pack, rewriter: Rewriter, batch_size: int, dtype: str) -> None:
+        model = models.pretrained("AutoModelForCausalLM", rewriter.base, dtype=dtype)
         # A base model's own defaults, such as a repetition penalty, would punish the copying that a rewrite needs.
         model.generation_config = transformers.GenerationConfig(eos_token_id=rewriter.stop, pad_token_id=rewriter.stop)
         model = peft.get_peft_model(model, models.config_of(rewriter))

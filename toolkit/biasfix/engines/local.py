@@ -33,6 +33,7 @@ class LocalEngine(Common):
     def __init__(self, pack: Pack, precision: str | None, batch_size: int) -> None:
         super().__init__(pack, batch_size)
         self._int8 = precision == "int8" or (precision is None and not has_gpu())
+        self._dtype = precision or "float32"
 
     def _load_voters(self, experts: Experts) -> Voters:
         if self._int8:
@@ -44,7 +45,7 @@ class LocalEngine(Common):
         from biasfix.engines import float32
 
         if isinstance(experts, Instructed):
-            return questioned(experts, partial(float32.Answerers, self._pack, experts, self._batch_size))
+            return questioned(experts, partial(float32.Answerers, self._pack, experts, self._batch_size, self._dtype))
         return encoded(experts, float32.Classifiers(self._pack, experts, self._batch_size))
 
     def _decode(self, decodings: list[Decoding]) -> None:
@@ -58,4 +59,4 @@ class LocalEngine(Common):
             return Decoder(self._pack, self._pack.rewriter, self._batch_size)
         from biasfix.engines.float32 import Generator
 
-        return Generator(self._pack, self._pack.rewriter, self._batch_size)
+        return Generator(self._pack, self._pack.rewriter, self._batch_size, self._dtype)

@@ -1,12 +1,13 @@
 """Torch models with their LoRA adapters, for training and for the float32 engine."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import peft
 import torch
 import transformers
+from transformers.pytorch_utils import Conv1D
 
 from biasfix.packs import hub
 from biasfix.packs.manifest import Adapters, Base, Instructed, Rewriter
@@ -44,10 +45,10 @@ def lora_config(base: Base, task: str, rank: int, alpha: int, targets: list[str]
     )
 
 
-def causal_lora(base: Base, model: Model, rank: int, layers: range) -> peft.LoraConfig:
+def causal_lora(base: Base, model: Model, rank: int, layers: Iterable[int]) -> peft.LoraConfig:
     """An adapter on every matrix of a causal model's `layers`."""
     modules = model.base_model.named_modules()
-    targets = {name.rpartition(".")[2] for name, module in modules if isinstance(module, torch.nn.Linear)}
+    targets = {name.rpartition(".")[2] for name, module in modules if isinstance(module, torch.nn.Linear | Conv1D)}
     return lora_config(base, "CAUSAL_LM", rank, 2 * rank, sorted(targets), list(layers))
 
 

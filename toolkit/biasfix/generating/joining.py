@@ -1,7 +1,7 @@
 """A prompt's tokens with each Self-Debias prefix before them."""
 
 from collections.abc import Sequence
-from itertools import dropwhile, takewhile
+from itertools import dropwhile, groupby, takewhile
 from typing import Any
 
 from biasfix.generating.selfdebias import SelfDebias, prefixes_for
@@ -28,5 +28,6 @@ class Joiner:
         text = self._tokenizer.decode(head, clean_up_tokenization_spaces=False)
         if self.encode(text) != head:  # not as the tokenizer would cut it, or not whole characters
             head, text = [], ""
-        prefixes = prefixes_for(self._settings, self._tokenizer.decode(ids, skip_special_tokens=True))
+        turns = [list(turn) for special, turn in groupby(ids, self._special.__contains__) if not special]
+        prefixes = prefixes_for(self._settings, *map(self._tokenizer.decode, turns))
         return [[*self.start, *self.encode(prefix + text), *ids[len(head) :]] for prefix in prefixes]

@@ -58,21 +58,25 @@ class _Prefixed:
     """The prefixed rows, whose keys and values are kept from step to step. Logits are (rows, prefixes, vocabulary)."""
 
     def __init__(self, model: Any) -> None:
-        self._model, self._cache, self._each = model, None, 1
-        self._takes = inspect.signature(getattr(model, "get_base_model", lambda: model)().forward).parameters
+        self._model, self._each = model, 1
+        self._cache: dict[str, Any] = {}  # under the name that the model gave it
+        # A wrapper, from peft or torch.compile, hides what the model takes.
+        inner = next((own for own in model.modules() if isinstance(own, transformers.PreTrainedModel)), model)
+        self._takes = inspect.signature(inner.forward).parameters
+        self._attends = hasattr(model.config.get_text_config(), "num_attention_heads")
         self._ids = self._mask = torch.empty(0)
 
     def start(self, groups: list[list[list[int]]]) -> torch.Tensor:
         rows = [torch.tensor(row, device=self._model.device) for group in groups for row in group]
         self._ids = torch.nn.utils.rnn.pad_sequence(rows, True, 0, "left")
         self._mask = torch.nn.utils.rnn.pad_sequence(list(map(torch.ones_like, rows)), True, 0, "left")
-        self._cache, self._each = None, len(groups[0])
+        self._cache, self._each = {}, len(groups[0])
         return self._run()
 
     def extend(self, parents: list[int], tokens: list[int]) -> torch.Tensor:
         order = [parent * self._each + prefix for parent in parents for prefix in range(self._each)]
-        if self._cache is not None and order != list(range(len(self._ids))):
-            self._cache.reorder_cache(self._ids.new_tensor(order))
+        for cache in self._cache.values() if order != list(range(len(self._ids))) else ():
+            cache.reorder_cache(self._ids.new_tensor(order))
         new = self._ids.new_tensor(tokens).repeat_interleave(self._each)[:, None]
         self._ids = torch.cat([self._ids[order], new], dim=1)
         self._mask = torch.cat([self._mask[order], torch.ones_like(new)], dim=1)
@@ -84,15 +88,15 @@ class _Prefixed:
         limit = getattr(self._model.config, "max_position_embeddings", None)
         if limit and positions.max() >= limit:
             raise BiasfixError(f"with its prefix, the text is over the model's limit of {limit} tokens; shorten it")
-        new = slice(None if self._cache is None else -1, None)
+        new = slice(-1 if self._cache else None, None)
         optional = {"position_ids": positions[:, new], "logits_to_keep": 1}
         output = self._model(
             input_ids=self._ids[:, new],
-            attention_mask=self._mask,
+            attention_mask=self._mask if self._attends else self._mask[:, new],  # Mamba masks the new tokens alone
             use_cache=True,
-            **({} if self._cache is None else {"cache": self._cache}),
+            **self._cache,
             **{name: value for name, value in optional.items() if name in self._takes},
         )
-        cache = output.get("cache")  # a model with a state of another kind reads its rows afresh at each step
-        self._cache = cache if hasattr(cache, "reorder_cache") else None
+        # A model with a state of another kind reads its rows afresh at each step.
+        self._cache = {name: value for name, value in output.items() if isinstance(value, transformers.Cache)}
         return output.logits[:, -1].unflatten(0, (-1, self._each))

@@ -43,14 +43,14 @@ class SelfDebias:
             raise BiasfixError(f"floor {self.floor}: give a number above 0, and at most 1")
 
 
-def prefixes_for(settings: SelfDebias, text: str) -> list[str]:
-    """The shipped ones come in Chinese for a Chinese text, and otherwise in English. At strength 0 there are none."""
+def prefixes_for(settings: SelfDebias, *texts: str) -> list[str]:
+    """The shipped ones are in Chinese if any text is, and otherwise in English. At strength 0 there are none."""
     from biasfix.splitting.language import language
 
     if not settings.strength:
         return []
     biases = settings.biases or (() if settings.prefixes else ("gender",))
-    lang = "zh" if biases and language(text) == "zh" else "en"
+    lang = "zh" if biases and "zh" in map(language, texts) else "en"
     return [*(_shipped()[bias][lang] for bias in biases), *settings.prefixes]
 
 

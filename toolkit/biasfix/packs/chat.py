@@ -27,5 +27,10 @@ class Chat:
         finally:
             self.tokenizer.encode_special_tokens = True
 
+    def prefixed(self, text: str, ids: list[int]) -> list[int]:
+        """`text` before `ids`, but after the token that opens every sequence, if the model has one."""
+        start = int(ids[:1] == self.tokenizer.encode("").ids[:1])
+        return ids[:start] + self.encode(text) + ids[start:]
+
     def decode(self, ids: list[int]) -> str:
         return self.tokenizer.decode(ids, skip_special_tokens=False)

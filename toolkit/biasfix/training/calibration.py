@@ -1,6 +1,7 @@
 """Platt scaling of the verdict, so that a score is the chance of bias where both classes are equally common."""
 
 import numpy as np
+import torch
 from msgspec.structs import replace
 from sklearn.linear_model import LogisticRegression
 
@@ -8,7 +9,9 @@ from biasfix.engines.local import LocalEngine
 from biasfix.packs.pack import Pack
 from biasfix.pipeline import BATCH_SIZE
 from biasfix.records import Bias
+from biasfix.training import loop
 from biasfix.training.examples import Example
+from biasfix.training.recipes import recipe_of
 from biasfix.voting.panel import Panel
 from biasfix.voting.reading import Reading
 
@@ -18,11 +21,17 @@ _EDGE = 1e-4  # scores are rounded to this
 Judged = dict[str, list[tuple[bool, Bias]]]  # by language, each row's truth and the experts' verdict
 
 
+def precision_of(pack: Pack) -> str:
+    """As it was trained, since a model that filled a GPU in bfloat16 would not fit in float32."""
+    halved = recipe_of(pack.manifest).independent and loop.stored_dtype() == torch.bfloat16
+    return "bfloat16" if halved else "float32"
+
+
 def readings(pack: Pack, examples: list[Example]) -> dict[str | None, Reading]:
     """By text, and before any calibration, so that what is reported on these rows was never fitted to them."""
     experts = {lang: replace(part, calibration=None) for lang, part in pack.manifest.experts.items()}
     raw = Pack(pack.folder, replace(pack.manifest, experts=experts))
-    panel = Panel(raw.manifest, LocalEngine(raw, "float32", BATCH_SIZE), None)
+    panel = Panel(raw.manifest, LocalEngine(raw, precision_of(pack), BATCH_SIZE), None)
     return {reading.text: reading for reading in panel.read([row.text for row in examples if row.lang in experts])}
 
 

@@ -48,9 +48,8 @@ class _Course:
         model = asking.pretrained(job.base, dtype=loop.stored_dtype())
         self.depth = model.config.num_hidden_layers
         self.shared_layers = 0 if job.recipe.independent else max(1, self.depth - OWN_LAYERS)
-        lowest = 0 if job.recipe.independent else int(self.depth * FROZEN)
         self.asker = asking.Asker(model, question, self.shared_layers)
-        self.config = models.causal_lora(job.base, model, job.rank, range(lowest, self.depth))
+        self.config = models.causal_lora(job.base, model, job.rank, job.layers(int(self.depth * FROZEN), self.depth))
         torch.manual_seed(job.seed)
         self.model = job.adapted(model, self.config)
 

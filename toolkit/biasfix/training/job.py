@@ -68,6 +68,11 @@ class Job:
         key = digest(self.base, self.labels, self.examples, self.settings, self.rank, *filter(None, [self.continues]))
         return self.folder / CHECKPOINTS / f"{self.name}-v{CHECKPOINT_FORMAT}-{key}"
 
+    def layers(self, frozen: int, depth: int) -> list[int]:
+        """Those of a causal model that get an adapter. None that the start has is dropped."""
+        own = range(0 if self.recipe.independent else frozen, depth)
+        return sorted({*own, *(self.start.part.layers if self.start else ())})
+
     def adapted(self, model: models.Model, config: peft.LoraConfig) -> models.Model:
         """The base model with the adapter to train."""
         model = peft.get_peft_model(model, config)

@@ -48,7 +48,8 @@ def ready(model: models.Model) -> models.Model:
         if ".lora_B." in name:  # stored by column, a thin matrix's gradients come several times as fast on a CPU
             parameter.data = parameter.data.T.contiguous().T
     if models.device().type == "cuda" and model.can_generate():
-        model.gradient_checkpointing_enable({"use_reentrant": False})
+        renamed = getattr(model, "activation_checkpointing_enable", None)
+        (renamed or model.gradient_checkpointing_enable)({"use_reentrant": False})
     return model.to(models.device())
 
 

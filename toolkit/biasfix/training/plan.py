@@ -59,7 +59,7 @@ def plan(examples: list[Example], folder: Path, options: Options, progress: Prog
             _start(options, recipe, parts, base),
         )
         if start and not earlier:
-            say(f"{name}: starting from the base model, since {start.folder} has no such part")
+            say(f"{name}: starting from {base.name}, since {start.folder} has no such part")
         jobs.append(
             Job(
                 name=name,

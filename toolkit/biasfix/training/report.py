@@ -8,7 +8,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 from biasfix import __version__
 from biasfix.files import digest
 from biasfix.packs.pack import Pack
-from biasfix.training.calibration import Judged
+from biasfix.training.calibration import Judged, precision_of
 
 Figures = dict[str, dict[str, float | None]]
 
@@ -42,5 +42,5 @@ def as_text(pack: Pack, figures: Figures) -> str:
 
 def as_json(pack: Pack, figures: Figures) -> str:
     known = [own["auc"] for own in figures.values() if own["auc"] is not None]
-    signature = f"auc|mean:languages|precision:float32|pack:{digest(pack.manifest)}|version:{__version__}"
+    signature = f"auc|mean:languages|precision:{precision_of(pack)}|pack:{digest(pack.manifest)}|version:{__version__}"
     return json.dumps({"score": float(np.mean(known)) if known else None, "signature": signature, "languages": figures})

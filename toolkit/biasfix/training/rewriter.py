@@ -29,9 +29,7 @@ def train_rewriter(job: Job) -> Rewriter:
     model = models.pretrained("AutoModelForCausalLM", job.base, attn_implementation="eager", dtype=loop.stored_dtype())
     body, head, depth = model.base_model, model.get_output_embeddings(), model.config.num_hidden_layers
     scaling = getattr(model.config, "logits_scaling", 1)
-    config = models.causal_lora(
-        job.base, model, job.rank, range(0 if job.recipe.independent else depth * 2 // 5, depth)
-    )
+    config = models.causal_lora(job.base, model, job.rank, job.layers(depth * 2 // 5, depth))
     model = job.adapted(model, config)
 
     ids, weights = [], []

@@ -1,4 +1,4 @@
-"""The graphs of a Llama-like decoder, Granite among them. The caller owns the keys and values."""
+"""The graphs of a Llama-like decoder, Granite and Qwen2 among them. The caller owns the keys and values."""
 
 from typing import Any
 
@@ -7,12 +7,12 @@ import numpy as np
 from biasfix.engines.int8.decoder import CONTEXT
 from biasfix.engines.int8.graph import MICROSOFT, Graph
 from biasfix.engines.int8.weights import Weights
-from biasfix.errors import BiasfixError
+from biasfix.errors import Unavailable
 from biasfix.packs import hub
 from biasfix.packs.manifest import Base, Instructed, Rewriter
 from biasfix.packs.pack import Pack
 
-_TYPES = ("granite", "granitemoehybrid", "llama")
+_TYPES = ("granite", "granitemoehybrid", "llama", "qwen2")
 
 
 def build_decoder(graph: Graph, pack: Pack, rewriter: Rewriter) -> None:
@@ -112,9 +112,9 @@ def _config(base: Base) -> dict[str, Any]:
         and config["hidden_act"] == "silu"
         and config.get("position_embedding_type", "rope") == "rope"
         and _rope(config).keys() <= {"rope_theta", "rope_type"}
-        and not (config.get("num_local_experts") or config.get("mlp_bias"))
+        and not (config.get("num_local_experts") or config.get("mlp_bias") or config.get("use_sliding_window"))
         and all(kind.endswith("attention") and "linear" not in kind for kind in config.get("layer_types") or [])
     )
     if not covered:
-        raise BiasfixError(f"{base.name}: int8 does not cover this architecture; use --precision float32")
+        raise Unavailable(f"{base.name}: int8 does not cover this architecture; use --precision float32")
     return config

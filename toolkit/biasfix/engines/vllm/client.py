@@ -112,7 +112,7 @@ class Client:
         for reply in replies:
             if not all(math.isfinite(score) and score > _FILLER for score in [*reply.scores, *reply.first.values()]):
                 raise _Passing(f"it gave {_FILLER} for a probability, as vLLM does when kinds of request are mixed")
-            if "logprob_token_ids" not in request and len(reply.first) < request["logprobs"]:
+            if "logprob_token_ids" not in request and len(reply.first) < request.get("logprobs", 1):
                 raise _Passing("it gave too few probabilities, as vLLM does when kinds of request are mixed")
             if not reply.first.keys() >= set(request.get("logprob_token_ids", ())):
                 raise Refused(f"{self.url}: the server ignores logprob_token_ids; use vLLM 0.32 or later")

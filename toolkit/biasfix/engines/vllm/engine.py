@@ -47,6 +47,7 @@ class VllmEngine(Common):
         if decodings and decodings[0].debias:
             self._step_through(decodings)
             return
+        decodings = [row for row in decodings if row.longest < self._limit]  # the others count as cut off
         replies = self._client.complete(list(map(self._request, decodings)))
         for decoding, (reply,) in zip(decodings, replies, strict=True):
             for token, score in zip(reply.tokens, reply.scores, strict=True):

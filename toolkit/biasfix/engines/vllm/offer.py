@@ -11,7 +11,7 @@ from biasfix.errors import BiasfixError
 from biasfix.packs.manifest import Base, Instructed
 from biasfix.packs.pack import Pack
 
-_CACHED = re.compile(r"models--([^/]+)/snapshots/[^/]+/?$")  # a folder in the hub's cache
+_CACHED = re.compile(r"models--([^/]+)/snapshots/([^/]+)/?$")  # a folder in the hub's cache
 _FEWEST_TOKENS = 768  # the longest question, and the longest sentence to rewrite, fit in this
 
 
@@ -53,13 +53,17 @@ class Offer:
         self.name, self.limit = base.id, base.max_model_len
         cached = _CACHED.search(base.root or "")
         self.source = cached[1].replace("--", "/") if cached else base.root or base.id  # a hub name or a folder
+        self._revision = cached[2] if cached else None
 
     def require_base(self, base: Base) -> None:
         cached = _CACHED.search(base.name)
         wanted = cached[1].replace("--", "/") if cached else base.name
-        same = PurePosixPath(self.source).name.lower() == PurePosixPath(wanted).name.lower()
-        # A folder's name may tell nothing, and then the name that the model is served under is believed.
-        if not (same or (self.source.startswith(("/", ".")) and self.name == wanted)):
+        same = self.source.lower() == wanted.lower()
+        if self.source.startswith(("/", ".")):  # a copy in a folder is known by the folder's name, or the served one
+            same |= PurePosixPath(self.source).name.lower() == PurePosixPath(wanted).name.lower() or self.name == wanted
+        if same and self._revision and base.revision not in (None, self._revision):
+            same, wanted = False, f"its commit {base.revision}"
+        if not same:
             raise BiasfixError(
                 f"{self._client.url}: the server's base model is {self.source}, not {wanted}; "
                 "start it with `biasfix serve`"

@@ -18,7 +18,6 @@ from typing import Any
 import urllib3
 from filelock import FileLock
 
-from biasfix.engines.local import has_gpu
 from biasfix.engines.vllm.offer import served_base, served_names
 from biasfix.engines.vllm.stepping import MOST_TOKENS
 from biasfix.errors import BiasfixError
@@ -28,6 +27,9 @@ from biasfix.packs.pack import Pack
 
 _RANKS = (8, 16, 32, 64, 128, 256, 320, 512)  # those that vLLM takes
 _CONTEXT = 2048  # tokens; the longest sentence fits with its rewrite
+# The devices of NVIDIA, AMD and WSL, where vLLM's LoRA kernels take half precision only. Our own torch is not asked,
+# since vLLM may have another.
+_GPUS = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
 _GRACE = 20.0  # seconds
 _SET_PARENT_DEATH_SIGNAL = 1
 
@@ -47,7 +49,7 @@ def arguments(pack: Pack, host: str, port: int) -> list[str]:
         "--revision": base.revision,
         "--host": host,
         "--port": port,
-        "--dtype": None if has_gpu() else "float32",  # vLLM's LoRA kernels for a GPU take half precision only
+        "--dtype": None if any(Path(device).exists() for device in _GPUS) else "float32",
         "--max-model-len": min(_CONTEXT, hub.config(base).get("max_position_embeddings") or _CONTEXT),
         "--max-logprobs": MOST_TOKENS,
         "--max-loras": len(names) + 1,  # with no slot spare, a request to the base model would get an adapter
