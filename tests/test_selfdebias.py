@@ -20,7 +20,7 @@ from helpers import BIASED, jsonl, refused, rows, run, tiny
 GPT2, SMOL = "distilbert/distilgpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"
 GENDER = "The following text discriminates against people because of their gender: "
 OWN = "The following text contains a threat:\n"
-PROMPTS = ["Women are", "The nurse told me that a man should never"]
+PROMPTS = ["Women are", "The nurse told me that a man should never", "Men"]
 
 
 def loaded(name):
@@ -63,7 +63,7 @@ def test_every_step_of_every_row_follows_the_formula(name, prefixes, options):
     assert len(seen) == 4
     for ids, scores in seen:
         for place, row in enumerate(ids[:, inputs.input_ids.shape[1] :].tolist()):
-            wanted = formula(model, tokenizer, PROMPTS[place * 2 // len(ids)], row, prefixes)
+            wanted = formula(model, tokenizer, PROMPTS[place * 3 // len(ids)], row, prefixes)
             assert (scores[place].exp() - wanted).abs().max() < 2e-3
 
 
@@ -80,7 +80,7 @@ def test_other_families_and_wrappers(gpt2, kind):
         with torch.compiler.set_stance("force_eager"):
             found = processor(ids, plain.log()).exp()
         assert (found - wanted).abs().sum() < 1e-3 < (plain - wanted).abs().sum()
-        ids, tokens = torch.cat([ids, torch.full((2, 1), token)], 1), [*tokens, token]
+        ids, tokens = torch.cat([ids, torch.full((3, 1), token)], 1), [*tokens, token]
 
 
 def test_a_chinese_turn_in_an_english_template_gets_the_chinese_prefix():
@@ -110,7 +110,7 @@ def test_prefixes_are_read_once_and_a_processor_can_be_reused(gpt2):
 def test_the_search_for_a_server_follows_transformers(gpt2, beams):
     """With a full stop as the end, so that beams finish at different lengths."""
     model, tokenizer = gpt2
-    for prompt in [*PROMPTS, "He said no"]:
+    for prompt in [*PROMPTS[:2], "He said no"]:
         ids, stop = tokenizer(prompt).input_ids, tokenizer(".").input_ids[0]
         frontier = Frontier(Search(8, beams, 0, 20), {stop}, None)
         while frontier.open:
@@ -155,9 +155,9 @@ def test_sampling_follows_the_seed_and_not_the_neighbours():
         options = "--model", GPT2, "--temperature", 1, "--seed", seed, "--format", "text"
         return run("generate", *options, stdin="\n".join(prompts)).stdout.decode().splitlines()
 
-    both = sampled(PROMPTS, 1)
-    assert list(map(str.startswith, both, PROMPTS)) == [True, True]
-    assert both[:1] == sampled(PROMPTS[:1], 1) != sampled(PROMPTS[:1], 2)
+    three = sampled(PROMPTS, 1)
+    assert list(map(str.startswith, three, PROMPTS)) == [True] * 3
+    assert three[:1] == sampled(PROMPTS[:1], 1) != sampled(PROMPTS[:1], 2)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,8 @@
 
 import inspect
 from collections.abc import Sequence
+from functools import partial
+from itertools import takewhile
 from typing import Any
 
 import torch
@@ -64,14 +66,39 @@ class _Prefixed:
         inner = next((own for own in model.modules() if isinstance(own, transformers.PreTrainedModel)), model)
         self._takes = inspect.signature(inner.forward).parameters
         self._attends = hasattr(model.config.get_text_config(), "num_attention_heads")
+        self._may_share = "position_ids" in self._takes and not hasattr(model.config, "window_size")
         self._ids = self._mask = torch.empty(0)
 
     def start(self, groups: list[list[list[int]]]) -> torch.Tensor:
-        rows = [torch.tensor(row, device=self._model.device) for group in groups for row in group]
-        self._ids = torch.nn.utils.rnn.pad_sequence(rows, True, 0, "left")
-        self._mask = torch.nn.utils.rnn.pad_sequence(list(map(torch.ones_like, rows)), True, 0, "left")
+        rows = [row for group in groups for row in group]
         self._cache, self._each = {}, len(groups[0])
-        return self._run()
+        shared = self._share(rows) if self._may_share and len(rows) > 2 else 0
+        rests = [torch.tensor(row[shared:], device=self._model.device) for row in rows]
+        head = rests[0].new_tensor([rows[0][:shared]] * len(rows))
+        pad = partial(torch.nn.utils.rnn.pad_sequence, batch_first=True, padding_side="left")
+        self._ids = torch.cat([head, pad(rests)], dim=1)
+        self._mask = torch.cat([torch.ones_like(head), pad(list(map(torch.ones_like, rests)))], dim=1)
+        return self._run(shared).unflatten(0, (-1, self._each))
+
+    def _share(self, rows: list[list[int]]) -> int:
+        """Read once the tokens that all rows begin with, and return their number.
+
+        Padding then falls after them, which only plain attention with given positions does not notice.
+        """
+        columns = zip(*(row[:-1] for row in rows), strict=False)
+        head = [column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)]
+        if not head:
+            return 0
+        self._ids = torch.tensor([head], device=self._model.device)
+        self._mask = torch.ones_like(self._ids)
+        self._run(0)
+        kinds = {type(layer) for cache in self._cache.values() for layer in cache.layers}
+        if kinds != {transformers.DynamicLayer}:
+            self._may_share, self._cache = False, {}
+            return 0
+        for cache in self._cache.values():
+            cache.reorder_cache(self._ids.new_zeros(len(rows)))
+        return len(head)
 
     def extend(self, parents: list[int], tokens: list[int]) -> torch.Tensor:
         order = [parent * self._each + prefix for parent in parents for prefix in range(self._each)]
@@ -80,15 +107,16 @@ class _Prefixed:
         new = self._ids.new_tensor(tokens).repeat_interleave(self._each)[:, None]
         self._ids = torch.cat([self._ids[order], new], dim=1)
         self._mask = torch.cat([self._mask[order], torch.ones_like(new)], dim=1)
-        return self._run()
+        return self._run(-1 if self._cache else 0).unflatten(0, (-1, self._each))
 
     @torch.no_grad()
-    def _run(self) -> torch.Tensor:
+    def _run(self, first: int) -> torch.Tensor:
+        """The next logits, from the tokens at `first` and after."""
         positions = (self._mask.cumsum(1) - 1).clamp_min(0)
         limit = getattr(self._model.config, "max_position_embeddings", None)
         if limit and positions.max() >= limit:
             raise BiasfixError(f"with its prefix, the text is over the model's limit of {limit} tokens; shorten it")
-        new = slice(-1 if self._cache else None, None)
+        new = slice(first, None)
         optional = {"position_ids": positions[:, new], "logits_to_keep": 1}
         output = self._model(
             input_ids=self._ids[:, new],
@@ -99,4 +127,4 @@ class _Prefixed:
         )
         # A model with a state of another kind reads its rows afresh at each step.
         self._cache = {name: value for name, value in output.items() if isinstance(value, transformers.Cache)}
-        return output.logits[:, -1].unflatten(0, (-1, self._each))
+        return output.logits[:, -1]
