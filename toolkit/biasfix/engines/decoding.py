@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from biasfix.generating.search import pick
 from biasfix.generating.selfdebias import SelfDebias, damping
 
 TOP_K = 20
@@ -47,13 +48,8 @@ class Decoding:
 
     def draw(self, scores: np.ndarray) -> int:
         """The place of the score that is drawn."""
-        best = int(scores.argmax())
-        if not self.temperature:
-            return best
-        likely = np.flatnonzero(scores >= scores[best] + np.log(MIN_P))
-        likely = likely[np.argsort(-scores[likely], kind="stable")[:TOP_K]]
-        noise = self._rng.gumbel(size=TOP_K)[: len(likely)]
-        return int(likely[(scores[likely] + self.temperature * noise).argmax()])
+        likely = np.flatnonzero(scores >= scores.max() + np.log(MIN_P))
+        return int(likely[pick(scores[likely], self.temperature, TOP_K, self._rng)])
 
     def take(self, token: int, log_probability: float) -> None:
         self.surprise -= log_probability + _FREE

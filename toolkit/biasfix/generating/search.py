@@ -26,8 +26,9 @@ def pick(scores: np.ndarray, temperature: float, top_k: int, rng: np.random.Gene
     """The place of the score that is drawn. The noise goes by rank, so that every engine draws alike."""
     if not temperature:
         return int(scores.argmax())
-    likely = np.argpartition(-scores, top_k)[:top_k] if top_k < len(scores) else np.arange(len(scores))
-    likely = likely[np.argsort(-scores[likely], kind="stable")]
+    kept = min(top_k, len(scores))
+    likely = np.flatnonzero(scores >= np.partition(scores, -kept)[-kept])
+    likely = likely[np.argsort(-scores[likely], kind="stable")[:top_k]]
     return int(likely[(scores[likely] + temperature * rng.gumbel(size=top_k)[: len(likely)]).argmax()])
 
 

@@ -1,6 +1,7 @@
 """Train one language's experts: a shared adapter first, then each expert's own top layers."""
 
 import random
+from collections.abc import Callable
 
 import peft
 import torch
@@ -10,7 +11,7 @@ from biasfix.engines import models
 from biasfix.files import seed_from
 from biasfix.packs import hub
 from biasfix.packs.manifest import VERDICT, Experts
-from biasfix.packs.pack import SHARED, is_output_layer
+from biasfix.packs.pack import SHARED, Tensors, is_output_layer
 from biasfix.splitting.forms import for_experts
 from biasfix.training import loop
 from biasfix.training.job import Job
@@ -89,12 +90,31 @@ class Lesson:
         self._job.fit("shared layers", model, self.rows, self.lengths, whole, self._job.epochs, self._job.rate)
 
 
+def part_ways(
+    job: Job,
+    model: models.Model,
+    own: Callable[[str], bool],
+    seen: list[list[int]],
+    lengths: list[int],
+    loss: Callable[[list[int]], torch.Tensor],
+) -> dict[str, Tensors]:
+    """From the shared adapter, train the tensors that are each expert's `own` on the rows that it has in `seen`."""
+    start = models.adapter_of(model)
+    for name, parameter in model.named_parameters():
+        parameter.requires_grad &= own(name)
+    owners = {SHARED: {name: tensor for name, tensor in start.items() if not own(name)}}
+    for expert, sample in enumerate(seen):
+        models.set_adapter(model, start)
+        job.fit(f"expert {expert + 1}", model, sample, lengths, loss, 1, job.rate / 2)
+        owners[str(expert)] = {name: tensor for name, tensor in models.adapter_of(model).items() if own(name)}
+    return owners
+
+
 def train_experts(job: Job) -> Experts:
     (model, config), lesson = classifier(job), Lesson(job)
     depth, lengths = model.config.num_hidden_layers, lesson.lengths
     shared_layers = max(1, depth - OWN_LAYERS)
     lesson.teach(model)
-    start = models.adapter_of(model)
 
     hidden: dict[int, torch.Tensor] = {}
     plan = loop.batches(lesson.rows, lengths, job.batch_size, 1, job.seed)
@@ -112,13 +132,6 @@ def train_experts(job: Job) -> Experts:
         in_top = any(f".layer.{layer}." in name for layer in range(shared_layers, depth))
         return in_top or is_output_layer(name)
 
-    for name, parameter in model.named_parameters():
-        parameter.requires_grad &= own(name)
-    owners = {SHARED: {name: tensor for name, tensor in start.items() if not own(name)}}
-    for expert, sample in enumerate(samples([example.biased for example in job.examples], job.seed)):
-        models.set_adapter(model, start)
-        job.fit(f"expert {expert + 1}", model, sample, lengths, top, 1, job.rate / 2)
-        owners[str(expert)] = {name: tensor for name, tensor in models.adapter_of(model).items() if own(name)}
-
+    owners = part_ways(job, model, own, samples([example.biased for example in job.examples], job.seed), lengths, top)
     thresholds = dict.fromkeys([VERDICT, *job.labels], 0.5)
     return Experts(**job.save(owners, config), count=EXPERTS, shared_layers=shared_layers, thresholds=thresholds)

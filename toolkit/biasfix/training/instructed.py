@@ -10,10 +10,10 @@ from biasfix.errors import BiasfixError
 from biasfix.files import seed_from, shipped
 from biasfix.packs.chat import Chat
 from biasfix.packs.manifest import VERDICT, Base, Instructed, Label
-from biasfix.packs.pack import SHARED, Tensors
+from biasfix.packs.pack import Tensors
 from biasfix.splitting.forms import for_experts
 from biasfix.training import loop
-from biasfix.training.experts import EXPERTS, FROZEN, OWN_LAYERS, Targets, samples
+from biasfix.training.experts import EXPERTS, FROZEN, OWN_LAYERS, Targets, part_ways, samples
 from biasfix.training.job import Job
 from biasfix.training.templates import template
 from biasfix.voting.question import Question
@@ -96,8 +96,8 @@ def _independent(course: _Course) -> dict[str, Tensors]:
 
 
 def _sharing(course: _Course) -> dict[str, Tensors]:
-    job, model, rows = course.job, course.model, list(range(len(course.ids)))
-    start = course.teach("shared layers", rows)
+    job, rows = course.job, list(range(len(course.ids)))
+    course.teach("shared layers", rows)
 
     pool = sorted(random.Random(job.seed).sample(rows, max(len(rows) // _OWN_SHARE, min(len(rows), _OWN_FEWEST))))
     states: dict[int, torch.Tensor] = {}
@@ -113,14 +113,7 @@ def _sharing(course: _Course) -> dict[str, Tensors]:
     def own(name: str) -> bool:
         return int(next(filter(str.isdecimal, name.split(".")), -1)) >= course.shared_layers
 
-    for name, parameter in model.named_parameters():
-        parameter.requires_grad &= own(name)
-    owners = {SHARED: {name: tensor for name, tensor in start.items() if not own(name)}}
-    for expert, sample in enumerate(course.samples(pool)):
-        models.set_adapter(model, start)
-        job.fit(f"expert {expert + 1}", model, sample, course.lengths, top, 1, job.rate / 2)
-        owners[str(expert)] = {name: tensor for name, tensor in models.adapter_of(model).items() if own(name)}
-    return owners
+    return part_ways(job, course.model, own, course.samples(pool), course.lengths, top)
 
 
 def _sometimes_imitating(text: str, turn: str) -> str:
