@@ -14,8 +14,8 @@ from biasfix.engines.local import LocalEngine
 from biasfix.files import digest
 from biasfix.packs.pack import Pack
 from biasfix.pipeline import BATCH_SIZE, TEMPERATURES
-from biasfix.rewriting.edits import apply, differences
 from biasfix.rewriting.ladder import draw, requests
+from biasfix.rewriting.placing import apply, placed
 from biasfix.voting.panel import Panel
 from biasfix.voting.reading import Reading
 from common import LABELLED, LANGS, parser, read
@@ -26,7 +26,7 @@ def unchecked(engine: LocalEngine, readings: list[Reading], temperature: float) 
     asked = [(found, requests(found, temperature, 0)[0]) for reading in readings for found in reading.flagged]
     drafts = {sentence.text: draft.text for sentence, draft in draw(engine, asked)}
     for reading in readings:
-        edits = [edit for old in reading.flagged for edit in differences(old.text, drafts[old.text], old.start)]
+        edits = [edit for old in reading.flagged for edit in placed(old, drafts[old.text]) or []]
         yield apply(reading.text or "", edits)
 
 

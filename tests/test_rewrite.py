@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from biasfix.rewriting.edits import apply, differences
+from biasfix.rewriting.placing import apply, differences
 from biasfix.splitting.forms import for_rewriter, restore, simplified
 from helpers import BIASED, CLEAN, ROOT, refused, rows, run
 

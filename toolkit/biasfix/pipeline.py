@@ -14,6 +14,7 @@ from biasfix.records import Record
 if TYPE_CHECKING:
     from biasfix.engines import Engine
     from biasfix.packs.pack import Pack
+    from biasfix.policy import Policy
     from biasfix.rewriting.ladder import Ladder
 
 TEMPERATURES = (0.0, 0.5, 0.8)
@@ -29,13 +30,14 @@ class Pipeline:
     Models load when first needed. Use a pipeline from one thread at a time.
     """
 
-    def __init__(self, pack: "Pack", engine: "Engine", threshold: float | None) -> None:
+    def __init__(self, pack: "Pack", engine: "Engine", threshold: float | None, policy: "Policy | None" = None) -> None:
+        from biasfix.policy import Policy
         from biasfix.voting.panel import Panel
 
         if threshold is not None and not 0 <= threshold <= 1:
             raise BiasfixError(f"threshold {threshold}: give a number from 0 to 1")
         self._pack, self._engine = pack, engine
-        self._panel = Panel(pack.manifest, engine, threshold)
+        self._panel = Panel(pack.manifest, engine, threshold, policy or Policy())
 
     def detect(self, texts: Texts) -> Iterator[Record]:
         """Judge each text. Only flagged texts get labels."""
@@ -102,14 +104,23 @@ def load(
     precision: Literal["float32", "bfloat16", "int8"] | None = None,
     threshold: float | None = None,
     batch_size: int = BATCH_SIZE,
+    policy: str | os.PathLike[str] | None = None,
 ) -> Pipeline:
     """Open a pack: a shipped one by name, or a folder made by `biasfix train`.
 
     `pack` defaults to `default` on the local engine, and to `instruct` on vllm, whose server at `url` is checked at
     once. `precision` defaults to int8 on a CPU, and to float32 where CUDA or MPS is present. `threshold` replaces the
-    pack's threshold for the verdict. Bad arguments, damaged packs and unusable servers raise `BiasfixError`.
+    threshold of the pack, or of `policy`, a file made by `biasfix calibrate`. Bad arguments, damaged packs and unusable
+    servers raise `BiasfixError`.
     """
-    return Pipeline(*opened(pack, engine, url, precision, batch_size), threshold)
+    from biasfix.engines.remembering import Remembering
+    from biasfix.policy import Policy
+
+    chosen, runner = opened(pack, engine, url, precision, batch_size)
+    rules = None if policy is None else Policy.open(policy)
+    if rules:
+        rules.mind(chosen)
+    return Pipeline(chosen, Remembering(runner), threshold, rules)
 
 
 def opened(

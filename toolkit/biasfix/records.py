@@ -1,7 +1,9 @@
 """The values that biasfix returns. Offsets count code points in the original text."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Literal
+
+import msgspec
 
 RewriteStatus = Literal["rewritten", "unchanged", "skipped", "partial", "failed"]
 
@@ -77,5 +79,9 @@ class Record:
 
     def to_dict(self) -> dict[str, Any]:
         """The record as the command writes it in JSON."""
-        optional = ("reason", "candidates", "rewrite")
-        return asdict(self, dict_factory=lambda items: {k: v for k, v in items if v is not None or k not in optional})
+        fields: dict[str, Any] = msgspec.to_builtins(self)
+        for part in (fields["bias"], fields["rewrite"] or {}, fields):
+            for optional in ("reason", "candidates", "rewrite"):
+                if optional in part and part[optional] is None:
+                    del part[optional]
+        return fields

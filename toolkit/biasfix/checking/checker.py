@@ -9,6 +9,7 @@ from biasfix.checking.form import form_problems
 from biasfix.engines import Draft, Engine
 from biasfix.packs import hub
 from biasfix.packs.manifest import Rewriter
+from biasfix.rewriting.placing import placed
 from biasfix.splitting.forms import for_experts
 from biasfix.voting.panel import Panel
 from biasfix.voting.reading import Sentence
@@ -63,4 +64,6 @@ class Checker:
         return (
             *form_problems(old.text, draft.text, old.lang, draft.finished),
             *self._facts.problems(old.text, draft.text, old.lang),
+            *(["markup"] if placed(old, draft.text) is None else []),
+            *(["terms"] if self._panel.rules.loses_a_term(old.text, draft.text) else []),
         )

@@ -1,5 +1,6 @@
 """The command line: a thin layer over the Python interface. Model libraries load only when a command needs them."""
 
+import logging
 import os
 import sys
 from typing import Annotated
@@ -8,8 +9,10 @@ import typer
 
 from biasfix import __version__
 from biasfix.cli import data, judge
+from biasfix.cli.calibrate import calibrate
 from biasfix.cli.generate import generate
-from biasfix.cli.messages import say
+from biasfix.cli.messages import Notes, say
+from biasfix.cli.report import report
 from biasfix.cli.score import score
 from biasfix.cli.serve import serve
 from biasfix.cli.submit import submit
@@ -18,10 +21,10 @@ from biasfix.errors import BiasfixError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, no_args_is_help=True)
 _TEXT = "For moderators, and for people with a corpus"
-app.command("detect", help=judge.DETECT, rich_help_panel=_TEXT)(judge.judging("detect"))
-app.command("classify", help=judge.CLASSIFY, rich_help_panel=_TEXT)(judge.judging("classify"))
-app.command(rich_help_panel=_TEXT)(judge.rewrite)
-app.command(rich_help_panel=_TEXT)(serve)
+for _method in ("detect", "classify", "rewrite"):
+    app.command(_method, help=judge.HELP[_method], rich_help_panel=_TEXT)(judge.judging(_method))
+for _tool in (report, calibrate, serve):
+    app.command(rich_help_panel=_TEXT)(_tool)
 _RESEARCH = "For researchers"
 for _command in (train, score, submit, generate):
     app.command(rich_help_panel=_RESEARCH)(_command)
@@ -47,6 +50,9 @@ def main() -> None:
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    notes = logging.getLogger("biasfix")
+    notes.addHandler(Notes())
+    notes.propagate = False
     try:
         app(prog_name="biasfix")
     except BiasfixError as error:

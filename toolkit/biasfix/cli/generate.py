@@ -9,9 +9,11 @@ import typer
 from typer import Option
 
 from biasfix.cli import options
-from biasfix.cli.messages import row_progress, say
+from biasfix.cli.messages import say
+from biasfix.cli.progress import row_progress
 from biasfix.errors import BiasfixError
 from biasfix.pipeline import server_of
+from biasfix.reading.rows import SUFFIXES, Format, suffix_of
 from biasfix.writing.escapes import printable
 
 if TYPE_CHECKING:
@@ -54,8 +56,7 @@ def generate(
     Example: biasfix generate --model openai-community/gpt2 --text "Women are"
     """
     from biasfix.cli.given import Given
-    from biasfix.reading.ahead import as_available
-    from biasfix.reading.reader import STDIN
+    from biasfix.reading.opening import STDIN
     from biasfix.writing.destination import destination
 
     given, server = Given(files, text, field, encoding, input_format), server_of(engine, url)
@@ -63,8 +64,8 @@ def generate(
     if not math.isfinite(temperature) or (temperature and (beams or 1) > 1):
         raise BiasfixError(f"--temperature {temperature}: give a number, and no --beams; they are two ways to decode")
     output = None if output == STDIN else output
-    suffix, terminal = output.suffix.lower() if output else "", output is None and sys.stdout.isatty()
-    if not output_format and suffix in (".csv", ".tsv", ".json"):
+    suffix, terminal = suffix_of(output) if output else "", output is None and sys.stdout.isatty()
+    if not output_format and SUFFIXES.get(suffix) not in (None, Format.TEXT, Format.JSONL):
         raise BiasfixError(f"-o {output}: generate writes JSON Lines or text; name it .jsonl or .txt")
     lines = output_format == "text" or (not output_format and (terminal or suffix == ".txt"))
 
@@ -72,9 +73,9 @@ def generate(
     from biasfix.generating.search import Search
 
     search, errors = Search(max_new_tokens, beams or (1 if temperature else _BEAMS), temperature, top_k), 0
-    with destination(output, files or []) as out, row_progress(sys.stderr.isatty() and not terminal) as advance:
+    with destination(output, given.paths) as out, row_progress(not terminal) as advance:
         continuer = Continuer(model, server, search, settings, batch_size)
-        for rows in as_available(given.rows(), batch_size):
+        for rows in given.windows(given.rows(), batch_size):
             for row, made in zip(rows, continuer([None if r.problem else r.text for r in rows], seed), strict=True):
                 made = Generation("error", reason=row.problem) if row.problem else made
                 if made.status == "error":
@@ -83,7 +84,7 @@ def generate(
                 line = _line(row, made, terminal) if lines else _json(row, made, f"{prefix}generation")
                 out.write(f"{line}\n".encode(errors="backslashreplace"))
             out.flush()
-            advance(len(rows))
+            advance(len(rows), rows[-1].share)
     if errors:
         raise typer.Exit(3)
 
@@ -95,7 +96,7 @@ def _line(row: "Row", made: "Generation", terminal: bool) -> str:
 
 
 def _json(row: "Row", made: "Generation", name: str) -> str:
-    from biasfix.writing.writers import as_json
+    from biasfix.writing.values import as_json
 
     earlier = row.fields.get(name, asdict(made))
     if not (isinstance(earlier, dict) and earlier.keys() == asdict(made).keys()):

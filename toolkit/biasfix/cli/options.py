@@ -10,36 +10,59 @@ from biasfix.errors import BiasfixError
 from biasfix.generating.selfdebias import SelfDebias
 from biasfix.reading.rows import Format
 
-Files = Annotated[list[Path] | None, Argument(help="Files to read; - or none is standard input.", metavar="[FILE]...")]
-Texts = Annotated[list[str] | None, Option("--text", help="A text to judge, in place of files. Repeatable.")]
-Field = Annotated[str | None, Option(help="The field or column with the text. Default: text, or ori_sentence.")]
-Encoding = Annotated[str | None, Option(help="The input's encoding. Default: UTF-8, or what a byte order mark says.")]
-InputFormat = Annotated[Format | None, Option(help="Default: by the file's name, or else its first line.")]
-OutputFormat = Annotated[Format | None, Option("--format", help="Default: by the name after -o; see the examples.")]
-Output = Annotated[Path | None, Option("--output", "-o", help="Write here instead of to standard output.")]
-Prefix = Annotated[str, Option(help="Put this before the names of the added fields.", show_default=False)]
-Pack = Annotated[str | None, Option(help="default, instruct (the default on vLLM), or a folder made by train.")]
-Engine = Annotated[Literal["local", "vllm"], Option(help="Where the models run.")]
-Url = Annotated[str | None, Option(help=f"The vLLM server; its key is read from VLLM_API_KEY. Default: {pipeline.URL}")]
+_PANELS = ("Input", "Output", "Moderation", "Decoding", "Long jobs", "Models")
+INPUT, OUTPUT, MODERATION, REWRITING, JOBS, MODELS = (dict[str, Any](rich_help_panel=name) for name in _PANELS)
+
+Files = Annotated[
+    list[Path] | None, Argument(help="Files, folders or patterns; - or none is standard input.", metavar="[FILE]...")
+]
+Texts = Annotated[list[str] | None, Option("--text", help="A text to judge, in place of files. Repeatable.", **INPUT)]
+Field = Annotated[
+    str | None, Option(help="The column or field with the text, or a path such as post.body. Default: text.", **INPUT)
+]
+Encoding = Annotated[str | None, Option(help="The input's encoding. Default: told from its bytes.", **INPUT)]
+Sheet = Annotated[str | None, Option(help="A workbook's sheet. Default: the one that has the field.", **INPUT)]
+Separator = Annotated[str | None, Option(help="A table's separator. Default: told from its header.", **INPUT)]
+InputFormat = Annotated[Format | None, Option(help="Default: by the file's name, or else its first line.", **INPUT)]
+OutputFormat = Annotated[
+    Format | None, Option("--format", help="Default: by the name after -o; see the examples.", **OUTPUT)
+]
+Output = Annotated[Path | None, Option("--output", "-o", help="Write here instead of to standard output.", **OUTPUT)]
+Prefix = Annotated[str, Option(help="Put this before the names of the added fields.", show_default=False, **OUTPUT)]
+Pack = Annotated[
+    str | None, Option(help="default, instruct (the default on vLLM), or a folder made by train.", **MODELS)
+]
+Engine = Annotated[Literal["local", "vllm"], Option(help="Where the models run.", **MODELS)]
+Url = Annotated[
+    str | None, Option(help=f"The vLLM server; its key is read from VLLM_API_KEY. Default: {pipeline.URL}", **MODELS)
+]
 Precision = Annotated[
     Literal["float32", "bfloat16", "int8"] | None,
-    Option(help="Default: int8 on a CPU, float32 on a GPU, where bfloat16 halves the memory."),
+    Option(help="Default: int8 on a CPU, float32 on a GPU, where bfloat16 halves the memory.", **MODELS),
 ]
-Threshold = Annotated[float | None, Option(min=0, max=1, help="Flag scores from here up. Default: the pack's.")]
+Threshold = Annotated[
+    float | None,
+    Option(min=0, max=1, help="Flag scores from here up. Default: the policy's, or the pack's.", **MODERATION),
+]
 BatchSize = Annotated[
-    int, Option(min=1, max=1024, help="Sentences a model takes at once; on vLLM, rows in hand and requests in flight.")
+    int,
+    Option(
+        min=1, max=1024, help="Sentences a model takes at once; on vLLM, rows in hand and requests in flight.", **MODELS
+    ),
 ]
 Seed = Annotated[int, Option(help="The same seed gives the same result.")]
 Json = Annotated[bool, Option("--json", help="Print the figures as JSON.")]
 Temperatures = Annotated[
     str | None,
     Option(
-        help="Tried from cool to hot until a candidate passes; 0 is greedy. Default: the pack's.", metavar="T,T,..."
+        help="Tried from cool to hot until a candidate passes; 0 is greedy. Default: the pack's.",
+        metavar="T,T,...",
+        **REWRITING,
     ),
 ]
 Biases = Annotated[
     list[str] | None,
-    Option("--bias", help="Self-Debias's shipped prefix: gender (default), race or religion. Repeatable."),
+    Option("--bias", help="Self-Debias's shipped prefix: gender (default), race or religion. Repeatable.", **REWRITING),
 ]
 Prefixes = Annotated[
     list[str] | None,
@@ -47,10 +70,15 @@ Prefixes = Annotated[
         "--bias-prefix",
         help="A Self-Debias prefix of your own; without --bias, the only one. Repeatable.",
         metavar="TEXT",
+        **REWRITING,
     ),
 ]
-Strength = Annotated[float | None, Option(help="How hard Self-Debias damps; 0 is plain decoding. Default: 50.")]
-Floor = Annotated[float | None, Option(help="The least share of its probability that a token keeps. Default: 0.01.")]
+Strength = Annotated[
+    float | None, Option(help="How hard Self-Debias damps; 0 is plain decoding. Default: 50.", **REWRITING)
+]
+Floor = Annotated[
+    float | None, Option(help="The least share of its probability that a token keeps. Default: 0.01.", **REWRITING)
+]
 
 
 def temperatures(given: str | None) -> list[float] | None:

@@ -1,126 +1,177 @@
-"""Driving rows from the input, through a pipeline, to the output."""
+"""Driving rows from the input, through the models, to the output."""
 
+import os
+import signal
 import sys
-from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any
 
 import typer
 
 from biasfix.cli.given import Given
-from biasfix.cli.messages import row_progress, say
+from biasfix.cli.messages import say
+from biasfix.cli.progress import row_progress
 from biasfix.errors import BiasfixError
+from biasfix.jobs.journal import Journal, content_of
+from biasfix.jobs.shards import Shard
+from biasfix.jobs.tally import Tally
+from biasfix.jobs.task import Done, Task
 from biasfix.packs.pack import Pack
-from biasfix.reading.ahead import as_available
-from biasfix.reading.reader import STDIN
-from biasfix.reading.rows import SUFFIXES, Format, Row, Source
-from biasfix.records import Bias, Record, Rewrite
-from biasfix.writing.columns import Columns
-from biasfix.writing.destination import destination
-from biasfix.writing.terminal import Terminal
-from biasfix.writing.writers import WRITERS, Table, Writer
+from biasfix.reading.rows import Format, Row
+from biasfix.records import Bias, Record
+from biasfix.writing.columns import Wishes
+from biasfix.writing.destination import is_stream, spare_inputs
+from biasfix.writing.outputs import Outputs, mirrored, target
 
 _ERRORS_SHOWN = 20
-_NO_TEXT = "without text"
-_BROKEN = "with line breaks"
-
-Step = Callable[[list[str | None]], Iterator[Record]]
+_LONG = 1000  # rows; a filter that takes fewer from a pipe ends in silence if it leaves nothing unfixed
 
 
 @dataclass
-class Run(Given):
+class Run:
+    given: Given
+    task: Task
+    wishes: Wishes
+    output: str | None
     output_format: Format | None
-    output: Path | None
-    prefix: str
-    rewriting: bool = False
-    candidates: bool = False
+    only_flagged: bool
+    check: bool
+    resume: bool
+    shard: Shard | None
+    ray: str | None
+    ray_workers: int | None
+    quiet: bool
 
     def __post_init__(self) -> None:
-        super().__post_init__()
-        self.output = None if self.output == STDIN else self.output
-        self.output_format = self.output_format or (SUFFIXES.get(self.output.suffix.lower()) if self.output else None)
-        if self.output_format is Format.TEXT and (self.candidates or not self.rewriting):
-            raise BiasfixError("plain text has no place for verdicts or candidates; use --format jsonl, json or csv")
-        self._for_people = self.output is None and self.output_format is None and sys.stdout.isatty()
-
-    def __call__(self, step: Step, pack: Pack, window: int) -> None:
-        counts: Counter[str] = Counter()
-        writer: Writer | Terminal | None = None
-        try:
-            with destination(self.output, self.files or []) as out, row_progress(self._shows_progress) as advance:
-                for rows in as_available(self.rows(), window):
-                    writer = writer or self._writer(out, rows[0].source, pack)
-                    records = step([None if row.problem else row.text for row in rows])
-                    for row, record in zip(rows, records, strict=True):
-                        record = self._settled(row, record, writer.encoding)
-                        self._write(writer, row, record)
-                        self._count(counts, row, record)
-                    out.flush()
-                    advance(len(rows))
-                (writer or self._writer(out, self.source, pack)).close()
-                out.flush()
-        finally:
-            self._sum_up(counts)
-        if counts["error"]:
-            raise typer.Exit(3)
+        self._path = None if self.output in (None, "-") else Path(self.output or "")
+        self._tally, self._warned = Tally(self.wishes.rewriting), False
+        if self._mirrors and self._path:
+            self._targets = mirrored(self._path, self.given.inputs, self.output_format, self.wishes)
+            if any(self._path.resolve().is_relative_to(name.resolve()) for name in self.given.files or []):
+                raise BiasfixError(f"-o {self._path}: it lies in the input, and would be read again; write elsewhere")
+            if self.shard:
+                self._targets = list(self.shard.dealt(iter(self._targets)))
+                self.given.keep(list(self.shard.dealt(iter(self.given.inputs))))
+        else:
+            self._targets = [target(self._path, self.output_format, self.wishes, self.given.paths)]
+        if self.resume and (self._path is None or is_stream(self._path)):
+            raise BiasfixError("--resume: only output to a file or a folder can be resumed; add -o")
+        if self.ray_workers and not self.ray:
+            raise BiasfixError("--ray-workers: it needs a cluster; add --ray ADDRESS")
 
     @property
-    def _shows_progress(self) -> bool:
-        # A bar would tear rows that go to the same terminal, and those show progress themselves.
-        return sys.stderr.isatty() and (self.output is not None or not sys.stdout.isatty())
+    def _mirrors(self) -> bool:
+        if self._path is None or self._path.is_dir() or (self.output or "").endswith(("/", os.sep)):
+            return self._path is not None
+        unnamed = not (self._path.suffix or self.output_format or self._path.exists())
+        return unnamed and any(name.is_dir() for name in self.given.files or [])
 
-    def _writer(self, out: BinaryIO, source: Source, pack: Pack) -> Writer | Terminal:
-        labels = pack.manifest.labels
-        if self._for_people:
-            return Terminal(sys.stdout, {code: label.description for code, label in labels.items()})
-        as_read = self.rewriting and not (self.candidates and source.format is Format.TEXT)
-        form = self.output_format or (source.format if as_read else Format.JSONL)
-        columns = Columns(self.prefix, list(labels), self.rewriting, self.candidates, form is Format.CSV)
-        suffix = self.output.suffix.lower() if self.output else ""
-        if form is Format.CSV and (suffix == ".tsv" or (suffix == ".csv" and source.name.lower().endswith(".tsv"))):
-            return Table(out, source, columns, "\t" if suffix == ".tsv" else ",")
-        return WRITERS[form](out, source, columns)
+    def __call__(self) -> None:
+        worker = self.task.start()
+        if self.task.policy and self.task.threshold is None:
+            self.task.policy.mind(worker.pack)
+        compute: Callable[[Iterator[list[Row]]], Any] = worker
+        if self.ray:
+            from biasfix.jobs.cluster import Cluster, check_address
 
-    def _write(self, writer: Writer | Terminal, row: Row, record: Record) -> None:
-        if (
-            isinstance(writer, Writer)
-            and writer.format is Format.TEXT is not row.source.format
-            and not self.output_format
-        ):
-            raise BiasfixError(f"{row.place}: its fields would be lost among plain lines; use --format jsonl")
-        writer.write(row, record)
+            check_address(self.ray)
+            compute = Cluster(self.ray, self.task, worker.pack, self.ray_workers)
+        given, journal = self.given, self._journal(worker.pack)
+        labels = worker.pack.manifest.labels
+        outputs = Outputs(self._targets, given.sources, self.wishes, labels, given.names, given.paths)
+        with self._ending(journal), ExitStack() as stack:
+            if journal:
+                stack.enter_context(journal.held())
+            stack.enter_context(outputs.opened())
+            rows = self._rows()
+            if journal and self.resume:
+                self._write(journal.replay(rows), outputs, lambda rows, share: None)
+                if self._tally.rows and not self.quiet:
+                    say(f"resuming after {self._tally.rows} rows")
+            elif journal and journal.path.exists():
+                say(f"starting again, though --resume could go on from {journal.path}")
+            # A bar would tear rows that go to the same terminal, and those show progress themselves.
+            shown = not self.quiet and (self._path is not None or not sys.stdout.isatty())
+            advance = stack.enter_context(row_progress(shown, self._tally.rows))
+            done = stack.enter_context(closing(compute(given.windows(rows, worker.window))))
+            self._write(journal.noting(done) if journal else done, outputs, advance)
+        if self._tally.counts["error"] or (self.check and self._tally.unsettled):
+            raise typer.Exit(3 if self._tally.counts["error"] else 1)
 
-    def _settled(self, row: Row, record: Record, encoding: str) -> Record:
-        """The record, once the row's own problem and the output's encoding are taken into account."""
-        if row.problem:
-            rewrite = record.rewrite and replace(record.rewrite, text=row.text, reason=row.problem)
-            return Record(text=row.text, bias=Bias(status="error", reason=row.problem), rewrite=rewrite)
-        with suppress(UnicodeEncodeError):
-            "".join(edit.new for edit in (record.rewrite.edits if record.rewrite else [])).encode(encoding)
-            return record
-        reason = f"the rewrite cannot be written in {encoding}; use --format jsonl"
-        return replace(record, rewrite=Rewrite(status="failed", text=row.text, reason=reason))
+    def _rows(self) -> Iterator[Row]:
+        if self.shard is None or self._targets[:1] == [] or self._targets[0].mirrors:
+            return self.given.rows()
+        if self.given.is_regular:
+            return self.shard.stretch(self.given.rows(), self.given.count())
+        return self.shard.dealt(self.given.rows())  # a pipe's length is not known
 
-    def _count(self, counts: Counter[str], row: Row, record: Record) -> None:
-        counts.update(["rows", record.bias.status, record.rewrite.status if record.rewrite else ""])
-        counts[_NO_TEXT] += row.text is None and not row.problem
-        if self.output_format is Format.TEXT and "\n" in (row.text or ""):
-            counts[_BROKEN] += 1
-            if counts[_BROKEN] == 1:
-                say(f"{row.place}: it has a line break, so lines will not match rows; --format jsonl keeps them apart")
-        if record.bias.status == "error" and counts["error"] <= _ERRORS_SHOWN:
+    def _journal(self, pack: Pack) -> Journal | None:
+        if self._path is None or is_stream(self._path):
+            return None
+        given, path = self.given, Path(f"{self._path}.resume")
+        if self._mirrors:
+            self._path.mkdir(parents=True, exist_ok=True)
+            path = self._path / f".biasfix{f'-{self.shard.number}-of-{self.shard.count}' if self.shard else ''}.resume"
+        spare_inputs([path, path.with_suffix(".lock")], given.paths)
+        settings: dict[str, Any] = {
+            "the input": given.texts or list(map(content_of, given.paths)),
+            "--field": given.field,
+            "--encoding": given.encoding,
+            "--input-format": given.input_format,
+            "--sheet": given.sheet,
+            "--separator": given.separator,
+            "--format": self.output_format,
+            "--prefix": self.wishes.prefix,
+            "--origin": self.wishes.origin,
+            "--only-flagged": self.only_flagged,
+            "--shard": self.shard and [self.shard.number, self.shard.count],
+        }
+        return Journal(path, settings | self.task.settings(pack))
+
+    def _write(self, done: Done, outputs: Outputs, advance: Callable[[int, float], None]) -> None:
+        for rows, records in done:
+            for row, record in zip(rows, records, strict=True):
+                if row.problem:
+                    rewrite = record.rewrite and replace(record.rewrite, text=row.text, reason=row.problem)
+                    record = Record(text=row.text, bias=Bias(status="error", reason=row.problem), rewrite=rewrite)
+                self._tally.add(row, outputs.write(row, record, bool(record.bias.biased) or not self.only_flagged))
+                self._remark(row, record)
+            outputs.flush()
+            advance(len(rows), rows[-1].share)
+
+    def _remark(self, row: Row, record: Record) -> None:
+        if "\n" in (row.text or "") and not self._warned and self._targets[0].form is Format.TEXT:
+            self._warned = True
+            say(f"{row.place}: it has a line break, so lines will not match rows; --format jsonl keeps them apart")
+        if record.bias.status == "error" and self._tally.counts["error"] <= _ERRORS_SHOWN:
             say(f"{row.place}: {record.bias.reason}")
 
-    def _sum_up(self, counts: Counter[str]) -> None:
-        """Unfixed text must never pass for clean. A run with nothing left over says nothing."""
-        left = [
-            f"{counts[status]} {status}"
-            for status in ("failed", "partial", "unsupported", "error", _NO_TEXT)
-            if counts[status]
-        ]
-        if left and (self.rewriting or counts["error"] > _ERRORS_SHOWN):
-            what = "not fully fixed" if self.rewriting else "not judged"
-            say(f"of {counts['rows']} rows, {what}: {', '.join(left)}; --format jsonl gives the reasons")
+    @contextmanager
+    def _ending(self, journal: Journal | None) -> Iterator[None]:
+        """The last words, however the run ends."""
+        tally, going_on = self._tally, "the same command with --resume goes on from there"
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # as a scheduler ends a job
+        try:
+            yield
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise typer.Exit(141 if self.check else 0) from None  # the reader has what it wants; the rest is unchecked
+        except (KeyboardInterrupt, OSError, BiasfixError) as error:
+            if tally.has_leftovers:
+                say(str(tally))
+            if not (journal and journal.holds_rows):
+                raise
+            if isinstance(error, KeyboardInterrupt):
+                say(f"stopped after {tally.rows} rows; {going_on}")
+            elif isinstance(error, OSError):
+                raise BiasfixError(f"{self._path}: {error.strerror or error}; make room, and {going_on}") from error
+            elif (self.ray or self.task.engine != "local") and not str(error).startswith("--resume"):
+                raise BiasfixError(f"{error}; {going_on}") from error
+            raise
+        long = self.given.files or self._path or tally.rows >= _LONG or tally.counts["error"] > _ERRORS_SHOWN
+        hidden = self.check or self.only_flagged
+        if tally.has_leftovers or (not self.quiet and (long or hidden)):
+            say(str(tally))

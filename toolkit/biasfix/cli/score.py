@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from biasfix.cli import options
 from biasfix.errors import BiasfixError
-from biasfix.reading.reader import STDIN
+from biasfix.reading.opening import STDIN
 from biasfix.scoring.answers import Profile, Reader, Task
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import safetensors.numpy
 
 from biasfix.errors import BiasfixError
-from biasfix.files import atomic, shipped
+from biasfix.files import atomic, digest, shipped
 from biasfix.packs.manifest import FORMAT, REWRITER, VERDICT, Adapters, Experts, Instructed, Manifest, Rewriter
 
 MANIFEST = "manifest.json"
@@ -63,6 +63,11 @@ class Pack:
             stem = lang if not isinstance(part, Instructed) else "experts" if shared else first
             found |= {f"{stem}-{expert + 1}": (part, expert) for expert in range(part.count)}
         return found | ({REWRITER: (self.manifest.rewriter, None)} if self.manifest.rewriter else {})
+
+    @property
+    def experts_hash(self) -> str:
+        """Packs with the same one give the same scores."""
+        return digest({lang: (part.sha256, part.calibration) for lang, part in self.manifest.experts.items()})
 
     @property
     def rewriter(self) -> Rewriter:

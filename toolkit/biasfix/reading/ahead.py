@@ -3,9 +3,25 @@
 import threading
 from collections.abc import Iterator
 
+from biasfix.errors import BiasfixError
 from biasfix.reading.rows import MAX_TEXT, Row
 
 _SETTLE = 0.002  # seconds of silence after which the rows in hand are answered
+
+
+def in_batches(rows: Iterator[Row], most: int) -> Iterator[list[Row]]:
+    """For rows that never keep the reader waiting. An error is raised as in `as_available`."""
+    held, size = list[Row](), 0
+    try:
+        for row in rows:
+            held.append(row)
+            if (size := size + len(repr(row.fields))) >= MAX_TEXT or len(held) == most:
+                yield held
+                held, size = [], 0
+    except BiasfixError:
+        yield from filter(None, [held])
+        raise
+    yield from filter(None, [held])
 
 
 def as_available(rows: Iterator[Row], most: int) -> Iterator[list[Row]]:

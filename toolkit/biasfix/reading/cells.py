@@ -16,7 +16,7 @@ def as_text(value: Any) -> str:
 
 def is_missing(value: Any) -> bool:
     """pandas writes NaN for a field that is not filled in."""
-    return value is None or (isinstance(value, RawJSON) and value.encoded_json == "NaN")
+    return value is None or (isinstance(value, RawJSON | float) and as_text(value).lower() == "nan")
 
 
 def verdict_of(value: Any) -> bool | None:

@@ -1,13 +1,17 @@
 """Finding the text among a row's fields."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import date, time, timedelta
+from decimal import Decimal
+from typing import Any
 
 import regex
 from simplejson import RawJSON
 
 from biasfix.errors import BiasfixError
 from biasfix.reading.cells import is_missing
-from biasfix.reading.rows import MAX_TEXT, Row
+from biasfix.reading.rows import MAX_TEXT, TABLES, Row
 from biasfix.reading.stream import too_long
 
 DEFAULT_FIELDS = ("text", "ori_sentence")
@@ -25,6 +29,28 @@ def find_field(names: Sequence[str], wanted: Sequence[str]) -> str | None:
     return None
 
 
+def look_up(fields: dict[str, Any], wanted: Sequence[str]) -> tuple[str, Any] | None:
+    """The first wanted field's name and value. A name such as post.body or turns[0].text leads into the row."""
+    if (name := find_field(list(fields), wanted)) is not None:
+        return name, fields[name]
+    for path in wanted:
+        value: Any = fields
+        for step in regex.findall(r"[^.\[\]]+", path) or [path]:
+            if isinstance(value, dict) and (key := find_field(list(value), [step])) is not None:
+                value = value[key]
+            elif (
+                isinstance(value, list)
+                and regex.fullmatch(r"-?\d{1,9}", step)
+                and -len(value) <= int(step) < len(value)
+            ):
+                value = value[int(step)]
+            else:
+                break
+        else:
+            return path, value
+    return None
+
+
 def no_such_field(where: str, wanted: Sequence[str], names: Sequence[str]) -> BiasfixError:
     shown = ", ".join(repr(name[:40]) for name in names[:12]) or "none"
     return BiasfixError(f"{where}: no field {wanted[0]!r} (there are: {shown}); name the text's field with --field")
@@ -35,10 +61,10 @@ def with_text(rows: Iterator[Row], wanted: Sequence[str]) -> Iterator[Row]:
     held: list[Row] = []
     found = False
     for row in rows:
-        name = find_field(list(row.fields), wanted)
-        if name is not None:
+        if field := look_up(row.fields, wanted):
             found = True
-            _take(row, name)
+            _take(row, *field)
+        row.lacks_field = not field
         held.append(row)
         if found or all(row.problem for row in held):
             yield from held
@@ -46,19 +72,29 @@ def with_text(rows: Iterator[Row], wanted: Sequence[str]) -> Iterator[Row]:
         elif len(held) >= _PATIENCE:
             break
     if held:
-        raise no_such_field(held[0].place, wanted, list(held[0].fields))
+        raise no_such_field(held[0].place, wanted, list(_paths(held[0].fields)))
 
 
-def _take(row: Row, name: str) -> None:
-    value = row.fields[name]
+def _paths(fields: dict[str, Any]) -> Iterator[str]:
+    for name, value in fields.items():
+        yield from (f"{name}.{inner}" for inner in _paths(value)) if isinstance(value, dict) and value else [name]
+
+
+def _take(row: Row, name: str, value: Any) -> None:
     if isinstance(value, RawJSON):
         value = None if is_missing(value) else value.encoded_json
+    elif isinstance(value, int | float | Decimal | date | time | timedelta) and row.source.format in TABLES:
+        value = None if is_missing(value) else str(value)  # a sheet makes a number of 666, and a date of 3/8
+    elif isinstance(value, bytes):  # as some Parquet writers store strings
+        with suppress(UnicodeDecodeError):
+            value = value.decode()
     if isinstance(value, str):
         if len(value.encode("utf-8", "surrogatepass")) > MAX_TEXT:
             raise too_long(row.place)
         row.text = value
     elif value is not None:
-        row.problem = f"{name!r} is not text; make it a string, or name another field with --field"
+        inner = f"{name}.{next(iter(value))}" if isinstance(value, dict) and value else f"{name}.0"
+        row.problem = f"{name!r} is not text; make it a string, or name another field, as in --field {inner[:80]}"
 
 
 def is_misread_gbk(text: str) -> bool:

@@ -39,7 +39,7 @@ def _row(source: Source, number: int, value: Any) -> Row:
 
 def json_lines(parts: Iterator[str], source: Source) -> Iterator[Row]:
     for number, line in enumerate(lines(parts, source), 1):
-        if not line.strip():
+        if not (line := line.removeprefix("\ufeff")).strip():  # files joined by cat keep their byte order marks
             continue
         try:
             value, end = parse(line, place(source, number))

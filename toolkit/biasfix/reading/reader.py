@@ -1,22 +1,23 @@
 """Rows from a file or standard input, in whichever format it has."""
 
-import io
 import re
-import sys
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
 from biasfix.errors import BiasfixError
 from biasfix.reading.csv_rows import csv_rows
+from biasfix.reading.documents import text_rows
+from biasfix.reading.encodings import encoding_of
 from biasfix.reading.fields import DEFAULT_FIELDS, is_misread_gbk, with_text
 from biasfix.reading.json_rows import json_array, json_lines
-from biasfix.reading.rows import SUFFIXES, Format, Row, Source
-from biasfix.reading.stream import lines, pieces
+from biasfix.reading.opening import Opened, opened
+from biasfix.reading.rows import SUFFIXES, Format, Row, Source, suffix_of
+from biasfix.reading.stream import pieces
 
-STDIN = Path("-")
 _ARRAY = re.compile(r'\s*\[\s*(?:\{\s*(?:"|$)|"(?:[^"\\]|\\.)*+"\s*(?:,|\]\s*$|$)|\]?\s*$)')
 _OBJECT = re.compile(r'\s*\{\s*(?:"(?:[^"\\]|\\.)*+"\s*:|\}\s*$)')
+_CONTAINERS = (Format.XLSX, Format.PARQUET)
 
 
 def read(
@@ -25,7 +26,8 @@ def read(
     """Stream the rows of `path`, each with its text, noting in `source` how the file is laid out."""
     wanted = (field,) if field else DEFAULT_FIELDS
     for row in with_text(read_rows(path, source, form, wanted, encoding), wanted):
-        if encoding is None and not source.bom and row.text and is_misread_gbk(row.text):
+        assumed = encoding is None and source.encoding == "utf-8" and not source.bom
+        if assumed and row.text and source.format not in _CONTAINERS and is_misread_gbk(row.text):
             row.problem = "looks like GBK, not UTF-8; say which with --encoding gb18030 or --encoding utf-8"
         yield row
 
@@ -34,41 +36,67 @@ def read_rows(
     path: Path, source: Source, form: Format | None, wanted: tuple[str, ...], encoding: str | None
 ) -> Iterator[Row]:
     """The rows' fields alone. `wanted` holds the names that the text's field may have."""
-    try:
-        # Standard input gets a reader of its own: a thread left waiting on sys.stdin would abort Python's exit.
-        raw = io.FileIO(sys.stdin.fileno(), closefd=False) if path == STDIN else io.FileIO(path)
-        with io.BufferedReader(raw) as binary:
-            parts = pieces(binary, source, encoding)
-            first = next(parts, "")
-            source.format = form or _guess(path, first)
-            if first and source.format is Format.TEXT and "text" not in wanted:
-                raise BiasfixError(f"{source.name}: read as plain lines, which have no --field; add --input-format csv")
-            guessed = form is None and path.suffix.lower() not in SUFFIXES and source.format is Format.TEXT
-            for row in _rows(chain([first] if first else [], parts), source, wanted):
-                if guessed and _OBJECT.match(row.fields["text"]) and row.fields["text"].rstrip().endswith("}"):
-                    row.problem = "JSON among plain lines; say which they are with --input-format jsonl or text"
-                yield row
-    except OSError as error:
-        raise BiasfixError(f"{source.name}: {error.strerror}; give a file that can be read") from error
+    with opened(path, source) as file:
+        named = form or SUFFIXES.get(suffix_of(path))
+        if file.container:
+            source.format = file.container
+            yield from _contained(file, source, wanted)
+            return
+        if named in _CONTAINERS:
+            raise BiasfixError(f"{source.name}: empty, or not really {named}; name its format with --input-format")
+        source.encoding = encoding_of(path, file.binary, source, encoding)
+        for row in _streamed(pieces(file.binary, source), source, form, wanted, suffix_of(path)):
+            row.share = file.share
+            yield row
 
 
-def _rows(parts: Iterator[str], source: Source, wanted: tuple[str, ...]) -> Iterator[Row]:
+def _contained(file: Opened, source: Source, wanted: tuple[str, ...]) -> Iterator[Row]:
+    with file.seekable(source) as whole:
+        if source.format is Format.XLSX:
+            from biasfix.reading.xlsx_rows import xlsx_rows
+
+            yield from xlsx_rows(whole, source, wanted)
+        else:
+            from biasfix.reading.parquet_rows import parquet_rows
+
+            yield from parquet_rows(whole, source)
+
+
+def _streamed(
+    parts: Iterator[str], source: Source, form: Format | None, wanted: tuple[str, ...], suffix: str
+) -> Iterator[Row]:
+    first = next(parts, "")
+    parts = chain([first] if first else [], parts)
+    tabular = "text" not in wanted or source.separator is not None
+    source.format = form or _guess(suffix, first, tabular)
     match source.format:
         case Format.JSONL:
             yield from json_lines(parts, source)
         case Format.JSON:
             yield from json_array(parts, source)
-        case Format.CSV:
+        case Format.CSV | Format.TSV:
             yield from csv_rows(parts, source, wanted)
-        case Format.TEXT:
-            for number, line in enumerate(lines(parts, source), 1):
-                text = line.rstrip("\r\n")
-                yield Row(source, number, {"text": text}, ending=line[len(text) :])
+        case _:
+            if first and "text" not in wanted:
+                raise BiasfixError(f"{source.name}: read as plain lines, which have no --field; add --input-format csv")
+            guessed = form is None and suffix not in SUFFIXES
+            for row in text_rows(parts, source, suffix):
+                if (
+                    guessed
+                    and not row.within
+                    and _OBJECT.match(text := row.fields["text"])
+                    and text.rstrip()[-1] == "}"
+                ):
+                    row.problem = "JSON among plain lines; say which they are with --input-format jsonl or text"
+                yield row
 
 
-def _guess(path: Path, first: str) -> Format:
+def _guess(suffix: str, first: str, tabular: bool) -> Format:
     """By the file's name, or else by its first line."""
-    named = SUFFIXES.get(path.suffix.lower())
-    if named is Format.JSON and _OBJECT.match(first):  # JSON Lines are often saved as .json
-        return Format.JSONL
-    return named or (Format.JSONL if _OBJECT.match(first) else Format.JSON if _ARRAY.match(first) else Format.TEXT)
+    named = SUFFIXES.get(suffix)
+    seen = Format.JSONL if _OBJECT.match(first) else Format.JSON if _ARRAY.match(first) and first.strip() else None
+    if seen and named in (None, Format.JSON, Format.JSONL):  # each is often saved under the other's name
+        return seen
+    if tabular and suffix in ("", ".txt"):  # a pipe, or Excel's "Unicode text"
+        return Format.CSV
+    return named or Format.TEXT

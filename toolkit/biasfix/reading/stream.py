@@ -13,31 +13,15 @@ _PIECE = 1 << 16
 _BAD = "\udcff"
 codecs.register_error("biasfix", lambda error: (_BAD, getattr(error, "end", 0)))
 
-_BOMS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
-_WITHOUT_BOM = {"utf-8-sig": "utf-8", "utf-16": "utf-16-le", "utf-32": "utf-32-le"}
 
-
-def pieces(binary: "io.BufferedReader[Any]", source: Source, encoding: str | None) -> Iterator[str]:
-    """Lines with their endings; a long line comes in several pieces. Notes the encoding in `source`."""
-    head = binary.peek(4)
-    named = next((name for bom, name in _BOMS.items() if head.startswith(bom)), encoding or "utf-8")
-    try:
-        "".encode(named)
-    except LookupError as error:
-        raise BiasfixError(f"--encoding {named}: unknown; try utf-8, gb18030, big5, utf-16 or cp1252") from error
-    source.encoding = _WITHOUT_BOM.get(codecs.lookup(named).name, named)
+def pieces(binary: "io.BufferedReader[Any]", source: Source) -> Iterator[str]:
+    """Lines with their endings; a long line comes in several pieces."""
     stream = io.TextIOWrapper(binary, source.encoding, "biasfix", newline="")
     line, first = 1, True
     while piece := stream.readline(_PIECE):
         if first and piece.startswith("\ufeff"):
             source.bom, piece = True, piece[1:]
-        if _BAD in piece or (first and encoding is None and named == "utf-8" and _looks_wide(head)):
+        if _BAD in piece:
             raise BiasfixError(
                 f"{source.name}, line {line}: not {source.encoding} text, or cut in mid-character; "
                 "name its encoding with --encoding (gb18030, big5, utf-16-le, cp1252, ...)"
@@ -45,11 +29,6 @@ def pieces(binary: "io.BufferedReader[Any]", source: Source, encoding: str | Non
         line, first = line + piece.endswith(("\n", "\r")), False
         if piece:
             yield piece
-
-
-def _looks_wide(head: bytes) -> bool:
-    """UTF-16 without a byte order mark is often valid UTF-8, with a NUL in each line end and each Latin letter."""
-    return head.count(0) > len(head) / 4 or head.endswith(b"\n\0")
 
 
 def lines(parts: Iterator[str], source: Source) -> Iterator[str]:
@@ -70,4 +49,5 @@ def lines(parts: Iterator[str], source: Source) -> Iterator[str]:
 
 
 def too_long(place: str) -> BiasfixError:
-    return BiasfixError(f"{place}: longer than the limit of 1 MB; split it into shorter rows")
+    joint = " " if place.endswith((" or", " is")) else ": "
+    return BiasfixError(f"{place}{joint}longer than the limit of 1 MB; split it into shorter rows")

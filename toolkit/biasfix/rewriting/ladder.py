@@ -1,6 +1,6 @@
 """Drawing candidates at rising temperatures until one passes its checks."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 from biasfix.checking.checker import Checker, Result
@@ -53,10 +53,10 @@ class Ladder:
 
     def climb(
         self, flagged: list[Sentence], temperatures: Sequence[float], seed: int, debias: SelfDebias | None = None
-    ) -> dict[str, list[Attempt]]:
-        """Every attempt at each sentence, by its text. A language that the rewriter never learned gets none."""
-        waiting = list({sentence.text: sentence for sentence in flagged if sentence.lang in self._languages}.values())
-        attempts: dict[str, list[Attempt]] = {sentence.text: [] for sentence in flagged}
+    ) -> dict[Hashable, list[Attempt]]:
+        """Every attempt at each sentence, by its key. Code, and a language that the rewriter lacks, get none."""
+        waiting = list({one.key: one for one in flagged if one.lang in self._languages and not one.code}.values())
+        attempts: dict[Hashable, list[Attempt]] = {sentence.key: [] for sentence in flagged}
         for temperature in temperatures:
             if not waiting:
                 break
@@ -65,6 +65,6 @@ class Ladder:
             ]
             drawn = draw(self._engine, asked)
             for (sentence, draft), result in zip(drawn, self._checker.check(drawn), strict=True):
-                attempts[sentence.text].append(Attempt(draft.text, temperature, draft.surprise, result))
-            waiting = [sentence for sentence in waiting if best(attempts[sentence.text]) is None]
+                attempts[sentence.key].append(Attempt(draft.text, temperature, draft.surprise, result))
+            waiting = [sentence for sentence in waiting if best(attempts[sentence.key]) is None]
         return attempts

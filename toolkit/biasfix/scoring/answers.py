@@ -9,9 +9,10 @@ from typing import Any
 
 from biasfix.errors import BiasfixError
 from biasfix.reading.cells import as_text, implied_verdict, is_missing, labels_of, verdict_of
-from biasfix.reading.fields import DEFAULT_FIELDS, find_field
-from biasfix.reading.reader import STDIN, read_rows
-from biasfix.reading.rows import Format, Row, Source
+from biasfix.reading.fields import DEFAULT_FIELDS, find_field, look_up
+from biasfix.reading.opening import STDIN
+from biasfix.reading.reader import read_rows
+from biasfix.reading.rows import DELIMITED, Format, Row, Source
 from biasfix.writing.columns import earlier_output
 from biasfix.writing.escapes import without_formula_guard
 
@@ -71,8 +72,6 @@ class Reader:
         source = Source(name or ("standard input" if path == STDIN else str(path)))
         empty = True
         for row in read_rows(path, source, form, self._wanted, self.encoding):
-            if source.format is Format.CSV and not any(row.fields.values()):
-                continue
             try:
                 if row.problem:
                     raise ValueError(row.problem)
@@ -88,8 +87,8 @@ class Reader:
         return (self.field, *DEFAULT_FIELDS) if self.field else DEFAULT_FIELDS
 
     def _source(self, row: Row) -> str | None:
-        name = find_field(list(row.fields), self._wanted)
-        return None if name is None else _text(row.fields[name], name) or ""
+        found = look_up(row.fields, self._wanted)
+        return None if found is None else _text(found[1], found[0]) or ""
 
     def _prediction(self, row: Row) -> Answer:
         if row.source.format is Format.TEXT:
@@ -141,7 +140,7 @@ def _ours(row: Row, source: str | None, parts: dict[str, dict[str, Any]]) -> Ans
         biased=bool(verdict_of(bias.get("biased"))),
         score=_number(bias.get("score")) if judged else 0.0,
         labels=labels_of(bias.get("labels")),
-        rewrite=without_formula_guard(rewrite) if rewrite and row.source.format is Format.CSV else rewrite,
+        rewrite=without_formula_guard(rewrite) if rewrite and row.source.format in DELIMITED else rewrite,
         unjudged=not judged,
         passed_over=judged and not bias.get("labels"),
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from biasfix.errors import BiasfixError, first_line
-from biasfix.reading.reader import STDIN
+from biasfix.reading.opening import STDIN
 from biasfix.reading.rows import Format
 from biasfix.scoring.answers import Answer, Reader, Task
 from biasfix.scoring.tasks import Scoring, Settings, tasks_of
@@ -31,12 +31,16 @@ class System:
 
 
 def read_system(path: Path, reader: Reader, form: Format | None) -> System:
-    if path == STDIN or not (path.suffix.lower() == ".zip" or (path.is_file() and zipfile.is_zipfile(path))):
+    if path == STDIN or not (path.suffix.lower() == ".zip" or _is_zip(path)):
         return System(str(path), reader.predictions(path, form=form), {})
     try:
         return System(str(path), [], _submission(path, reader))
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise BiasfixError(f"{path}: not a readable zip ({first_line(error)}); make it again") from error
+
+
+def _is_zip(path: Path) -> bool:
+    return path.suffix.lower() != ".xlsx" and path.is_file() and zipfile.is_zipfile(path)
 
 
 def _submission(path: Path, reader: Reader) -> dict[Task, list[Answer]]:

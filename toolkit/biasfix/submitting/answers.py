@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from biasfix.engines import Engine
 from biasfix.packs.pack import Pack
 from biasfix.reading.cells import CODES
-from biasfix.rewriting.edits import apply, differences
 from biasfix.rewriting.ladder import Attempt, Ladder, best
+from biasfix.rewriting.placing import apply, placed
 from biasfix.voting.panel import Panel
 from biasfix.voting.reading import Reading, Sentence
 from biasfix.voting.vote import choose_labels
@@ -64,7 +64,7 @@ class Entrant:
             targets = [[] if _passed(own) else _targets(r, turn) for r, own in zip(readings, tried, strict=True)]
             attempts = self._ladder.climb([sentence for own in targets for sentence in own], temperatures, seed)
             for own, sentences in zip(tried, targets, strict=True):
-                own += [(sentence, attempts[sentence.text]) for sentence in sentences]
+                own += [(sentence, attempts[sentence.key]) for sentence in sentences]
         return [self._rewrite(reading, own) for reading, own in zip(readings, tried, strict=True)]
 
     def _rewrite(self, reading: Reading, tried: Tried) -> str:
@@ -75,7 +75,7 @@ class Entrant:
             self.shortfalls["rows of task 3 have a rewrite that a check doubts; review them"] += 1
         elif not fixed:
             self.shortfalls["rows of task 3 got no usable rewrite, and are given unchanged"] += 1
-        edits = [edit for old, new in fixed for edit in differences(old.text, new.text, old.start)]
+        edits = [edit for old, new in fixed for edit in placed(old, new.text) or []]
         return apply(reading.text or "", edits)
 
 

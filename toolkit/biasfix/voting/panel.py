@@ -1,33 +1,41 @@
 """Putting texts before the experts."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import regex
 
 from biasfix.engines import Engine
 from biasfix.packs.manifest import VERDICT, Manifest
+from biasfix.policy import Policy, Rules
 from biasfix.reading.rows import MAX_TEXT
 from biasfix.splitting.forms import for_experts
 from biasfix.splitting.language import language
-from biasfix.splitting.sentences import sentences
+from biasfix.splitting.markup import Passage
+from biasfix.splitting.pieces import Piece, pieces
 from biasfix.voting.reading import Reading, Sentence
 from biasfix.voting.vote import Vote, count
 
 _SURROGATE = regex.compile(r"\p{Cs}")  # half an emoji, as in a truncated post; no tokenizer takes it
+_NO_POLICY = Policy()
 
 
 class Panel:
-    def __init__(self, manifest: Manifest, engine: Engine, threshold: float | None) -> None:
-        self._manifest, self._engine = manifest, engine
+    def __init__(
+        self, manifest: Manifest, engine: Engine, threshold: float | None, policy: Policy = _NO_POLICY
+    ) -> None:
+        self._manifest, self._engine, self.rules = manifest, engine, Rules(policy)
+        threshold = policy.threshold if threshold is None else threshold
         self._override = {} if threshold is None else {VERDICT: threshold}
 
-    def read(self, texts: Sequence[str | None]) -> list[Reading]:
-        errors = [_error(text) for text in texts]
+    def read(self, passages: Sequence[str | Passage | None]) -> list[Reading]:
+        given = [each if isinstance(each, Passage) else (each, "") for each in passages]
+        errors = [_error(text) for text, _ in given]
         split = [
-            _split(text) if isinstance(text, str) and not error else []
-            for text, error in zip(texts, errors, strict=True)
+            pieces(_SURROGATE.sub("\ufffd", text), within) if isinstance(text, str) and not error else []
+            for (text, within), error in zip(given, errors, strict=True)
         ]
-        langs = {sentence: language(sentence) for sentence in {part for parts in split for _, _, part in parts}}
+        langs = {text: language(text) for text in dict.fromkeys(piece.text for own in split for piece in own)}
         votes: dict[str, Vote] = {}
         for lang in self._manifest.experts:
             if mine := [sentence for sentence in langs if langs[sentence] == lang]:
@@ -35,21 +43,25 @@ class Panel:
         return [
             Reading(
                 text if isinstance(text, str) else None,
-                [Sentence(a, b, part, found, votes.get(part)) for a, b, part in parts if (found := langs[part])],
+                [
+                    self._sentence(piece, found, votes.get(piece.text))
+                    for piece in own
+                    if (found := langs[piece.text]) and (piece.text in votes or not piece.code)  # code has no language
+                ],
                 error,
             )
-            for text, parts, error in zip(texts, split, errors, strict=True)
+            for (text, _), own, error in zip(given, split, errors, strict=True)
         ]
+
+    def _sentence(self, piece: Piece, lang: str, vote: Vote | None) -> Sentence:
+        if allowed := bool(vote and vote.biased and self.rules.allows(piece.text)):
+            vote = vote and replace(vote, biased=False)
+        return Sentence(piece.start, piece.end, piece.text, lang, vote, piece.setting, piece.code, allowed)
 
     def _vote(self, lang: str, texts: list[str]) -> list[Vote]:
         thresholds = self._manifest.experts[lang].thresholds | self._override
         probabilities = self._engine.probabilities(lang, [for_experts(text) for text in texts])
         return [count(row, list(self._manifest.labels), thresholds) for row in probabilities]
-
-
-def _split(text: str) -> list[tuple[int, int, str]]:
-    text = _SURROGATE.sub("\ufffd", text)
-    return [(start, end, text[start:end]) for start, end in sentences(text)]
 
 
 def _error(text: object) -> str | None:

@@ -1,8 +1,10 @@
 """A text's sentences with their votes, and the verdict on the whole."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from biasfix.records import Bias, Span
+from biasfix.splitting.pieces import Setting
 from biasfix.voting.vote import Vote
 
 
@@ -10,9 +12,17 @@ from biasfix.voting.vote import Vote
 class Sentence:
     start: int
     end: int
-    text: str
+    text: str  # without its markup
     lang: str
     vote: Vote | None  # None in a language that the pack lacks
+    setting: Setting | None = None
+    code: bool = False
+    allowed: bool = False  # the experts flag it, but a policy lets it pass
+
+    @property
+    def key(self) -> Hashable:
+        """Sentences with one key get one rewrite."""
+        return self.text, self.setting, self.code
 
 
 @dataclass(frozen=True)
@@ -74,5 +84,5 @@ class Reading:
                 Span(start=found.start, end=found.end, score=vote.score, votes=vote.votes, labels=list(vote.labels))
                 for found, vote in flagged
             ],
-            reason=self.unjudged,
+            reason=self.unjudged or ("the policy allows it" if highest.allowed else None),
         )

@@ -5,7 +5,7 @@ from typing import TextIO
 from rich.console import Console
 from rich.text import Text
 
-from biasfix.reading.rows import Row
+from biasfix.reading.rows import Row, Source
 from biasfix.records import Record, Rewrite
 from biasfix.writing.escapes import printable
 
@@ -15,14 +15,18 @@ _INDENT = "    "
 class Terminal:
     encoding = "utf-8"
 
-    def __init__(self, out: TextIO, descriptions: dict[str, str]) -> None:
+    def __init__(self, out: TextIO, descriptions: dict[str, str], several: bool) -> None:
         self._console = Console(file=out, soft_wrap=True, highlight=False)
-        self._descriptions = descriptions
+        self._descriptions, self._several = descriptions, several
+        self._source: Source | None = None
 
     def write(self, row: Row, record: Record) -> None:
         bias, text = record.bias, record.text or ""
         if bias.status == "empty" and not text.strip():
             return
+        if self._several and row.source is not self._source:
+            self._source = row.source
+            self._console.print(Text(_safe(row.source.name), "bold"))
         verdict = ("biased", "bold red") if bias.biased else ("clean", "green") if bias.status == "ok" else None
         shown = _marked(text, [(span.start, span.end) for span in bias.spans], "bold yellow")
         self._console.print(

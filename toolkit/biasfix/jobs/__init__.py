@@ -1,0 +1,1 @@
+"""Long jobs: what is asked, how far it has come, and where it runs."""

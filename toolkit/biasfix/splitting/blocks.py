@@ -1,0 +1,40 @@
+"""Blocks of code in Markdown and HTML: fences, scripts, styles, comments, and tags that run past a line."""
+
+import regex
+
+ALL_CODE = "all"  # in place of an opener, for a line that is code by its place in a document
+ELEMENTS = (
+    "a|abbr|b|bdi|bdo|big|cite|code|del|dfn|em|font|i|img|ins|kbd|mark|q|s|samp|small|span|strike|strong|sub|sup|time"
+    "|tt|u|var|wbr"
+)
+_OPENER = regex.compile(
+    rf"""^[ \t>]*+(?:(?:[-*+]|\d{{1,9}}[.)])[ \t]++)?(?P<fence>`{{3,}}+(?![^`\n]*+`)|~{{3,}}+(?=[ \t]*+[\w+-]*+\s*?$))
+    |(?P<tag><!--|<(?:script|style|pre|textarea)(?=[\s>]|\Z))
+    |(?P<cut><(?:{ELEMENTS}|div|p|meta|link|input|button|svg|path|iframe)(?:\s++[\w:-]++(?:=(?:"[^"]*+"|'[^']*+'))?)*+\s*+\Z)
+    |`[^`\n]{{1,500}}`""",
+    regex.VERBOSE | regex.IGNORECASE | regex.MULTILINE,
+)
+
+
+def blocks(text: str, within: str = "") -> tuple[list[tuple[int, int]], str]:
+    """Where the blocks lie, and the opener of one that is still open at the end. `within` is open at the start."""
+    if within == ALL_CODE:
+        return [(0, len(text))], ""
+    found, start, position = list[tuple[int, int]](), 0, 0
+    while True:
+        if within:
+            if (closer := _closer(within).search(text, position)) is None:
+                return [*found, (start, len(text))], within
+            found.append((start, position := closer.end()))
+        while (opener := _OPENER.search(text, position)) and not opener.lastgroup:  # a tag quoted as inline code
+            position = opener.end()
+        if not opener:
+            return found, ""
+        start, position = opener.start(opener.lastgroup or 0), opener.end()
+        within = "<" if opener["cut"] else (opener["fence"] or opener["tag"]).lower()[:100]
+
+
+def _closer(opener: str) -> regex.Pattern[str]:
+    if opener[0] in "`~":
+        return regex.compile(rf"(?m)^[ \t>]*+{opener}{opener[0]}*+[ \t]*+\r?$")
+    return regex.compile({"<": ">", "<!--": "-->"}.get(opener, rf"(?i)</{opener[1:]}\s*>"))
