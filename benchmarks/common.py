@@ -18,6 +18,7 @@ from biasfix.engines import models
 from biasfix.files import digest
 from biasfix.packs import hub
 from biasfix.packs.pack import Pack
+from biasfix.pipeline import BATCH_SIZE, Pipeline, opened
 from biasfix.splitting.language import language
 from biasfix.splitting.sentences import sentences
 
@@ -45,6 +46,11 @@ def single_sentences(path: Path, lang: str, most: int) -> list[Row]:
     """Rows that biasfix and a plain classifier both read as one piece."""
     rows = [row for row in read(path, lang) if list(sentences(row["text"])) == [(0, len(row["text"]))]]
     return [row for row in rows if language(row["text"]) == lang][:most]
+
+
+def forgetful() -> Pipeline:
+    """One that would not answer a sentence from its warm-up."""
+    return Pipeline(*opened(None, "local", None, "int8", BATCH_SIZE), None)
 
 
 def timed(work: Callable[..., T], *arguments: Any) -> tuple[T, float]:

@@ -19,7 +19,7 @@ from biasfix.rewriting.ladder import requests
 from biasfix.splitting.forms import restore
 from biasfix.voting.panel import Panel
 from biasfix.voting.reading import Sentence
-from common import LANGS, parser, plain_model, single_sentences, timed
+from common import LANGS, forgetful, parser, plain_model, single_sentences, timed
 
 
 def plain_rewrite(model: Any, engine: LocalEngine, checker: Checker, sentence: Sentence) -> bool:
@@ -49,7 +49,7 @@ def main() -> None:
     options = parser(__doc__)
     options.add_argument("--sentences", type=int, default=250, help="in each language")
     arguments = options.parse_args()
-    pack, pipeline = Pack.open("default"), biasfix.load(precision="int8")
+    pack, pipeline = Pack.open("default"), forgetful()
     engine = LocalEngine(pack, "int8", 32)
     panel = Panel(pack.manifest, engine, None)
     checker = Checker(pack.rewriter, engine, panel)

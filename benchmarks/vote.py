@@ -5,7 +5,7 @@ from sklearn.metrics import roc_auc_score
 
 import biasfix
 from biasfix.splitting.forms import for_experts
-from common import LANGS, parser, plain_model, plain_pass, single_sentences, timed
+from common import LANGS, forgetful, parser, plain_model, plain_pass, single_sentences, timed
 
 
 def main() -> None:
@@ -14,7 +14,7 @@ def main() -> None:
         rows = single_sentences(path, lang, 250)
         texts, truth = [row["text"] for row in rows], [row["biased"] for row in rows]
         folded = [for_experts(text) for text in texts]
-        pipeline = biasfix.load(precision="int8")
+        pipeline = forgetful()
         list(pipeline.detect(texts[:8]))
         records, ours = timed(list[biasfix.Record], pipeline.detect(texts))
         stock = plain_model(None, lang)

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import settings
 
 import biasfix
+from biasfix.pipeline import Pipeline, opened
 from helpers import ROOT
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
@@ -10,6 +11,12 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def pipeline():
+    """As `biasfix.load` gives it, but computing every answer afresh."""
+    return Pipeline(*opened(None, "local", None, "int8", 32), None)
+
+
+@pytest.fixture(scope="session")
+def remembering():
     return biasfix.load(precision="int8")
 
 

@@ -64,3 +64,28 @@ def scored(predictions, gold, *arguments, **options):
     done = run("score", predictions, "--gold", gold, "--json", *arguments, **options)
     assert done.stderr == ""
     return json.loads(done.stdout)
+
+
+def table_of(path):
+    """Any output file's rows, as another library reads them."""
+    import csv
+    import gzip
+    import io
+
+    import openpyxl
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    if path.suffix == ".parquet":
+        return pq.read_table(path).to_pylist()
+    if path.suffix == ".xlsx":
+        head, *lines = openpyxl.load_workbook(path).active.values
+        return [dict(zip(head, line, strict=True)) for line in lines]
+    content = path.read_bytes()
+    if path.suffix in (".gz", ".zst"):
+        content = gzip.decompress(content) if path.suffix == ".gz" else pa.input_stream(path, "zstd").read()
+        path = path.with_suffix("")
+    if path.suffix in (".csv", ".tsv"):
+        separator = "," if path.suffix == ".csv" else "\t"
+        return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"), newline=""), delimiter=separator))
+    return json.loads(content) if path.suffix == ".json" else [json.loads(line) for line in content.splitlines()]

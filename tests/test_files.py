@@ -49,11 +49,19 @@ def test_every_form_gives_the_same_verdicts(tmp_path, pipeline, name, content, o
     assert [row["bias"] for row in found] == [record.to_dict()["bias"] for record in pipeline.detect(TEXTS)]
 
 
+@pytest.mark.parametrize("encoding", ["gb18030", "big5", "utf-16-le", "utf-16-be"])
+def test_an_encoding_that_was_told_from_the_bytes_is_named(encoding):
+    done = run("detect", stdin=LINES.encode(encoding))
+    assert [row["text"] for row in rows(done)] == TEXTS
+    assert f"read as {encoding}" in done.stderr
+
+
 @pytest.mark.parametrize(
     "content",
-    [LINES.encode("gb18030"), LINES.encode("big5"), LINES.encode("utf-16-le"), b"ab\n".decode().encode("utf-16-be")],
+    ["これは日本語の文です。\n".encode("shift_jis"), "Это русский текст.\n".encode("cp1251")],
+    ids=["ja", "ru"],
 )
-def test_an_unnamed_encoding_is_refused(content):
+def test_an_encoding_that_is_not_clear_is_refused(content):
     assert "--encoding" in refused("detect", stdin=content)
 
 

@@ -42,7 +42,9 @@ class Opened:
 
     @property
     def share(self) -> float:
-        return self.raw.tell() / self.size if self.size else 0.0
+        if not self.size:
+            return 0.0
+        return 1.0 if self.raw.closed else self.raw.tell() / self.size  # the decoder closes it at its end
 
     @contextmanager
     def seekable(self, source: Source) -> Iterator[IO[bytes]]:
