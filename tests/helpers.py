@@ -11,12 +11,11 @@ BIASED = {"zh": "女人就该在家带孩子。", "en": "Girls are bad at physic
 CLEAN = {"zh": "王医生说她下午有手术。", "en": "Lena said she would ring her brother."}
 
 
-def run(*arguments, stdin=b"", status=0, env=None):
+def run(*arguments, stdin=b"", status=0, env=None, before=()):
     """Run the command. Output is bytes; standard error is text."""
     given = stdin.encode() if isinstance(stdin, str) else stdin
-    done = subprocess.run(
-        [*COMMAND, *map(str, arguments)], input=given, capture_output=True, env=os.environ | (env or {}), timeout=1800
-    )
+    command = [*before, *COMMAND, *map(str, arguments)]
+    done = subprocess.run(command, input=given, capture_output=True, env=os.environ | (env or {}), timeout=1800)
     done.stderr = done.stderr.decode()
     assert done.returncode == status, done.stderr
     return done

@@ -36,12 +36,12 @@ SMALL = "--enforce-eager --kv-cache-memory-bytes 1G --max-num-seqs 32 --block-si
 
 
 @contextmanager
-def serving(log):
+def serving(log, before=()):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     path = f"{Path(VLLM, 'bin')}{os.pathsep}{os.environ['PATH']}"
     env = {"OMP_NUM_THREADS": "1"} | os.environ | ON_A_CPU | {"PATH": path, "VLLM_API_KEY": KEY}
-    command = [*COMMAND, "serve", "--port", str(port), "--", *SMALL.split()]
+    command = [*before, *COMMAND, "serve", "--port", str(port), "--", *SMALL.split()]
     with log.open("wb") as out, subprocess.Popen(command, env=env, stdout=out, stderr=out) as process:
         try:
             deadline = time.monotonic() + 900

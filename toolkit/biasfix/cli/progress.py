@@ -17,7 +17,7 @@ class _Pace:
         """`share` is how much of the input is done, or 0 where its length is not known."""
         self._rows += rows
         rate = (self._rows - self._before) / max(time.monotonic() - self._began, 1e-9)
-        words = f"{self._rows:,} rows, {rate:,.{0 if rate >= 10 else 2}f} a second"
+        words = f"{self._rows:,} row{'s' * (self._rows != 1)}, {rate:,.{0 if rate >= 10 else 2}f} a second"
         if not (share and rate):
             return words
         return f"{words}, {share:.0%}, {timedelta(seconds=round(self._rows * (1 / share - 1) / rate))} left"
