@@ -81,11 +81,12 @@ def test_two_workers_give_the_same_rows_in_the_same_order(inside, corpus):
                 each for each in psutil.process_iter(["cmdline"]) if "_Actor" in " ".join(each.info["cmdline"] or [])
             )
             workers |= {each.pid for each in named}
-            time.sleep(0.2)
+            time.sleep(1)
         said = job.stderr.read()
     local = run("classify", corpus, status=3)
     assert (job.returncode, corpus.with_name("out").read_bytes()) == (3, local.stdout), said
-    assert [line for line in said.splitlines() if "a second" not in line] == local.stderr.splitlines()
+    varying = re.compile("a second|has constructor arguments in the object store")  # progress, and Ray Data's own note
+    assert [line for line in said.splitlines() if not varying.search(line)] == local.stderr.splitlines()
     assert len(workers) == 2
 
 
