@@ -239,6 +239,7 @@ def test_a_folder_is_never_written_into_itself(folder):
     before = {path: path.read_bytes() for path in folder.rglob("*.*")}
     for out in (f"{folder}/", f"{folder}/fixed/", folder / "a.txt"):
         assert "input" in run("rewrite", folder, "-o", out, status=2).stderr
+    assert "input" in run("detect", folder, "--shard", "1/2", "-o", folder / "part.jsonl", status=2).stderr
     assert {path: path.read_bytes() for path in folder.rglob("*.*")} == before
 
 
@@ -276,3 +277,60 @@ def test_a_file_that_expands_into_one_huge_row_is_refused_under_a_memory_cap(tmp
     done = subprocess.run(capped, capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1), done.stderr
     assert "longer than the limit" in done.stderr
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.xlsx"])
+@pytest.mark.parametrize(
+    "cells",
+    [[["who", "type", "body"], ["ann", "image", ""], ["bo", "text", "hi"]], [["type", "body"], ["text", "Hi."]]],
+)
+def test_a_value_is_not_taken_for_the_heading(tmp_path, name, cells):
+    path = tmp_path / name
+    book(path, Posts=cells) if name == "a.xlsx" else path.write_text(delimited(cells))
+    with pytest.raises(BiasfixError, match=r"no field 'text'.*'body'"):
+        texts(path)
+    assert texts(path, field="body")[-1] == cells[-1][-1]
+
+
+@pytest.mark.parametrize(("separator", "field"), [("\t", None), ("\t", "text"), (",", "text"), (";", "Text")])
+def test_a_table_saved_as_text(tmp_path, separator, field):
+    (tmp_path / "a.txt").write_text(delimited(CELLS, delimiter=separator), "utf-16", newline="")
+    assert texts(tmp_path / "a.txt", field=field) == TEXTS
+
+
+def test_a_workbooks_links_are_kept_or_their_loss_is_noted(tmp_path, caplog):
+    made = openpyxl.load_workbook(book(tmp_path / "a.xlsx", Posts=[["post", "text"], [7, "a"], [None, "b"]]))
+    made.active["A2"].hyperlink, made.active["A3"] = "https://example.com/7", '=HYPERLINK("https://example.com/8", 8)'
+    made.save(tmp_path / "a.xlsx")
+    sheet = openpyxl.load_workbook(copy(tmp_path / "a.xlsx", tmp_path / "b.xlsx")).active
+    assert [sheet[cell].hyperlink.target[-1] for cell in ("A2", "A3")] == ["7", "8"] and sheet["A2"].value == 7
+    assert "hyperlinks" in run("detect", tmp_path / "a.xlsx").stderr
+
+
+def test_no_column_of_the_users_is_taken_for_surplus_cells(tmp_path):
+    (tmp_path / "a.csv").write_text("surplus_cells,text\nabc,Hi\n")
+    assert table_of(copy(tmp_path / "a.csv", tmp_path / "b.csv"))[0]["surplus_cells"] == "abc"
+
+
+def test_json_output_holds_no_nan(tmp_path):
+    pq.write_table(pa.table({"text": ["a"], "n": [[float("nan"), float("-inf")]]}), tmp_path / "a.parquet")
+    assert table_of(copy(tmp_path / "a.parquet", tmp_path / "b.jsonl"))[0]["n"] == [None, None]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_nested_field_is_found_again_in_any_output(tmp_path, name):
+    given = save(tmp_path / "in.jsonl", [{"post": {"turns": ["Hi."]}, "text": "a"}])
+    assert texts(copy(given, tmp_path / name), field="post.turns[0]") == ["Hi."]
+
+
+def test_linked_folders_are_read_once(folder):
+    save(folder.parent / "other/c.jsonl", [{"text": "1"}])
+    (folder / "linked").symlink_to(folder.parent / "other")
+    (folder / "loop").symlink_to(folder)
+    assert [row["text"] for row in rows(run("detect", folder))] == [CLEAN["en"], *TEXTS[:2], "1"]
+
+
+def test_a_later_file_with_no_text_is_refused_before_any_work(folder):
+    (folder / "z.csv").write_text("id,body\n1,a\n")
+    done = run("detect", folder, status=2)
+    assert "z.csv" in done.stderr and not done.stdout

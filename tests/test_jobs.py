@@ -188,3 +188,30 @@ def test_the_closing_count(tmp_path):
     count = run("detect", tmp_path / "a.jsonl", status=3).stderr.splitlines()[-1]
     assert count.startswith("biasfix: 5 rows: 1 biased, 1 clean, 1 empty; not judged: 1 unsupported, 1 error")
     assert "rows" not in run("detect", tmp_path / "a.jsonl", "-q", status=3).stderr
+
+
+def test_a_job_that_its_input_stopped_resumes_once_that_is_mended(tmp_path):
+    given, out = corpus(tmp_path / "in.jsonl", 1000), tmp_path / "out.jsonl"
+    sound = given.read_text()
+    given.write_text(sound + jsonl([{"text": "a" * 2**21}]))
+    assert "--resume" in refused("detect", given, "-o", out)
+    given.write_text(sound.replace('"text": "1"', '"text": "2"'))
+    assert "changed" in refused("detect", given, "-o", out, "--resume")
+    given.write_text(sound + jsonl([{"text": "1"}]))
+    assert "resuming after" in run("detect", given, "-o", out, "--resume").stderr
+    assert out.read_bytes() == run("detect", given).stdout
+
+
+@pytest.mark.parametrize("name", ["/dev/stdout", "/dev/fd/1"])
+def test_a_name_for_standard_output_adds_to_the_file_behind_it(tmp_path, name):
+    (tmp_path / "log").write_text("before\n")
+    with (tmp_path / "log").open("a") as log:
+        subprocess.run([*COMMAND, "detect", "--text", "1", "-o", name], stdout=log, check=True)
+    before, row = (tmp_path / "log").read_text().splitlines()
+    assert (before, json.loads(row)["text"]) == ("before", "1")
+
+
+def test_a_private_output_stays_private(tmp_path):
+    (tmp_path / "out.jsonl").touch(0o600)
+    run("detect", "--text", "1", "-o", tmp_path / "out.jsonl")
+    assert (tmp_path / "out.jsonl").stat().st_mode & 0o777 == 0o600

@@ -4,6 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from biasfix.reading.reader import read
+from biasfix.reading.rows import Source
 from biasfix.rewriting.placing import apply, placed
 from biasfix.splitting.markup import marks
 from biasfix.splitting.pieces import pieces
@@ -14,6 +16,7 @@ SCRAPS = [
     *["<b>", "</b>", "<p>", "</p>", '<a href="a.html" title="Hi there">', "</a>", "<!--", "-->", "<pre>", "</pre>"],
     *["**", "*", "_", "~~", "`", "```\n", "[", "](a.html)", "|", "&amp;", "&#x1F600;", "{name}", "[b]", "[/b]"],
     *["\n", "\r\n", " ", ". ", "。", "👩‍🔬", "e\u0301", "Ｗ", "girls", "are bad", "女人", "在家", "# ", "- ", "<", ">"],
+    *["]", "](a b)", "/a/", "$", "<code>", "</code>"],
 ]
 DOCUMENTS = st.lists(st.sampled_from(SCRAPS), max_size=20).map("".join)
 
@@ -102,3 +105,37 @@ def test_a_document_changes_in_its_biased_prose_alone(tmp_path, name, document):
     assert "failed" in done.stderr  # the bias in its code is not passed off as clean
     (whole,) = rows(run("rewrite", "--text", document.split("\n\n    ")[0], "--format", "jsonl"))
     assert whole["rewrite"]["text"] == document.split("\n\n    ")[0].replace(before, after)
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["[doge]({})", '[a](b.html "{}")', '<meta name="description" content="{}">', '<input placeholder="{}">', "[{}]"],
+)
+@pytest.mark.parametrize("lang", BIASED)
+def test_words_that_a_reader_sees_cannot_hide_in_markup(pipeline, form, lang):
+    (record,) = pipeline.detect(form.format(BIASED[lang]))
+    assert record.bias.biased
+
+
+@pytest.mark.parametrize(
+    ("form", "kept"),
+    [
+        *(("Bring {} now.", kept) for kept in ("[his]", "[[his own]]", "~/his/a.cfg", "/opt/his", "docs/his.md")),
+        *(("Bring {} now.", kept) for kept in (r"C:\his\a", "$his + 1$", "his_laptop", "[a](his.md)")),
+        ("<code>\n{}\n</code>", "print('Bring his laptop.')"),
+        ('<x-row class="a"\n {}>Hi</x-row>', 'data-note="Bring his laptop."'),
+    ],
+)
+def test_a_rewrite_cannot_reach_into_code_or_an_address(tmp_path, form, kept):
+    (tmp_path / "a.md").write_text(f"{form.format(kept)}\nHe/she has his laptop, and/or $5 or $6.")
+    written = []
+    for row in read(tmp_path / "a.md", Source("a.md")):
+        prose = [piece for piece in pieces(row.text, row.within) if not piece.code]
+        sentences = [Sentence(piece.start, piece.end, piece.text, "en", None, piece.setting) for piece in prose]
+        edits = [edit for one in sentences for edit in placed(one, one.text.replace("his", "their")) or []]
+        written.append(apply(row.text, edits))
+    assert "\n".join(written) == f"{form.format(kept)}\nHe/she has their laptop, and/or $5 or $6."
+
+
+def test_a_block_that_is_never_closed_is_named():
+    assert "line 2 opens" in run("detect", stdin="1\n```\n2\n").stderr

@@ -37,7 +37,10 @@ def test_only_flagged_rows_are_written_and_all_are_counted():
         (["detect"], "Это русский текст.", 1),
         (["detect"], jsonl([{"text": "666"}, {"body": BIASED["en"]}]), 1),
         (["detect"], jsonl([{"text": ["a"]}, {"text": BIASED["en"]}]), 3),
+        (["detect"], jsonl([{"text": "666"}, {"text": None}]), 0),
+        (["detect", "--input-format", "csv", "--format", "csv"], f"id,who,text\n1,{BIASED['en']}\n2,a,666", 1),
         (["rewrite"], BIASED["zh"], 0),
+        (["rewrite"], f"~~~好开心\n{BIASED['zh']}", 0),
         (["rewrite"], f"```\n{BIASED['zh']}\n```", 1),
     ],
 )
@@ -129,3 +132,10 @@ def test_a_policy_of_format_1_opens_whole(tmp_path):
     stored, again = (json.loads(path.read_bytes()) for path in (STORED, tmp_path / "again.json"))
     assert stored.items() <= again.items()
     assert not rows(run("detect", "--text", stored["allowed"][0], "--policy", STORED))[0]["bias"]["biased"]
+
+
+def test_a_corrected_review_takes_back_an_allowance(tmp_path):
+    out = policy(tmp_path, allowed=[BIASED["en"], BIASED["zh"]])
+    given = save(tmp_path / "a.jsonl", [{"text": BIASED["en"], "biased": "是"}, {"text": CLEAN["en"], "biased": "N"}])
+    assert "no longer allowed" in run("calibrate", given, "-o", out).stderr
+    assert Policy.open(out).allowed == [BIASED["zh"]]

@@ -105,3 +105,9 @@ def test_what_is_not_a_runs_output_is_refused(tmp_path):
     for damage in ({"score": "high"}, {"score": 7}, {"spans": [1]}):
         assert "line 1" in refused("report", "-o", out, stdin=json.dumps(row | {"bias": row["bias"] | damage}))
     assert not list(tmp_path.iterdir())
+
+
+def test_another_field_than_the_runs_is_never_highlighted(tmp_path):
+    given = save(tmp_path / "a.jsonl", [{"text": CLEAN["en"] * 2, "body": BIASED["en"]}])
+    run("detect", given, "--field", "body", "-o", tmp_path / "b.csv")
+    assert "'body'" in refused("report", tmp_path / "b.csv")

@@ -84,6 +84,12 @@ def cleared(reviewed: list[Reviewed], threshold: float) -> list[str]:
     return [text for text in flagged if text and gist(text) not in doubtful]
 
 
+def revoked(reviewed: list[Reviewed], allowed: list[str]) -> list[str]:
+    """Allowed texts that hold the highest sentence of a row now reviewed as biased."""
+    highest = {gist(max(row.sentences, key=row.sentences.__getitem__)) for row in reviewed if row.biased}
+    return [text for text in allowed if any(gist(piece.text) in highest for piece in pieces(text))]
+
+
 @dataclass(frozen=True)
 class Rate:
     flagged: int

@@ -44,7 +44,7 @@ def calibrate(
 
     Example: biasfix calibrate reviewed.csv --max-false-alarms 5% -o policy.json
     """
-    from biasfix.calibrating import Rate, Reviewed, cleared, threshold_for, verdicts
+    from biasfix.calibrating import Rate, Reviewed, cleared, revoked, threshold_for, verdicts
     from biasfix.cli.given import Given
     from biasfix.cli.progress import row_progress
     from biasfix.packs.manifest import VERDICT
@@ -70,9 +70,12 @@ def calibrate(
     threshold = threshold_for(reviewed, budget, usual)
     alarms, caught = (Rate.among(reviewed, biased, threshold) for biased in (False, True))
     fitted = {"max_false_alarms": budget, "false_alarms": asdict(alarms), "caught": asdict(caught)}
+    for text in (dropped := revoked(reviewed, before.allowed)):
+        say(f"no longer allowed, since it is now reviewed as biased: {text}")
+    kept = [text for text in before.allowed if text not in dropped]
     policy = Policy(
         threshold=threshold,
-        allowed=list(dict.fromkeys([*before.allowed, *(allow or []), *cleared(reviewed, threshold)])),
+        allowed=list(dict.fromkeys([*kept, *(allow or []), *cleared(reviewed, threshold)])),
         keep=list(dict.fromkeys([*before.keep, *(keep or [])])),
         experts=chosen.experts_hash,
         fitted=fitted,

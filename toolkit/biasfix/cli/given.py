@@ -25,6 +25,7 @@ class Given:
     input_format: Format | None
     sheet: str | None = None
     separator: str | None = None
+    is_faulty: bool = False  # reading stopped at something that the user must mend
 
     def __post_init__(self) -> None:
         if self.files and self.texts:
@@ -42,15 +43,24 @@ class Given:
         self.is_regular = all(map(is_regular, self.paths))
         self._paths = {source.name: path for source, path in zip(self.sources, self.paths, strict=False)}
 
+    def look_over(self) -> None:
+        """Refuses at once a later file that would otherwise stop the run only when its turn came."""
+        for path in filter(is_regular, self.paths[1:]):
+            next(self._read(path, self._source(path, quiet=True)), None)
+
     def rows(self) -> Iterator[Row]:
         for number, text in enumerate(self.texts or [], 1):
             yield Row(self.sources[0], number, {"text": text}, text)
         sizes = [0 if path == STDIN else path.stat().st_size for path in self.paths]
         before, total = 0, sum(sizes)
         for path, source, size in zip(self.paths, self.sources, sizes, strict=False):
-            for row in self._read(path, source):
-                row.share = (before + row.share * size) / total if total else row.share
-                yield row
+            try:
+                for row in self._read(path, source):
+                    row.share = (before + row.share * size) / total if total else row.share
+                    yield row
+            except BiasfixError:
+                self.is_faulty = True
+                raise
             before += size
 
     def windows(self, rows: Iterator[Row], most: int) -> Iterator[list[Row]]:

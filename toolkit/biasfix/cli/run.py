@@ -50,13 +50,15 @@ class Run:
         self._tally, self._warned = Tally(self.wishes.rewriting), False
         if self._mirrors and self._path:
             self._targets = mirrored(self._path, self.given.inputs, self.output_format, self.wishes)
-            if any(self._path.resolve().is_relative_to(name.resolve()) for name in self.given.files or []):
-                raise BiasfixError(f"-o {self._path}: it lies in the input, and would be read again; write elsewhere")
             if self.shard:
                 self._targets = list(self.shard.dealt(iter(self._targets)))
                 self.given.keep(list(self.shard.dealt(iter(self.given.inputs))))
         else:
             self._targets = [target(self._path, self.output_format, self.wishes, self.given.paths)]
+        if self._path and any(self._path.resolve().is_relative_to(name.resolve()) for name in self.given.files or []):
+            if self._mirrors or self.shard:
+                raise BiasfixError(f"-o {self._path}: it lies in the input, and would be read again; write elsewhere")
+            say(f"-o {self._path}: it lies in the input's folder, so a later run over that folder would read it too")
         if self.resume and (self._path is None or is_stream(self._path)):
             raise BiasfixError("--resume: only output to a file or a folder can be resumed; add -o")
         if self.ray_workers and not self.ray:
@@ -79,6 +81,7 @@ class Run:
 
             check_address(self.ray)
             compute = Cluster(self.ray, self.task, worker.pack, self.ray_workers)
+        self.given.look_over()
         given, journal = self.given, self._journal(worker.pack)
         labels = worker.pack.manifest.labels
         outputs = Outputs(self._targets, given.sources, self.wishes, labels, given.names, given.paths)
@@ -168,6 +171,9 @@ class Run:
                 say(f"stopped after {tally.rows} rows; {going_on}")
             elif isinstance(error, OSError):
                 raise BiasfixError(f"{self._path}: {error.strerror or error}; make room, and {going_on}") from error
+            elif self.given.is_faulty:
+                journal.allow_mending()
+                raise BiasfixError(f"{error}; once it is mended, {going_on}") from error
             elif (self.ray or self.task.engine != "local") and not str(error).startswith("--resume"):
                 raise BiasfixError(f"{error}; {going_on}") from error
             raise

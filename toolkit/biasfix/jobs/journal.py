@@ -85,6 +85,13 @@ class Journal:
             self._sound += len(content)
             yield rows, records
 
+    def allow_mending(self) -> None:
+        """Lets the input change, so long as the finished rows' texts do not. The setting is renamed in place."""
+        with suppress(OSError), self.path.open("r+b") as file:
+            head = file.readline()
+            file.seek(0)
+            file.write(head.replace(b'"the input":', b'"old input":', 1))
+
     def _check(self, line: bytes) -> None:
         try:
             head = json.loads(line)

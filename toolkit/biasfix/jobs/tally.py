@@ -16,12 +16,12 @@ class Tally:
     def add(self, row: Row, record: Record) -> None:
         bias, rewrite = record.bias, record.rewrite
         if bias.status != "ok":
-            status = _NO_TEXT if row.text is None and not row.problem else bias.status
+            status = _NO_TEXT if row.lacks_field and not row.problem else bias.status
         else:
             status = rewrite.status if rewrite else "biased" if bias.biased else "clean"
         self.rows += 1
         self.counts[status] += 1
-        self.unsettled += status in ("biased", "partial", "failed", "unsupported", "error") or row.lacks_field
+        self.unsettled += status in ("biased", "partial", "failed", "unsupported", "error", _NO_TEXT)
 
     @property
     def has_leftovers(self) -> bool:

@@ -7,7 +7,8 @@ import regex
 from simplejson import RawJSON
 
 CODES = ("AC", "DI", "ANB")
-_TRUTH = dict.fromkeys(("true", "1", "1.0", "yes"), True) | dict.fromkeys(("false", "0", "0.0", "no"), False)
+_TRUTH = dict.fromkeys(("true", "1", "1.0", "yes", "y", "是"), True)
+_TRUTH |= dict.fromkeys(("false", "0", "0.0", "no", "n", "否"), False)
 
 
 def as_text(value: Any) -> str:
@@ -23,7 +24,7 @@ def verdict_of(value: Any) -> bool | None:
     """None for an empty cell."""
     text = as_text(value)
     if text and text.lower() not in _TRUTH:
-        raise ValueError(f"the verdict {text[:40]!r} is neither true nor false; use true and false, or 1 and 0")
+        raise ValueError(f"the verdict {text[:40]!r} is neither true nor false; use those, yes and no, or 1 and 0")
     return _TRUTH.get(text.lower())
 
 

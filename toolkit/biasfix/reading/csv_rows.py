@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
 from biasfix.errors import BiasfixError
-from biasfix.reading.fields import find_field, no_such_field
+from biasfix.reading.fields import no_such_field
 from biasfix.reading.rows import MAX_ROW, Format, Row, Source, place
 from biasfix.reading.stream import lines, too_long
-from biasfix.reading.tables import HEADER_WITHIN, SURPLUS, set_header
+from biasfix.reading.tables import HEADER_WITHIN, has_column, is_header, set_header, surplus_of
 
 _SEPARATORS = ",;\t|"
 _HEADER_LINES = 5  # a quoted heading may hold line breaks
@@ -60,7 +60,7 @@ def _row(source: Source, number: int, cells: list[str]) -> Row:
     width = len(source.header)
     row = Row(source, number, dict.fromkeys(source.header) | dict(zip(source.header, cells, strict=False)))
     if any(surplus := cells[width:]):
-        row.fields[SURPLUS] = surplus
+        row.fields[surplus_of(source)] = surplus
         row.problem = f"{len(cells)} cells under {width} headings; quote text that holds the separator"
     if source.delimiter == "\t" and any("\t" in cell and "\n" in cell for cell in cells):
         row.problem = "a quote mark joins several lines into one cell; quote such cells, or use JSON Lines"
@@ -79,8 +79,8 @@ def _header(stream: Iterator[str], source: Source, wanted: Sequence[str]) -> tup
         while "".join(held).count('"') % 2 and len(held) < _HEADER_LINES and (line := next(stream, "")):
             held.append(line)
         tried = [(mark, *_first_record(held, mark)) for mark in marks]
-        mark, cells, used, padded = max(tried, key=lambda each: (bool(find_field(each[1], wanted)), len(each[1])))
-        if find_field(cells, wanted):
+        mark, cells, used, padded = max(tried, key=lambda each: (has_column(each[1], wanted), len(each[1])))
+        if is_header(cells, above, wanted):
             source.delimiter, source.newline = mark, held[used - 1][len(held[used - 1].rstrip("\r\n")) :] or "\n"
             set_header(source, cells, number, len(above))
             return number + used, padded, held[used:]

@@ -14,6 +14,7 @@ _KEY = re.compile(r"[\w-]+\s*[:=]")
 def text_rows(parts: Iterator[str], source: Source, suffix: str) -> Iterator[Row]:
     """A fence counts in any text. An open tag carries over only in a document, since lines may be unrelated posts."""
     markdown, within = _Markdown() if suffix in MARKDOWN else None, ""
+    since = 0
     for number, line in enumerate(lines(parts, source), 1):
         text = line.rstrip("\r\n")
         row = Row(source, number, {"text": text}, ending=line[len(text) :], within=within)
@@ -23,7 +24,10 @@ def text_rows(parts: Iterator[str], source: Source, suffix: str) -> Iterator[Row
             within = blocks(text, within)[1]
             if suffix not in (*MARKDOWN, *HTML) and not within.startswith(("`", "~")):
                 within = ""
+            since = since if row.within else number
         yield row
+    if within and since < number:
+        source.note(f"line {since} opens a block of code that is never closed; code is judged, but not rewritten")
 
 
 class _Markdown:

@@ -32,8 +32,8 @@ def encoding_of(path: Path, binary: "io.BufferedReader[Any]", source: Source, na
     head = binary.peek(4)
     if name := next((name for bom, name in _BOMS.items() if head.startswith(bom)), named):
         try:
-            "".encode(name)
-        except LookupError as error:
+            "a".encode(name).decode(name, "replace")
+        except (LookupError, UnicodeError) as error:
             raise BiasfixError(f"--encoding {name}: unknown; try utf-8, gb18030, big5, utf-16 or cp1252") from error
         return _WITHOUT_BOM.get(codecs.lookup(name).name, name)
     if not _looks_wide(head):

@@ -1,5 +1,6 @@
 """Finding the text among a row's fields."""
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date, time, timedelta
@@ -11,7 +12,7 @@ from simplejson import RawJSON
 
 from biasfix.errors import BiasfixError
 from biasfix.reading.cells import is_missing
-from biasfix.reading.rows import MAX_TEXT, TABLES, Row
+from biasfix.reading.rows import DELIMITED, MAX_TEXT, TABLES, Row
 from biasfix.reading.stream import too_long
 
 DEFAULT_FIELDS = ("text", "ori_sentence")
@@ -36,6 +37,9 @@ def look_up(fields: dict[str, Any], wanted: Sequence[str]) -> tuple[str, Any] | 
     for path in wanted:
         value: Any = fields
         for step in regex.findall(r"[^.\[\]]+", path) or [path]:
+            if isinstance(value, str) and value.startswith(("{", "[")):  # as a table's cell holds nested fields
+                with suppress(ValueError, RecursionError):
+                    value = json.loads(value, parse_int=RawJSON, parse_float=RawJSON)
             if isinstance(value, dict) and (key := find_field(list(value), [step])) is not None:
                 value = value[key]
             elif (
@@ -64,7 +68,7 @@ def with_text(rows: Iterator[Row], wanted: Sequence[str]) -> Iterator[Row]:
         if field := look_up(row.fields, wanted):
             found = True
             _take(row, *field)
-        row.lacks_field = not field
+        row.lacks_field = not field or (field[1] is None and row.source.format in DELIMITED)  # too few cells
         held.append(row)
         if found or all(row.problem for row in held):
             yield from held

@@ -71,6 +71,8 @@ def json_array(parts: Iterator[str], source: Source) -> Iterator[Row]:
     def refuse(number: int, what: str) -> BiasfixError:
         return BiasfixError(f"{place(source, number)}: {what}; mend the file, or name its format with --input-format")
 
+    if peek() == "{":
+        raise BiasfixError(f"{source.name}: one object, not a JSON array of rows; pipe its rows in, as with jq .data")
     if peek() != "[":
         raise refuse(1, "not a JSON array")
     held, number = held[1:], 0

@@ -73,9 +73,14 @@ class _Unpacked(io.RawIOBase):
             raise BiasfixError(f"{self._source.name}: {message}") from error
 
 
+def is_descriptor(path: Path) -> bool:
+    """A name for a stream that this process was given, which may well lead to a regular file."""
+    return path.as_posix().startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/"))
+
+
 def is_regular(path: Path) -> bool:
     """Whether it can be read twice."""
-    return path != STDIN and path.is_file() and path.parts[:2] != ("/", "dev")
+    return path != STDIN and path.is_file() and not is_descriptor(path)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import glob
 import logging
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,8 @@ from pathlib import Path
 from biasfix.errors import BiasfixError
 from biasfix.reading.opening import STDIN
 from biasfix.reading.rows import SUFFIXES, suffix_of
+
+_HIDDEN = (".", "~$", "__MACOSX")
 
 
 @dataclass(frozen=True)
@@ -42,14 +45,20 @@ def _is_pattern(name: str) -> bool:
     return bool(re.search(r"[*?\[]", name))
 
 
+def _unreadable(error: OSError) -> None:
+    raise BiasfixError(f"{error.filename}: {error.strerror}; give folders that can be read")
+
+
 def _walk(folder: Path) -> list[Path]:
     """The files whose names tell their format, less hidden ones and Excel's lock files."""
-    shown = [
-        path
-        for path in folder.rglob("*")
-        if path.is_file()
-        and not any(part.startswith((".", "~$", "__MACOSX")) for part in path.relative_to(folder).parts)
-    ]
+    shown, seen = list[Path](), set[Path]()
+    for root, folders, files in os.walk(folder, onerror=_unreadable, followlinks=True):
+        if (real := Path(root).resolve()) in seen:  # a link back
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith(_HIDDEN))
+        shown += [path for name in files if not name.startswith(_HIDDEN) and (path := Path(root, name)).is_file()]
     known = [path for path in shown if suffix_of(path) in SUFFIXES]
     if known and (left := sorted({*shown} - {*known})):
         message = "%s: left out %d files of other kinds, such as %s; a pattern such as '*%s' reads them"

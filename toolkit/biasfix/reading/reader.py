@@ -9,7 +9,7 @@ from biasfix.errors import BiasfixError
 from biasfix.reading.csv_rows import csv_rows
 from biasfix.reading.documents import text_rows
 from biasfix.reading.encodings import encoding_of
-from biasfix.reading.fields import DEFAULT_FIELDS, is_misread_gbk, with_text
+from biasfix.reading.fields import DEFAULT_FIELDS, find_field, is_misread_gbk, with_text
 from biasfix.reading.json_rows import json_array, json_lines
 from biasfix.reading.opening import Opened, opened
 from biasfix.reading.rows import SUFFIXES, Format, Row, Source, suffix_of
@@ -67,7 +67,9 @@ def _streamed(
 ) -> Iterator[Row]:
     first = next(parts, "")
     parts = chain([first] if first else [], parts)
-    tabular = "text" not in wanted or source.separator is not None
+    headings = re.split("\t" if wanted == DEFAULT_FIELDS else "[\t,;|]", first)
+    headed = len(headings) > 1 and find_field([heading.strip('"\r\n') for heading in headings], wanted) is not None
+    tabular = "text" not in wanted or source.separator is not None or headed
     source.format = form or _guess(suffix, first, tabular)
     match source.format:
         case Format.JSONL:

@@ -76,6 +76,7 @@ class Row:
     lacks_field: bool = False
     share: float = 0.0  # about how much of the input has been read, from 0 to 1
     styles: dict[str, str] | None = None  # a sheet's number formats
+    links: dict[str, str] | None = None  # where a sheet's cells lead
     arrow: Any = None  # a Parquet row as a batch of one, whose types Python's values cannot all hold
 
     @property

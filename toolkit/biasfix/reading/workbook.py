@@ -32,6 +32,8 @@ class Oversized(Exception):
 class Survey:
     rows: int
     has_formulas: bool
+    has_links: bool
+    has_comments: bool
 
 
 class _Strings:
@@ -92,7 +94,7 @@ def workbook(file: IO[bytes], values: bool) -> Iterator[Any]:
 
 def survey(file: IO[bytes], source: Source) -> Survey:
     """Refuses a huge row without parsing it."""
-    most, formulas = 1, False
+    most, formulas, links = 1, False, False
     with ZipFile(file) as archive:
         if "[Content_Types].xml" not in archive.namelist() or "word/document.xml" in archive.namelist():
             raise BiasfixError(f"{source.name}: a zip or a document, not a workbook; unpack it, or save it as text")
@@ -105,10 +107,12 @@ def survey(file: IO[bytes], source: Source) -> Survey:
                         for start in (starts := _ROW.findall(block)):
                             number = int(start or number + 1)
                         formulas = formulas or bool(_FORMULA.search(block))
+                        links = links or b"hyperlink" in block
                         limit = _LARGEST_PART if _END.search(block) else limit  # links and merged cells follow
                         if (idle := 0 if starts else idle + len(block)) > limit:
                             raise too_long(place(source, number))
                 most = max(most, number)
             elif name.endswith((".xml", ".rels")) and "sharedstrings" not in name and part.file_size > _LARGEST_PART:
                 raise BiasfixError(f"{source.name}: its part {part.filename} is too large; save the sheet as CSV")
-    return Survey(most, formulas)
+        comments = any(re.search(r"comments?\d*\.xml$", name.lower()) for name in archive.namelist())
+    return Survey(most, formulas, links, comments)

@@ -13,8 +13,9 @@ from biasfix.errors import BiasfixError, first_line
 from biasfix.reading.fields import find_field, no_such_field
 from biasfix.reading.rows import Row, Source, place
 from biasfix.reading.stream import too_long
-from biasfix.reading.tables import HEADER_WITHIN, SURPLUS, set_header
+from biasfix.reading.tables import HEADER_WITHIN, is_header, set_header, surplus_of
 from biasfix.reading.workbook import Oversized, survey, workbook
+from biasfix.reading.xlsx_links import link_in, links_of
 
 warnings.filterwarnings("ignore", module="openpyxl")  # about charts and styles, which are not read
 
@@ -24,6 +25,7 @@ class _Line:
     number: int
     values: list[Any]
     styles: list[str | None]
+    links: list[str | None]  # those that formulas make
 
     @property
     def headings(self) -> list[str]:
@@ -39,21 +41,29 @@ def xlsx_rows(file: IO[bytes], source: Source, wanted: Sequence[str]) -> Iterato
                 return
             source.sheet, header = found
             formulas = stack.enter_context(workbook(file, values=False)) if surveyed.has_formulas else None
+            links = links_of(book[source.sheet]) if surveyed.has_links else {}
+            if surveyed.has_comments:
+                source.note("the comments on its cells are left out")
             for line in _lines(book[source.sheet], formulas and formulas[source.sheet], source):
                 if line.number > header:
-                    yield _row(source, line, min(1, line.number / surveyed.rows))
+                    yield _row(source, line, links, min(1, line.number / surveyed.rows))
     except BiasfixError:
         raise
     except Exception as error:  # the zip, the XML and openpyxl's own checks share no narrower class
         raise BiasfixError(f"{source.name}: not a sound xlsx file ({first_line(error)}); save it again") from error
 
 
-def _row(source: Source, line: _Line, share: float) -> Row:
+def _row(source: Source, line: _Line, links: dict[tuple[int, int], str], share: float) -> Row:
     row = Row(source, line.number, dict.fromkeys(source.header), share=share)
     row.fields.update(zip(source.header, line.values, strict=False))
     row.styles = {name: style for name, style in zip(source.header, line.styles, strict=False) if style}
+    row.links = {
+        name: link
+        for column, (name, made) in enumerate(zip(source.header, line.links, strict=False), 1)
+        if (link := made or links.get((line.number, column)))
+    }
     if surplus := line.values[len(source.header) :]:  # notes beside the table
-        row.fields[SURPLUS] = surplus
+        row.fields[surplus_of(source)] = surplus
     return row
 
 
@@ -65,10 +75,11 @@ def _sheet(book: Any, source: Source, wanted: Sequence[str]) -> tuple[str, int] 
             raise BiasfixError(f"{source.name}: no sheet {source.sheet!r}; give --sheet one of {', '.join(names)}")
         names = [chosen]
     tops = {name: top for name in names if (top := list(islice(_lines(book[name], None, source), HEADER_WITHIN)))}
+    shown = {name: [line.headings for line in top] for name, top in tops.items()}
     headers = {
         name: at
-        for name, top in tops.items()
-        if (at := [index for index, line in enumerate(top) if find_field(line.headings, wanted)])
+        for name, top in shown.items()
+        if (at := [index for index, cells in enumerate(top) if is_header(cells, top[:index], wanted)])
     }
     if not tops:
         return None
@@ -100,7 +111,7 @@ def _lines(sheet: Any, formulas: Any, source: Source) -> Iterator[_Line]:
         while values and values[-1] is None:
             values.pop()
         if any(value is not None and str(value).strip() for value in values):
-            yield _Line(number, values, [_style(cell) for cell in cells])
+            yield _Line(number, values, list(map(_style, cells)), [link_in(raw.value) for raw in written])
 
 
 def _value(cell: Any, written: Any) -> Any:

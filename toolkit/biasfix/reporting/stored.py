@@ -11,6 +11,8 @@ from biasfix.reading.cells import as_text, is_missing, verdict_of
 from biasfix.reading.fields import look_up
 from biasfix.reading.rows import DELIMITED, Row
 from biasfix.records import Edit, Span
+from biasfix.splitting.blocks import ALL_CODE
+from biasfix.splitting.pieces import pieces
 from biasfix.writing.columns import earlier_output
 from biasfix.writing.escapes import without_formula_guard
 from biasfix.writing.values import as_json
@@ -49,6 +51,11 @@ class Stored:
             edits = msgspec.convert(_listed(self.parts.get("rewrite", {}).get("edits")), list[Edit])
         except ValueError as error:
             raise _damaged(self.row, error) from error
+        if spans and not _cuts(text, spans[0]) and not _cuts(without_formula_guard(text), spans[0]):
+            added = tuple(self.prefix + part for part in ("bias", "rewrite", "origin"))
+            for name, other in self.row.fields.items():
+                if isinstance(other, str) and not name.startswith(added) and _cuts(other, spans[0]):
+                    raise BiasfixError(f"{self.row.place}: its offsets fit {name!r}; give the --field that the run had")
         if any(not 0 <= each.start <= each.end <= len(text) for each in [*spans, *edits]):  # type: ignore[attr-defined]
             raise BiasfixError(f"{self.row.place}: its offsets do not fit its text; give the --field that the run had")
         # A leading quote mark is the text's own if a span counts it.
@@ -77,6 +84,14 @@ def stored(row: Row, prefix: str) -> Stored:
     labels = list(map(as_text, labels)) if isinstance(labels, list) else as_text(labels).split()
     fix = as_text(parts.get("rewrite", {}).get("status"))
     return Stored(row, prefix, as_text(bias["status"]), as_text(bias.get("lang")), biased, score, labels, fix, parts)
+
+
+def _cuts(text: str, span: Span) -> bool:
+    """Whether the span is one of the text's sentences, as prose or as code."""
+    if span.end > len(text):
+        return False
+    found = (piece for within in ("", ALL_CODE) for piece in pieces(text, within))
+    return (span.start, span.end) == (0, len(text)) or any((p.start, p.end) == (span.start, span.end) for p in found)
 
 
 def _fits(text: str, spans: list[Span]) -> bool:

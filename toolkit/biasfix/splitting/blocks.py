@@ -7,10 +7,13 @@ ELEMENTS = (
     "a|abbr|b|bdi|bdo|big|cite|code|del|dfn|em|font|i|img|ins|kbd|mark|q|s|samp|small|span|strike|strong|sub|sup|time"
     "|tt|u|var|wbr"
 )
+_OTHERS = "div|p|meta|link|input|button|svg|path|iframe|table|t[dhr]|[ou]l|li|h[1-6]|section|form|video|source"
 _OPENER = regex.compile(
-    rf"""^[ \t>]*+(?:(?:[-*+]|\d{{1,9}}[.)])[ \t]++)?(?P<fence>`{{3,}}+(?![^`\n]*+`)|~{{3,}}+(?=[ \t]*+[\w+-]*+\s*?$))
-    |(?P<tag><!--|<(?:script|style|pre|textarea)(?=[\s>]|\Z))
-    |(?P<cut><(?:{ELEMENTS}|div|p|meta|link|input|button|svg|path|iframe)(?:\s++[\w:-]++(?:=(?:"[^"]*+"|'[^']*+'))?)*+\s*+\Z)
+    rf"""^[ \t>]*+(?:(?:[-*+]|\d{{1,9}}[.)])[ \t]++)?
+        (?P<fence>`{{3,}}+(?![^`\n]*+`)|~{{3,}}+(?=[ \t]*+[a-z0-9_+-]*+\s*?$))
+    |(?P<tag><!--|<(?:script|style|pre|textarea)(?=[\s>]|\Z)|<code(?=[\s>])(?![^\n]{{0,500}}?</code>))
+    |(?P<cut><(?:{ELEMENTS}|{_OTHERS}|[a-z][\w:-]*+(?=\s++[\w:-]++=["']))
+        (?:\s++[\w:-]++(?:=(?:"[^"]*+"|'[^']*+'))?)*+\s*+\Z)
     |`[^`\n]{{1,500}}`""",
     regex.VERBOSE | regex.IGNORECASE | regex.MULTILINE,
 )

@@ -17,7 +17,7 @@ Kind = Literal[
     "entity",
     "fixed",  # code or a placeholder that is read as part of its sentence
     "code",  # a block, which is read apart
-    "aside",  # an attribute's words, which are read apart
+    "aside",  # an attribute's words or a link's title, which are read apart
 ]
 
 
@@ -35,7 +35,7 @@ class Mark:
     kind: Kind
 
 
-_ANY = regex.compile(r"[<&`*_\[{|]|~~")
+_ANY = regex.compile(r"[<&`*_\[{|/\\$]|~~")
 _VALUE = r"""(?:"[^"]*+"|'[^']*+'|[^\s"'<>]++)"""
 _TOKEN = regex.compile(
     rf"""(?P<before>(?<!`)`{{1,3}}+)(?P<fixed>[^`\n]{{1,500}}|(?<=``)[^\n]{{1,200}}?)(?P<after>(?P=before))(?!`)
@@ -58,6 +58,18 @@ _EMPHASES = [
     for one, edge in (("*", r"\p{Latin}\d"), ("_", r"\p{L}\d@"), ("~", r"\p{Latin}\d"))
     for run in [f"[{one}]{{{times}}}" for times in ((2,) if one == "~" else (1, 2, 3))]
 ]
+_ADDRESS = regex.compile(r"""\s*+(?:<[^<>]*+>|(?:[!-~]++|(?=\S*[/#]|\S*\.[A-Za-z0-9])\S++)(?=\s++["'(]|\s*+$))""")
+_LITERAL = regex.compile(
+    r"""\[\[[^\[\]\n]{1,200}+\]\]|\[[\w -]{1,30}+\]  # a wiki's link, a reference, an emoticon
+    |(?<![\w$])\$(?!\s)[^$\n]{1,100}+(?<!\s)\$(?!\w)  # mathematics
+    |(?<![A-Za-z0-9_./\\~:-])(?:
+        (?:(?:~|\.\.?)/|/[A-Za-z0-9_.-]++/|[A-Z]:\\)[A-Za-z0-9_./\\-]{0,200}[A-Za-z0-9/]  # a path
+        |[A-Za-z0-9_-]++/[A-Za-z0-9_./-]{1,200}\.[a-z]{1,4}(?![A-Za-z])
+        |[A-Za-z0-9]++(?:_[A-Za-z0-9]++)++)  # a name in code""",
+    regex.VERBOSE,
+)
+_SEEN = ("alt", "title", "placeholder", "aria-label")  # attributes whose words reach a reader
+_PROSE = regex.compile(r"""\s*+=\s*+["'](?=[^=]*+$).*?(?:\w \w|\p{Han})""", regex.DOTALL)
 _CELLS = regex.compile(r"(?m)^[ \t]*+\|.*")
 _BLANK = "\ufffc"  # stands in for what is marked already
 
@@ -74,8 +86,9 @@ def marks(text: str, within: str = "") -> list[Mark]:
         if pattern is None:
             rest = LINK.sub(lambda link: "0" * len(link[0]), rest)
             continue
-        found += (new := [Mark(*pair.span(side), "hidden") for pair in pattern.finditer(rest) for side in (1, 2)])
+        found += (new := [mark for pair in pattern.finditer(rest) for mark in _pair(pair)])
         rest = _without(rest, new)
+    found += [Mark(*literal.span(), "fixed") for literal in _LITERAL.finditer(rest) if _BLANK not in literal[0]]
     for line in _CELLS.finditer(rest):
         found += [Mark(*bar.span(), "break") for bar in regex.finditer(r"(?<!\\)\|", rest, 0, *line.span())]
     found.sort(key=lambda mark: (mark.start, -mark.end))
@@ -86,6 +99,18 @@ def marks(text: str, within: str = "") -> list[Mark]:
     return outermost
 
 
+def _pair(pair: regex.Match[str]) -> Iterator[Mark]:
+    """What follows a link's address, or stands in its place, is judged."""
+    yield Mark(*pair.span(1), "hidden")
+    start, end = pair.span(2)
+    if pair[2].startswith("]("):
+        address = _ADDRESS.match(inside := pair[2][2:-1])
+        if inside[(skip := address.end() if address else 0) :].strip():
+            yield Mark(start, start + 2 + skip, "hidden")
+            yield Mark(start + 2 + skip, start := end - 1, "aside")
+    yield Mark(start, end, "hidden")
+
+
 def _token(token: regex.Match[str]) -> Iterator[Mark]:
     if token["tag"]:
         kind: Kind = "hidden" if _INLINE.fullmatch(token["name"] or "") else "break"
@@ -93,7 +118,8 @@ def _token(token: regex.Match[str]) -> Iterator[Mark]:
         for key, value, (_, end) in zip(
             token.captures("key"), token.captures("value"), token.spans("value"), strict=True
         ):
-            if key.lower() in ("alt", "title") and value.endswith(("'", '"')):  # a reader sees these too
+            seen = key.lower() in _SEEN or (key.lower() == "content" and _PROSE.match(value))
+            if seen and value.endswith(("'", '"')):
                 opening = end - len(value) + value.index(value[-1]) + 1
                 yield Mark(start, opening, kind)
                 yield Mark(opening, start := end - 1, "aside")

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from biasfix.errors import BiasfixError
-from biasfix.reading.opening import STDIN, zstd
+from biasfix.reading.opening import STDIN, is_descriptor, zstd
 from biasfix.reading.rows import COMPRESSIONS
 
 
@@ -39,7 +39,7 @@ def _identity(file: Path | int) -> tuple[int, int] | None:
 
 def is_stream(path: Path) -> bool:
     """A device or a named pipe."""
-    return path.exists() and not (path.is_file() or path.is_dir())
+    return is_descriptor(path) or (path.exists() and not (path.is_file() or path.is_dir()))
 
 
 class _Partial(io.BufferedWriter):
@@ -93,7 +93,8 @@ def destination(path: Path | None, inputs: list[Path]) -> Iterator[BinaryIO]:
         yield sys.stdout.buffer
         return
     if is_stream(path):
-        with path.open("wb") as stream, _packed(stream, path) as out:
+        spare_inputs([path], inputs)
+        with path.open("ab") as stream, _packed(stream, path) as out:
             yield out
         return
     named, path = path, path.resolve() if path.is_symlink() else path
@@ -101,6 +102,8 @@ def destination(path: Path | None, inputs: list[Path]) -> Iterator[BinaryIO]:
     partial = path.with_name(f"{path.name}.partial")
     check_output(partial, inputs)
     rows = _Partial(partial)
+    with suppress(OSError):
+        partial.chmod(stat.S_IMODE(path.stat().st_mode) | stat.S_IWUSR)  # a private file stays private
     try:
         with rows:
             with _packed(rows, named) as out:

@@ -83,7 +83,7 @@ class Outputs:
         self._targets, self._sources, self._wishes, self._labels = targets, sources, wishes, labels
         self._names, self._inputs = names, inputs
         self._merged = len(targets) < len(sources)
-        self._index, self._stack = -1, ExitStack()
+        self._index, self._stack, self._unlinked = -1, ExitStack(), False
         self._writer: Writer | Terminal | None = None
         self.for_people = targets == [Target(None, None)] and sys.stdout.isatty()
 
@@ -110,6 +110,9 @@ class Outputs:
             and not self._targets[self._index].form
         ):
             raise BiasfixError(f"{row.place}: its fields would be lost among plain lines; use --format jsonl")
+        if row.links and not self._unlinked and getattr(self._writer, "format", None) not in (None, Format.XLSX):
+            self._unlinked = True
+            row.source.note("its cells' hyperlinks are kept in xlsx output only")
         if shown:
             self._writer.write(row, record)
         return record

@@ -11,7 +11,7 @@ from simplejson import RawJSON
 from biasfix.errors import BiasfixError
 from biasfix.reading.fields import find_field
 from biasfix.reading.rows import DELIMITED, TABLES, Format, Row, Source
-from biasfix.reading.tables import SURPLUS
+from biasfix.reading.tables import surplus_of
 from biasfix.records import Record
 from biasfix.writing.columns import Columns
 from biasfix.writing.escapes import not_a_formula
@@ -48,7 +48,7 @@ class Table(Writer):
 
     def write(self, row: Row, record: Record) -> None:
         own = self._columns.own(row.fields, row.place)
-        surplus = own.pop(SURPLUS, []) if row.source.format in (*DELIMITED, Format.XLSX) else []
+        surplus = own.pop(surplus_of(row.source), []) if row.source.format in (*DELIMITED, Format.XLSX) else []
         if is_broken_line(row):
             surplus = [own.pop("raw")]
             if not (self._headed or self._known) and len(self._early) < _MOST_EARLY:
@@ -88,10 +88,14 @@ class Csv(Table):
         usual = "\t" if self.format is Format.TSV else ","
         self._delimiter = source.delimiter if source.format is self.format else usual
         self._source.bom |= source.format is Format.XLSX  # without it, Excel misreads UTF-8
+        self._warned = False
 
     def _line(self, row: Row | None, own: list[Any], added: list[Any], surplus: list[Any]) -> None:
         # The cells of a CSV file stay as they were; what is new to one must not become a formula.
         cell = as_cell if (row.source if row else self._first).format in DELIMITED else _guarded
+        if row and cell is as_cell and not self._warned and any(str(value).startswith("=") for value in own):
+            self._warned = True
+            row.source.note(f"line {row.number} has a cell that reads as a formula, and is kept; -o NAME.xlsx is safe")
         line = io.StringIO()
         csv.writer(line, delimiter=self._delimiter).writerow(
             [*map(cell, own), *map(_guarded, added), *map(cell, surplus)]

@@ -17,17 +17,19 @@ def _spelled(value: Any) -> str:
     return value.isoformat() if isinstance(value, date | time) else str(value)
 
 
-_ENCODER = simplejson.JSONEncoder(ensure_ascii=False, allow_nan=True, encoding=None, default=_spelled)  # type: ignore[arg-type]
+_OPTIONS: dict[str, Any] = {"ensure_ascii": False, "allow_nan": True, "encoding": None, "default": _spelled}
+_ENCODER, _STRICT = simplejson.JSONEncoder(**_OPTIONS), simplejson.JSONEncoder(**_OPTIONS, ignore_nan=True)
 
 
 def as_json(value: Any) -> str:
-    return _ENCODER.encode(value)
+    """JSON has no NaN or infinity, so one from another format becomes null."""
+    return _STRICT.encode(value)
 
 
 def as_cell(value: Any) -> str:
     if value is None or isinstance(value, str):
         return value or ""
-    return _spelled(value) if (spelled := as_json(value)).startswith('"') else spelled
+    return _spelled(value) if (spelled := _ENCODER.encode(value)).startswith('"') else spelled
 
 
 def whole(text: str) -> str:

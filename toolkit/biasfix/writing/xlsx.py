@@ -1,6 +1,7 @@
 """The table as an xlsx workbook, in which text is stored as text and so is never a formula."""
 
 import math
+import re
 import shutil
 import tempfile
 from datetime import date, datetime, time, timedelta
@@ -14,11 +15,13 @@ from simplejson import RawJSON
 
 from biasfix.errors import BiasfixError
 from biasfix.reading.rows import Format, Row, Source
+from biasfix.reading.xlsx_links import MOST_LINKS
 from biasfix.writing.columns import Columns
 from biasfix.writing.tables import Table
 from biasfix.writing.values import as_cell, whole
 
 _ROWS, _COLUMNS, _CHARACTERS, _DIGITS = 1_048_576, 16_384, 32_767, 15  # Excel's limits
+_LINK = re.compile(r"(?:https?://|mailto:).{1,2000}")
 _MOMENTS = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:mm:ss", timedelta: "[h]:mm:ss"}
 
 
@@ -52,6 +55,9 @@ class Xlsx(Table):
                 f"{where}: a sheet's cell holds {_CHARACTERS:,} characters; write .csv, .jsonl or .parquet"
             )
         styles = [(row.styles or {}).get(name) for name in self._names] if row else []
+        for name, link in ((row and row.links) or {}).items():
+            if name in self._names and _LINK.fullmatch(link) and self._sheet.hlink_count < MOST_LINKS:
+                self._sheet.write_url(self._row, self._names.index(name), link, string="")  # its value follows
         if row is None:
             self._sheet.freeze_panes(1, 0)
             self._sheet.set_column(0, len(values) - 1, 20)
