@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -45,7 +46,19 @@ def _open(path: Path) -> onnxruntime.InferenceSession:
     options.enable_mem_pattern = False  # a plan would be kept for every shape of input
     options.intra_op_num_threads = _threads()
     options.add_session_config_entry("session.force_spinning_stop", "1")  # several sessions share the cores
+    _share_memory()
+    options.add_session_config_entry("session.use_env_allocators", "1")
     return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+
+
+@cache
+def _share_memory() -> None:
+    """One arena for all sessions, which take turns. Each would otherwise grow its own to fit its largest batch."""
+    kind, where = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, onnxruntime.OrtMemType.DEFAULT
+    with suppress(RuntimeError):  # some releases refuse, if the program has registered its own
+        onnxruntime.create_and_register_allocator(
+            onnxruntime.OrtMemoryInfo("Cpu", kind, 0, where), onnxruntime.OrtArenaCfg({})
+        )
 
 
 def _threads() -> int:
