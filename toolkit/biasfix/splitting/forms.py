@@ -40,6 +40,10 @@ def simplified(text: str) -> str:
     return _convert(text, "tw2s") if is_traditional(text) else plain  # Taiwan writes 著 for 着
 
 
+def traditional(text: str) -> str:
+    return _convert(text, "s2tw")
+
+
 def for_experts(text: str) -> str:
     """Fold away case, script, width and spacing, so that none of them can change a verdict."""
     text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))

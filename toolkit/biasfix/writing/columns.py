@@ -45,6 +45,7 @@ class Wishes:
     rewriting: bool = False
     candidates: bool = False
     origin: bool = False
+    swapping: bool = False
 
 
 class Columns:
@@ -91,3 +92,28 @@ class Columns:
         values["bias"] |= {f"score_{label}": score for label, score in record.bias.label_scores.items()}
         values["bias"]["labels"] = " ".join(record.bias.labels)
         return [values[part].get(name) for part, name in self._written]
+
+
+class SwapColumns(Columns):
+    """`swap` adds the fields of a rewrite under its own name, and no verdict."""
+
+    def __init__(self, wishes: Wishes, table: bool) -> None:
+        self._name = f"{wishes.prefix}swap"
+        self.kinds, self.headings = [str] * len(_REWRITE), [f"{self._name}_{name}" for name in _REWRITE]
+        self._added = self.headings if table else [self._name]
+
+    def own(self, fields: dict[str, Any], where: str) -> dict[str, Any]:
+        """An earlier swap is refused like any other clash, since it may be the very text being swapped."""
+        if clash := [name for name in self._added if name in fields]:
+            raise BiasfixError(f"{where}: it already has a field {clash[0]!r}; rename the added fields with --prefix")
+        return dict(fields)
+
+    def nested(self, row: Row, record: Record) -> dict[str, Any]:
+        return self.own(row.fields, row.place) | {self._name: self._values(row, record)}
+
+    def _values(self, row: Row, record: Record) -> dict[str, Any]:
+        values = record.to_dict()["rewrite"]
+        return values | {"status": {"rewritten": "swapped", "failed": "error"}.get(values["status"], values["status"])}
+
+    def flat(self, row: Row, record: Record) -> list[Any]:
+        return list(map(self._values(row, record).get, _REWRITE))

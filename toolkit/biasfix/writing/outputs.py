@@ -14,7 +14,7 @@ from biasfix.reading.opening import STDIN
 from biasfix.reading.paths import Input
 from biasfix.reading.rows import COMPRESSIONS, SUFFIXES, TABLES, Format, Row, Source, suffix_of
 from biasfix.records import Record, Rewrite
-from biasfix.writing.columns import Columns, Wishes
+from biasfix.writing.columns import Columns, SwapColumns, Wishes
 from biasfix.writing.destination import check_output, destination, is_stream, spare_inputs
 from biasfix.writing.tables import Csv, Tsv
 from biasfix.writing.terminal import Terminal
@@ -150,7 +150,8 @@ class Outputs:
         if self._merged and not source.encoding.startswith("utf"):  # it might not hold the other files' text
             source = replace(source, encoding="utf-8", bom=source.format in TABLES)
         covered = self._sources if self._merged else [source]
-        columns = Columns(wishes, list(self._labels), form in TABLES)
+        table = form in TABLES
+        columns = SwapColumns(wishes, table) if wishes.swapping else Columns(wishes, list(self._labels), table)
         if form is Format.PARQUET:
             from biasfix.writing.parquet import Parquet
 

@@ -1,0 +1,1 @@
+"""Counterfactual copies of text: each word for one group is replaced by its partner."""

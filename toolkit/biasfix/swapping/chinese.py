@@ -1,0 +1,60 @@
+"""Swaps in a Chinese sentence. A word is replaced only from one of the segmenter's boundaries to another."""
+
+from collections.abc import Iterator
+from functools import cache
+from itertools import accumulate, pairwise
+
+import regex
+
+from biasfix.splitting.forms import is_traditional, simplified, traditional
+from biasfix.splitting.words import cutter
+from biasfix.swapping.words import FEMALE, MALE, Swap, listed, partners, tuples
+
+_LONGEST = 4  # characters in a listed word
+_SPOUSES = {"先生": "太太"}  # after 我 or 她的, it is a husband and not a title
+
+
+@cache
+def _partners() -> dict[str, tuple[str, int]]:
+    return partners(tuples("zh", "pairs"))
+
+
+@cache
+def _patterns() -> tuple[regex.Pattern[str], regex.Pattern[str]]:
+    fixed = regex.compile(r"(?<!\p{Han}(?=妈的))\L<phrases>", phrases=listed("zh", "fixed"))  # 我妈的 is no curse
+    return fixed, regex.compile(r"[男女]\p{Han}{0,3}?\L<endings>", endings=listed("zh", "endings"))
+
+
+def chinese_swaps(sentence: str) -> Iterator[Swap]:
+    plain = simplified(sentence)
+    plain = plain if len(plain) == len(sentence) else sentence
+    edges = [0, *accumulate(map(len, cutter().cut(plain, HMM=False)))]
+    ends, done = set(edges), 0
+    phrases = (phrase.span() for phrase in _patterns()[0].finditer(plain))
+    fixed = {place for span in phrases if ends.issuperset(span) for place in range(*span)}
+    for start, end in pairwise(edges):
+        if start < done or start in fixed:
+            continue
+        stops = (stop for stop in range(start + _LONGEST, start, -1) if stop in ends)
+        if stop := next((stop for stop in stops if plain[start:stop] in _partners()), None):
+            (new, group), done = _partners()[plain[start:stop]], stop
+            if plain[:start].endswith(("我", "你", "她", "我的", "你的", "她的")):
+                new = _SPOUSES.get(plain[start:stop], new)
+            yield Swap(start, stop, traditional(new) if is_traditional(sentence) else new, group)
+        elif _patterns()[1].fullmatch(plain, start, end):
+            yield Swap(start, start + 1, *_partners()[plain[start]])
+        else:
+            yield from _pronouns(plain, start, end)
+
+
+def _pronouns(plain: str, start: int, end: int) -> Iterator[Swap]:
+    """The segmenter takes phrases such as 他们 and 对他来说 for one word."""
+    word = plain[start:end]
+    personal = word in listed("zh", "personal")
+    if word == "他人" and plain[end : end + 1] in ("很", "挺", "真", "呢") and not plain[:start][-1:].isalpha():
+        personal = True  # 他人很好
+    for place, character in enumerate(word, start):
+        if character == "她":
+            yield Swap(place, place + 1, "他", FEMALE)
+        elif character == "他" and personal:
+            yield Swap(place, place + 1, "她", MALE)
