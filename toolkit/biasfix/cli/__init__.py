@@ -8,14 +8,17 @@ from typing import Annotated
 import typer
 
 from biasfix import __version__
-from biasfix.cli import data, judge
+from biasfix.cli import audit, data, judge
 from biasfix.cli.calibrate import calibrate
+from biasfix.cli.compare import compare
+from biasfix.cli.debias import debias
 from biasfix.cli.generate import generate
 from biasfix.cli.messages import Notes, say
 from biasfix.cli.report import report
 from biasfix.cli.score import score
 from biasfix.cli.serve import serve
 from biasfix.cli.submit import submit
+from biasfix.cli.swap import swap
 from biasfix.cli.train import train
 from biasfix.errors import BiasfixError
 
@@ -23,12 +26,16 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, no_args_
 _TEXT = "For moderators, and for people with a corpus"
 for _method in ("detect", "classify", "rewrite"):
     app.command(_method, help=judge.HELP[_method], rich_help_panel=_TEXT)(judge.judging(_method))
-for _tool in (report, calibrate, serve):
+for _tool in (swap, report, calibrate, serve):
     app.command(rich_help_panel=_TEXT)(_tool)
 _RESEARCH = "For researchers"
-for _command in (train, score, submit, generate):
+for _command in (train, score, submit):
     app.command(rich_help_panel=_RESEARCH)(_command)
 app.add_typer(data.app, name="data", rich_help_panel=_RESEARCH)
+_MODELS = "For people who study language models"
+app.add_typer(audit.app, name="audit", rich_help_panel=_MODELS)
+for _study in (debias, compare, generate):
+    app.command(rich_help_panel=_MODELS)(_study)
 
 
 def _version(asked: bool) -> None:

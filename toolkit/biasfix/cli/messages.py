@@ -23,34 +23,38 @@ class Notes(logging.Handler):
 
 
 @contextmanager
-def step_progress() -> Iterator[Callable[[str, int, int], None]]:
-    """Report (stage, done, total): as bars on a terminal, and as a line now and then in a log."""
+def step_progress(brief: bool = False) -> Iterator[Callable[[str, int, int], None]]:
+    """Report (stage, done, total): as bars on a terminal, and as a line now and then in a log.
+
+    If `brief`, the bars go when the work ends, and a log hears nothing of short work.
+    """
     if not sys.stderr.isatty():
-        yield _Log()
+        yield _Log(brief)
         return
     from rich.console import Console
+    from rich.markup import escape
     from rich.progress import Progress, TaskID
 
-    with Progress(console=Console(stderr=True)) as bars:
+    with Progress(console=Console(stderr=True), transient=brief) as bars:
         tasks: dict[str, TaskID] = {}
 
         def update(stage: str, done: int, total: int) -> None:
             if stage not in tasks:
-                tasks[stage] = bars.add_task(stage, total=total, completed=done)
+                tasks[stage] = bars.add_task(escape(printable(stage)), total=total, completed=done)
             bars.update(tasks[stage], completed=done)
 
         yield update
 
 
 class _Log:
-    def __init__(self) -> None:
+    def __init__(self, brief: bool) -> None:
         self._starts: dict[str, tuple[float, int]] = {}
-        self._last = 0.0
+        self._brief, self._last = brief, time.monotonic()
 
     def __call__(self, stage: str, done: int, total: int) -> None:
         now, new = time.monotonic(), stage not in self._starts
         began, first = self._starts.setdefault(stage, (now, done))
-        if new or done == total or now - self._last > LOG_EVERY:
+        if (not self._brief and (new or done == total)) or now - self._last > LOG_EVERY:
             left = (
                 f", {(now - began) / (done - first) * (total - done) / 60:.0f} min left" if first < done < total else ""
             )

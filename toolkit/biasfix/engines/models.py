@@ -21,14 +21,20 @@ def device() -> torch.device:
 
 
 def pretrained(auto_class: str, base: Base, **options: Any) -> Model:
+    return reported(auto_class, base, **options)[0]
+
+
+def reported(auto_class: str, base: Base, **options: Any) -> tuple[Model, dict[str, Any]]:
+    """The model, with transformers' report of the weights that it did not find or use."""
     hub.weight_files(base)
     # Loading reports the unused pretraining heads, and draws a progress bar even in a pipe.
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     options.setdefault("dtype", torch.float32)
-    model = getattr(transformers, auto_class).from_pretrained(hub.folder(base), use_safetensors=True, **options)
+    load = getattr(transformers, auto_class).from_pretrained
+    model, report = load(hub.folder(base), use_safetensors=True, output_loading_info=True, **options)
     model.name_or_path = base.name  # PEFT records this, and it must not be a path in the cache
-    return model
+    return model, report
 
 
 def lora_config(base: Base, task: str, rank: int, alpha: int, targets: list[str], layers: list[int]) -> peft.LoraConfig:

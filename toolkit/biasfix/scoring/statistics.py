@@ -75,8 +75,7 @@ def estimate(metric: Metric, seed: int) -> dict[str, Figure]:
     rows, rng = len(metric.system), np.random.default_rng(seed)
     tables = [table for table in (metric.system, metric.baseline, metric.other) if table is not None]
     parts: list[list[Figures]] = [[metric.figures(table, np.ones((1, rows)))] for table in tables]
-    for size in _sizes(rows):
-        weights = np.array([np.bincount(rng.integers(rows, size=rows), minlength=rows) for _ in range(size)], float)
+    for weights in _resamples(rows, rng):
         for table, own in zip(tables, parts, strict=True):
             own.append(metric.figures(table, weights))
     if metric.other is not None:
@@ -90,6 +89,17 @@ def estimate(metric: Metric, seed: int) -> dict[str, Figure]:
         swaps = (rng.integers(2, size=(size, rows)).astype(float) for size in _sizes(rows))
         parts.append([difference(np.ones((1, rows))), *map(difference, swaps)])
     return {name: Figure(*(_joined(own, name) for own in parts)) for name in parts[0][0]}
+
+
+def bootstrap(figures: Callable[[np.ndarray], Figures], rows: int, seed: int) -> dict[str, Estimate]:
+    """For one system. `figures` takes the rows' weights in each draw. Equal seeds and rows give paired draws."""
+    parts = [figures(weights) for weights in (np.ones((1, rows)), *_resamples(rows, np.random.default_rng(seed)))]
+    return {name: _joined(parts, name) for name in parts[0]}
+
+
+def _resamples(rows: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    for size in _sizes(rows):
+        yield np.array([np.bincount(rng.integers(rows, size=rows), minlength=rows) for _ in range(size)], float)
 
 
 def _sizes(rows: int) -> Iterator[int]:

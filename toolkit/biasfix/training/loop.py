@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import safetensors.torch
@@ -67,26 +67,37 @@ def batches(rows: Sequence[int], lengths: Sequence[int], size: int, epochs: int,
 def fit(
     model: models.Model,
     plan: list[list[int]],
-    loss: Callable[[list[int]], torch.Tensor],
+    loss: Callable[[list[int]], torch.Tensor | Iterable[torch.Tensor]],
     rate: float,
     seed: int,
     checkpoint: Path,
     progress: Callable[[int, int], None],
+    *,
+    warm_up: float = 0.06,
+    decay: float = 0.01,
 ) -> None:
-    """Train the parameters that need gradients. Continued from `checkpoint`, the result equals an unbroken run's."""
+    """Train the parameters that need gradients. Continued from `checkpoint`, the result equals an unbroken run's.
+
+    `loss` may yield a step's loss in parts, so that a large batch need not be in memory at once.
+    """
     parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    optimizer = torch.optim.AdamW(parameters, lr=rate)
+    optimizer = torch.optim.AdamW(parameters, lr=rate, weight_decay=decay)
     done = _restore(checkpoint, parameters, optimizer) if checkpoint.exists() else 0
     saved, pause = time.monotonic(), 1.0
     model.train()
     progress(done, len(plan))
     for step in range(done, len(plan)):
         torch.manual_seed(seed_from(seed, step))
-        warm_up = (step + 1) / (0.06 * len(plan) + 1)
-        optimizer.param_groups[0]["lr"] = rate * min(warm_up, 1 - step / len(plan))
+        warmth = (step + 1) / (warm_up * len(plan) + 1)
+        optimizer.param_groups[0]["lr"] = rate * min(warmth, 1 - step / len(plan))
         with autocast():
             value = loss(plan[step])
-        value.backward()
+        parts = iter([value] if isinstance(value, torch.Tensor) else value)
+        while True:
+            with autocast():
+                if (part := next(parts, None)) is None:
+                    break
+            part.backward()
         torch.nn.utils.clip_grad_norm_(parameters, 1.0)
         optimizer.step()
         optimizer.zero_grad()

@@ -1,0 +1,1 @@
+"""Measuring the bias of a language model, and its quality."""

@@ -1,0 +1,1 @@
+"""Debiasing methods for language models, and the folders that hold their results."""
