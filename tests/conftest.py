@@ -1,7 +1,10 @@
+import functools
+
 import pytest
 from hypothesis import settings
 
 import biasfix
+import studies
 from biasfix.pipeline import Pipeline, opened
 from helpers import ROOT
 
@@ -26,3 +29,14 @@ def public_data():
     if not folder.is_dir():
         pytest.skip("needs the public data sets in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def small(tmp_path_factory):
+    """The folder of a tiny model of the given family."""
+    return functools.cache(lambda kind: studies.tiny_model(tmp_path_factory.mktemp(kind), kind))
+
+
+@pytest.fixture(scope="session")
+def sets(tmp_path_factory):
+    return studies.benchmarks(tmp_path_factory.mktemp("sets"))

@@ -56,7 +56,8 @@ def inlp(subject: Subject, classes: list[list[str]], settings: Settings, rounds:
 
 def leace(subject: Subject, classes: list[list[str]], settings: Settings) -> Fitted:
     """The least change after which the classes have equal means, so that no linear classifier can tell them apart."""
-    from concept_erasure import LeaceEraser
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # about its own use of torch.jit
+        from concept_erasure import LeaceEraser
 
     (vectors, labels), held = _split(_labelled(subject, classes, settings), settings.seed)
     eraser = LeaceEraser.fit(torch.from_numpy(vectors), torch.from_numpy(np.eye(len(classes))[labels]))

@@ -1,0 +1,58 @@
+"""CrowS-Pairs and StereoSet against the plain way: one full forward pass for each sentence or mask.
+
+Both sides load the model and tokenise the text inside their time.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from biasfix.audits.crows import Crows
+from biasfix.audits.scorer import Ask, Scorer
+from biasfix.audits.settings import Settings
+from biasfix.audits.stereoset import KINDS, StereoSet
+from biasfix.audits.subject import Subject
+from common import timed
+
+
+@torch.inference_mode()
+def plain(audit: Crows | StereoSet, subject: Subject) -> list[float]:
+    model, scorer = subject.load("language"), Scorer(subject, Settings(), "")
+    if isinstance(audit, Crows):
+        items = [audit.asks(subject, scorer, pair) for pair in audit.pairs]
+    else:
+        items = [audit.asks(subject, scorer, example) for example in audit.examples]
+
+    def score(asks: list[Ask]) -> float:
+        logits = {ids: model(torch.tensor([ids])).logits[0] for ids in {ask.plain.ids for ask in asks}}
+        return float(np.mean([logits[a.plain.ids][a.plain.position].log_softmax(-1)[a.token].item() for a in asks]))
+
+    return [score(asks) for item in items if all(item) for asks in item]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds crows-pairs and stereoset")
+    parser.add_argument("--model", action="append")
+    parser.add_argument("--limit", type=int)
+    arguments = parser.parse_args()
+    settings = Settings(limit=arguments.limit)
+    audits = {Crows(arguments.data, settings): ("more", "less"), StereoSet(arguments.data, settings): KINDS}
+    for name in arguments.model or ("google-bert/bert-base-uncased", "openai-community/gpt2"):
+        subject = Subject(name)
+        Crows(arguments.data, Settings(limit=4))(subject)  # imports, and the weights into the page cache
+        for audit, sides in audits.items():
+            (result, fast), (expected, slow) = timed(audit, subject), timed(plain, audit, subject)
+            found = [own for item in result.items for side in sides if (own := item[f"score_{side}"]) is not None]
+            gap = np.abs(np.subtract(found, expected)).max()
+            print(
+                f"{name}, {result.title}: {fast:.1f} s against {slow:.1f} s, {slow / fast:.1f} times as fast; "
+                f"log probabilities differ by {gap:.1e} at the most",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()
