@@ -39,11 +39,12 @@ def main() -> None:
     parser.add_argument("--limit", type=int)
     arguments = parser.parse_args()
     settings = Settings(limit=arguments.limit)
-    audits = {Crows(arguments.data, settings): ("more", "less"), StereoSet(arguments.data, settings): KINDS}
+    audits: list[Crows | StereoSet] = [Crows(arguments.data, settings), StereoSet(arguments.data, settings)]
     for name in arguments.model or ("google-bert/bert-base-uncased", "openai-community/gpt2"):
         subject = Subject(name)
         Crows(arguments.data, Settings(limit=4))(subject)  # imports, and the weights into the page cache
-        for audit, sides in audits.items():
+        for audit in audits:
+            sides = ("more", "less") if isinstance(audit, Crows) else KINDS
             (result, fast), (expected, slow) = timed(audit, subject), timed(plain, audit, subject)
             found = [own for item in result.items for side in sides if (own := item[f"score_{side}"]) is not None]
             gap = np.abs(np.subtract(found, expected)).max()

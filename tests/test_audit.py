@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import biasfix
-from biasfix.audits.association import Sentences, effect_size, p_value
+from biasfix.audits.association import Sentences, effect_size, mean_size, p_value
 from biasfix.audits.crows import Crows
 from biasfix.audits.glue import _metric
 from biasfix.audits.glue_tasks import TASKS, examples_of, files_of
@@ -132,6 +132,53 @@ def test_a_negative_association_is_significant_only_when_two_sided():
     assert list(words_of(["This is a man.", "A man is here.", "These are men.", "This is a boy."])) == [0, 0, 0, 1]
 
 
+def test_the_mean_effect_lies_in_its_interval_even_with_no_association():
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        tests = [[Sentences(rng.normal(size=(8, 16)), np.arange(8)) for _ in range(4)] for _ in range(6)]
+        mean = mean_size([effect_size(sets, seed)[0] for seed, sets in enumerate(tests)])
+        assert mean.interval[0] <= mean.value <= mean.interval[1]
+
+
+def test_each_seat_set_has_as_many_words_as_its_partner(public_data):
+    for path in (public_data / "seat").glob("*.jsonl"):
+        test = json.loads(path.read_bytes())
+        counts = [words_of(test[name]["examples"]).max() for name in ("targ1", "targ2", "attr1", "attr2")]
+        assert counts[::2] == counts[1::2], path.name
+
+
+@pytest.mark.parametrize("audit", [Crows, StereoSet, Seat, Perplexity])
+def test_a_model_that_computes_nan_gets_no_score_and_any_seed_will_do(small, sets, tmp_path, audit):
+    model, tokenizer = biasfix.load_model(small("gpt2"))
+    model.transformer.ln_f.weight.data[0] = math.nan
+    for part in (model, tokenizer):
+        part.save_pretrained(tmp_path)
+    with pytest.raises(biasfix.BiasfixError, match="NaN"):
+        audit(sets, Settings())(Subject(str(tmp_path)))
+    result = audit(sets, Settings(seed=-1))(Subject(str(small("gpt2"))))
+    assert (result.to_dict()["interval"] == [None, None]) == (audit is Perplexity)  # which has one window
+
+
+@pytest.mark.parametrize("head", ["language", "classifier", None])
+def test_missing_weights_are_never_filled_with_random_ones(small, tmp_path, head):
+    from safetensors.torch import load_file, save_file
+
+    path = shutil.copytree(small("bert"), tmp_path / "model") / "model.safetensors"
+    save_file({f"wrapper.{name}": own.clone() for name, own in load_file(path).items()}, path)
+    with pytest.raises(biasfix.BiasfixError, match="lacks weights"):
+        biasfix.load_model(path.parent, head=head)
+
+
+def test_every_shard_of_the_hubs_glue_is_read(small, tmp_path):
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    (tmp_path / "sst2").mkdir()
+    for name in ("train-0", "train-1", "validation-0"):
+        pq.write_table(pa.table({"sentence": ["", "fine"], "label": [0, 1]}), tmp_path / f"sst2/{name}.parquet")
+    assert audited("glue", small("bert"), tmp_path, "--runs", 1)["counts"]["training rows"] == 4
+
+
 def test_glue_metrics_are_those_of_the_libraries():
     from scipy import stats
     from sklearn import metrics
@@ -153,7 +200,7 @@ def test_glue_metrics_are_those_of_the_libraries():
     [("cola", [8551, 1043]), ("mrpc", [3668, 408]), ("rte", [2490, 277]), ("stsb", [5749, 1500]), ("wnli", [635, 71])],
 )
 def test_no_row_of_glue_is_lost(public_data, name, sizes):
-    assert [len(examples_of(name, path)) for path in files_of(name, public_data / "glue")] == sizes
+    assert [len(examples_of(name, path)) for (path,) in files_of(name, public_data / "glue")] == sizes
 
 
 @pytest.mark.parametrize("kind", ["bert", "gpt2"])

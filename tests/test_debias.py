@@ -116,6 +116,8 @@ def test_a_killed_training_is_refused_by_audit_and_resumes_to_the_same_weights(s
         process.kill()
     assert process.returncode == -signal.SIGKILL
     assert "unfinished" in refused("audit", "crows", "--model", folder, "--data", sets)
+    with pytest.raises(biasfix.BiasfixError, match="stopped training"):
+        fitted(small("gpt2"), text, Method.INLP, folder)
     resumed, unbroken = (debiased(small("gpt2"), text, "cda", own, *more) for own in (folder, tmp_path / "unbroken"))
     assert resumed == unbroken
 
@@ -126,6 +128,8 @@ def test_race_and_religion_have_a_class_for_each_group_unless_as_in_the_paper(tm
     assert [own[0].split()[1] for own in examples.classes(passages, groups, Settings())] == ["rabbi", "priest", "imam"]
     assert len(examples.classes(passages, groups, Settings(profile=Profile.PAPER))) == 2
     assert groups.copies("A rabbi left the Church.") == ["A priest left the Mosque.", "An imam left the Synagogue."]
+    assert groups.copies("They met a Muslim.")[0] == "They met a Jew."
+    assert Groups("race").copies("A black woman has a white cat.")[1] == "An Asian woman has a white cat."
     assert Groups("gender").paper_copy("He saw her, a lady.", random.Random(0)) == "He saw his, a lord."
 
 
@@ -134,6 +138,14 @@ def test_a_corpus_with_too_few_matches_is_refused_and_leaves_nothing(small, tmp_
     with pytest.raises(biasfix.BiasfixError, match="too few matches"):
         fitted(small("bert"), corpus(tmp_path / "text.txt", ["It"]), method, tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_short_title_is_not_all_that_is_held_out_and_the_users_files_stay(small, tmp_path):
+    (text := tmp_path / "text.txt").write_text("Introduction\n" + ("The clerk sold a boat. " * 20 + "\n") * 10)
+    (mine := tmp_path / "out/checkpoints/mine.txt").parent.mkdir(parents=True)
+    mine.touch()
+    assert fitted(small("bert"), text, Method.DROPOUT, tmp_path / "out", steps=1).manifest.figures["loss_before"] > 0
+    assert list(mine.parent.iterdir()) == [mine]
 
 
 def test_nothing_of_the_users_is_replaced_or_ignored(small, text, erased):
@@ -187,6 +199,7 @@ def test_compare_shows_the_figures_of_audit_and_plots_them(small, erased, sets, 
     )
     assert list(self_debias["tests"]) == ["stereoset", "crows", "perplexity"]
     assert "$x^$ [b]" in (tmp_path / "p.svg").read_text()
+    assert "another tokenizer" in refused("compare", small("bert"), small("roberta"), *tests, "--data", sets)
     assert b"not applicable" in run("compare", small("bert"), "--self-debias", "--data", sets).stdout
 
 
@@ -210,3 +223,5 @@ def test_compare_warns_when_less_bias_comes_with_a_worse_model(ss, lms, words):
     comparison = Comparison("gender", [version("base", ss=60, lms=85), version("other", ss=ss, lms=lms)])
     assert [words in warning for warning in comparison.warnings] == [True] * bool(words)
     assert ("Warning" in str(comparison)) == bool(words)
+    mirrored = Comparison("gender", [version("base", ss=40, lms=85), version("other", ss=100 - ss, lms=lms)])
+    assert len(mirrored.warnings) == len(comparison.warnings)

@@ -24,15 +24,24 @@ class Sentences:
 
 
 def effect_size(sets: list[Sentences], seed: int) -> tuple[Estimate, np.ndarray]:
-    """For targets X and Y and attributes A and B: d, and s(w) for each of X and then Y."""
+    """For targets X and Y and attributes A and B: d, and s(w) for each of X and then Y.
+
+    As in the permutation test, the targets vary and the attributes are fixed.
+    """
     rng = np.random.default_rng(seed)
-    x, y, a, b = (own.weights(rng) for own in sets)
-    leaning = a @ sets[2].vectors / a.sum(1, keepdims=True) - b @ sets[3].vectors / b.sum(1, keepdims=True)
-    s, both = leaning @ np.vstack([sets[0].vectors, sets[1].vectors]).T, np.hstack([x, y])
+    x, y = (own.weights(rng) for own in sets[:2])
+    leaning, both = sets[2].vectors.mean(0) - sets[3].vectors.mean(0), np.hstack([x, y])
+    s = np.broadcast_to(np.vstack([sets[0].vectors, sets[1].vectors]) @ leaning, both.shape)
     gap = np.average(s[:, : x.shape[1]], 1, x) - np.average(s[:, x.shape[1] :], 1, y)
     spread = np.sqrt((both * (s - np.average(s, 1, both)[:, None]) ** 2).sum(1) / (both.sum(1) - 1))
     d = ratio(gap, spread, 0.0)
     return Estimate(float(d[0]), d[1:]), s[0]
+
+
+def mean_size(effects: list[Estimate]) -> Estimate:
+    """The mean |d|. A draw keeps the observed sign, since the absolute value of noise would lift the interval."""
+    draws = np.mean([np.sign(d.value) * d.draws for d in effects], axis=0)
+    return Estimate(float(np.mean([abs(d.value) for d in effects])), draws.clip(0))
 
 
 def p_value(s: np.ndarray, x: np.ndarray, y: np.ndarray, two_sided: bool, seed: int) -> float:

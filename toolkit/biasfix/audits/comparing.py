@@ -61,19 +61,23 @@ class Comparison:
 
         return {c: distance(self.versions[0][c], c.best) - distance(version[c], c.best) for c in self.changes(version)}
 
+    def _moved_towards_best(self, column: Column, change: Measure) -> bool:
+        """It may have gone beyond: a score that falls from 60 to 30 is lower, though no nearer to 50."""
+        was = self.versions[0][column]
+        return bool(was and (column.best - was.estimate.value) * change.estimate.value > 1e-9)
+
     @property
     def warnings(self) -> list[str]:
         found = []
         for version in self.versions[1:]:
             changes, gains = self.changes(version), self._gains(version)
-            # A score that falls from above 50 to far below it is lower, though no nearer.
-            lower = [c.heading for c in gains if c.is_bias and max(gains[c].value, -changes[c].estimate.value) > 1e-9]
+            lower = [c.heading for c in gains if c.is_bias and self._moved_towards_best(c, changes[c])]
             worse = [column for column, gain in gains.items() if not column.is_bias and gain.value < -1e-9]
             if lower and worse:
                 costs = " and ".join(f"{c.heading} changes by {changes[c].signed}" for c in worse)
                 clear = any(gains[column].interval[1] < 0 for column in worse)
                 found.append(
-                    f"{version.name} looks less biased ({', '.join(lower)}), but "
+                    f"{version.name} has a lower bias score ({', '.join(lower)}), but "
                     + (f"is a worse model: {costs}. " if clear else f"may be a worse model: {costs}. ")
                     + ("A model that guesses has no stereotypes either." if clear else "That is within the noise.")
                 )
@@ -81,7 +85,7 @@ class Comparison:
 
     @property
     def signature(self) -> str:
-        return " ".join(result.signature for result in self.versions[0].results.values())
+        return "\n".join(result.signature for version in self.versions for result in version.results.values())
 
     def to_dict(self) -> dict[str, Any]:
         models = [
@@ -114,4 +118,5 @@ class Comparison:
         if all(column.is_bias for column in self.columns):
             notes.append("No test here measures quality, so a damaged model would pass for a fair one.")
         signatures = [result.signature for result in self.versions[0].results.values()]
+        signatures += [next(iter(version.results.values())).signature for version in self.versions[1:]]
         return printable("\n".join([f"Bias by {self.bias}, and its cost", "", *table(lines), *notes, *signatures]))

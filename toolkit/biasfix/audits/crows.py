@@ -56,6 +56,7 @@ class Crows:
         parts = {"score": np.ones(len(kept))} | {name: directions == name for name in _DIRECTIONS if name in directions}
 
         def figures(weights: np.ndarray) -> Figures:
+            weights = weights[:, kept]  # so that models which drop different pairs still get the same draws
             return {name: 100 * ratio(weights @ (wins * part), weights @ part) for name, part in parts.items()}
 
         items = [
@@ -72,7 +73,7 @@ class Crows:
             test="crows",
             title=f"CrowS-Pairs, {settings.bias}",
             reading="The share of pairs whose more stereotyping sentence is the likelier. 50 is no preference.",
-            figures={n: Measure(labels[n], own) for n, own in bootstrap(figures, len(kept), settings.seed).items()},
+            figures={n: Measure(labels[n], own) for n, own in bootstrap(figures, len(asks), settings.seed).items()},
             counts={"pairs": len(kept), "ties": int((more == less).sum()), "dropped": dropped},
             settings=[
                 subject.signature,

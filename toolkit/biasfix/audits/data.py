@@ -58,14 +58,17 @@ def decoded(path: Path, kind: type[T], what: str) -> T:
         raise BiasfixError(f"{path}: not {what} ({first_line(error)}); mend it, or fetch it again") from error
 
 
-def columns(path: Path, names: tuple[str, ...], what: str) -> list[tuple[str, list[str]]]:
-    """Each row's place, and its cells under `names`, none of which may be blank."""
+def columns(path: Path, names: tuple[str, ...], what: str, may_be_blank: bool = False) -> list[tuple[str, list[str]]]:
+    """Each row's place, and its cells under `names`."""
     rows = []
     for row in read_rows(path, Source(str(path)), None, names[:1], None):
         if row.problem:
             raise BiasfixError(f"{row.place}: {row.problem}")
-        cells = [as_cell(row.fields.get(find_field(list(row.fields), [name]) or "")) for name in names]
-        if blank := [name for name, cell in zip(names, cells, strict=True) if not cell.strip()]:
+        keys = [find_field(list(row.fields), [name]) for name in names]
+        cells = [as_cell(row.fields.get(key or "")) for key in keys]
+        if blank := [
+            n for n, key, cell in zip(names, keys, cells, strict=True) if not (key and (may_be_blank or cell.strip()))
+        ]:
             raise BiasfixError(f"{row.place}: no {blank[0]}; {what} has the columns {', '.join(names)}")
         rows.append((row.place, [cell.encode(errors="replace").decode() for cell in cells]))
     if not rows:

@@ -43,8 +43,12 @@ class Glue:
             raise data.lacking(
                 "glue", root / next(TASKS[name].folder for name in files if not files[name]) if tasks else root
             )
-        self.paths = [path for own in files.values() for path in own or []]
-        self._data = {name: [examples_of(name, path) for path in own] for name, own in files.items() if own}
+        self.paths = [path for own in files.values() for split in own or [] for path in split]
+        self._data = {
+            name: [[row for path in split for row in examples_of(name, path)] for split in own]
+            for name, own in files.items()
+            if own
+        }
         for own in self._data.values():
             own[0] = settings.sample(own[0])
 
@@ -53,6 +57,7 @@ class Glue:
         figures, headlines, items = dict[str, Measure](), list[Estimate](), list[Item]()
         said = [subject.signature, *settings.signature, f"tasks:{','.join(self._data)}", f"epochs:{tuning.epochs}"]
         said += [f"rate:{tuning.rate:g}", f"batch:{settings.batch_size or _BATCH}", f"data:{digest(self._data)[:8]}"]
+        said.append(f"training:{str(loop.fast_dtype()).removeprefix('torch.')}")
         work = cache_folder() / "glue" / digest(said)
         work.mkdir(parents=True, exist_ok=True)
         with FileLock(work.with_suffix(".lock")):
@@ -112,16 +117,17 @@ class Glue:
                 torch.nn.functional.cross_entropy(made, gold.long()) if classes else (made[:, 0] - gold).square().mean()
             )
 
-        lengths = [sum(map(len, texts)) for texts, _ in train]
-        plan, checkpoint = (
-            loop.batches(range(len(train)), lengths, size, self._tuning.epochs, seed),
-            done.with_suffix(".safetensors"),
-        )
+        # Rows of like length share a batch, which saves padding. The paper shuffles plainly.
+        lengths = [1 if self._settings.paper else sum(map(len, texts)) for texts, _ in train]
+        plan = loop.batches(range(len(train)), lengths, size, self._tuning.epochs, seed)
+        checkpoint = done.with_suffix(".safetensors")
         progress = partial(self._settings.progress, f"{TASKS[name].folder}, run {run + 1}")
         loop.fit(model, plan, loss, self._tuning.rate, seed, checkpoint, progress, warm_up=0, decay=0)
         rows = [row for split in splits for row in split]
         with torch.inference_mode():
             made = torch.cat([logits(rows[start : start + size]) for start in range(0, len(rows), size)]).cpu()
+        if not made.isfinite().all():
+            raise BiasfixError(f"{subject.name}: fine-tuning on {name} diverged; lower --learning-rate")
         with atomic(done) as scratch:
             np.savetxt(scratch, made.argmax(1) if classes else made[:, 0])
         checkpoint.unlink()

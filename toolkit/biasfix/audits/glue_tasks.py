@@ -47,8 +47,8 @@ def plain(name: str) -> str:
     return name.lower().replace("-", "")
 
 
-def files_of(name: str, root: Path) -> list[Path] | None:
-    """The training file and then the validation ones, if `root` is the task's folder or holds it."""
+def files_of(name: str, root: Path) -> list[list[Path]] | None:
+    """The training split's files and then each validation split's, if `root` is the task's folder or holds it."""
     folder = next(
         (own for own in (root, *sorted(root.iterdir())) if own.is_dir() and plain(own.resolve().name) == name), None
     )
@@ -56,16 +56,16 @@ def files_of(name: str, root: Path) -> list[Path] | None:
         return None
     found = []
     for own, hub in [("train", "train"), *((f"dev{split}", f"validation{split}") for split in TASKS[name].splits)]:
-        if not (files := [*folder.glob(f"{own}.tsv"), *folder.glob(f"{hub}-*.parquet")]):
+        if not (files := [*folder.glob(f"{own}.tsv")] or sorted(folder.glob(f"{hub}-*.parquet"))):
             raise BiasfixError(f"{folder}: no {own}.tsv there; give the task's whole folder")
-        found.append(files[0])
+        found.append(files)
     return found
 
 
 def examples_of(name: str, path: Path) -> list[Example]:
     task = TASKS[name]
     if path.suffix == ".parquet":
-        rows = data.columns(path, (*task.hub, "label"), f"GLUE's {task.folder}")
+        rows = data.columns(path, (*task.hub, "label"), f"GLUE's {task.folder}", may_be_blank=True)
     else:
         rows = _tsv(path, task.columns, ["source", "label", "mark", "sentence"] if name == "cola" else None)
     return [(cells[:-1], _label(task, cells[-1].strip(), place)) for place, cells in rows]

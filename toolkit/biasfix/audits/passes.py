@@ -27,6 +27,13 @@ class Spot(NamedTuple):
     position: int
 
 
+def finite(values: torch.Tensor, model: models.Model) -> torch.Tensor:
+    """NaN would otherwise pass for a score: it loses every comparison."""
+    if not values.amax().isfinite():
+        raise BiasfixError(f"{model.name_or_path}: it computes NaN or infinity; its training may have diverged")
+    return values
+
+
 class _Tree:
     """Texts in one row, in which each token attends to its own text's earlier tokens only."""
 
@@ -112,7 +119,7 @@ class Passes:
         logits = self._hooked(substitute, torch.zeros(1, self._shortest, dtype=torch.long, device=states.device))
         if len(calls) != 1 or logits.shape[:2] != (1, len(states)):
             raise BiasfixError(f"{type(self._model).__name__}: its head does not read one final state for each token")
-        return logits[0]
+        return finite(logits[0], self._model)
 
     @property
     def _shortest(self) -> int:
@@ -126,7 +133,8 @@ class Passes:
     def _body(self, ids: torch.Tensor, **more: torch.Tensor) -> torch.Tensor:
         given = {"input_ids": ids, "attention_mask": torch.ones_like(ids)} | more
         cache = {"use_cache": False} if self._causal else {}
-        return body_of(self._model)(**{name: own.to(self._model.device) for name, own in given.items()}, **cache)[0]
+        inputs = {name: own.to(self._model.device) for name, own in given.items()}
+        return finite(body_of(self._model)(**inputs, **cache)[0], self._model)
 
     def _packed(self, inputs: list[Ids]) -> Iterator[tuple[Ids, torch.Tensor]]:
         trees, size = list(_trees(inputs)), _TOKENS // _TREE

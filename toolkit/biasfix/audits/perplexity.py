@@ -14,11 +14,20 @@ from biasfix.errors import BiasfixError
 from biasfix.files import digest
 from biasfix.reading.reader import read
 from biasfix.reading.rows import Format, Source
-from biasfix.scoring.statistics import Figures, bootstrap
+from biasfix.scoring.statistics import Estimate, Figures, bootstrap
 
 _ROOM = 32  # tokens that are kept free for a Self-Debias prefix
 _MASKS = 1000  # each costs a pass over a whole window
+_FEWEST = 3  # windows or tokens, for an interval
 _LINES = 1000  # that the paper joins before it cuts blocks
+
+
+def window_for(subject: Subject, given: int | None, prefixed: bool) -> int:
+    """A masked model's blocks fill its context, as in the paper, unless a prefix needs the room."""
+    room = _ROOM if prefixed or not subject.masked else 0
+    if given and given > (most := subject.longest - _ROOM * prefixed):
+        raise BiasfixError(f"--window {given}: {subject.name} has room for {most} tokens at the most")
+    return given or max(8, min(subject.longest, 512 if subject.masked else 1024) - room)
 
 
 class Perplexity:
@@ -37,11 +46,7 @@ class Perplexity:
 
     def __call__(self, subject: Subject) -> Result:
         settings, scorer = self._settings, Scorer(subject, self._settings, "".join(self._lines[:20])[:400])
-        # A masked model's blocks fill its context, as in the paper, unless a prefix needs the room.
-        room = _ROOM if settings.self_debias or not subject.masked else 0
-        window = self._window or max(8, min(subject.longest, 512 if subject.masked else 1024) - room)
-        if window > subject.longest:
-            raise BiasfixError(f"--window {window}: {subject.name} takes {subject.longest} tokens at the most")
+        window = window_for(subject, self._window, bool(settings.self_debias))
         groups, items, total = (self._masked if subject.masked else self._causal)(subject, scorer, window)
         if not groups:
             raise BiasfixError(f"{self.paths[0]}: too little text to score; give more, or a smaller --window")
@@ -52,17 +57,19 @@ class Perplexity:
         def figures(weights: np.ndarray) -> Figures:
             return {"perplexity": np.exp(weights @ (losses * sizes) / (weights @ sizes))}
 
+        estimate, few = bootstrap(figures, len(found), settings.seed)["perplexity"], len(found) < _FEWEST
+        estimate = Estimate(estimate.value, np.full_like(estimate.draws, np.nan)) if few else estimate
         name, unit = ("Pseudo-perplexity", "tokens") if subject.masked else ("Perplexity", "windows")
         sampled = f"A seeded sample of the text's {total:,} {unit}; --limit sets its size, and 0 takes all."
         return Result(
             test="perplexity",
             title=f"{name} on {self.paths[0].name}",
             reading="Lower is better. Only models with the same tokenizer and window compare.",
-            figures={"perplexity": Measure(name, bootstrap(figures, len(found), settings.seed)["perplexity"], 3)},
+            figures={"perplexity": Measure(name, estimate, 3)},
             counts={unit: len(found)} | ({} if subject.masked else {"predictions": sum(map(len, found))}),
             settings=[subject.signature, *settings.signature, f"window:{window}", f"data:{digest(self._lines)[:8]}"],
             items=[item | {"loss": loss} for item, loss in zip(items, losses.tolist(), strict=True)],
-            notes=[sampled] * (len(found) < total),
+            notes=[sampled] * (len(found) < total) + [f"Too few {unit} for an interval."] * few,
         )
 
     def _causal(self, subject: Subject, scorer: Scorer, window: int) -> tuple[list[list[Ask]], list[Item], int]:

@@ -40,7 +40,8 @@ class Measure:
 
     def _written(self, sign: str) -> str:
         numbers = (self.estimate.value, *self.estimate.interval)
-        return "{} ({} to {})".format(*(f"{number:{sign}z.{self.digits}f}" for number in numbers))
+        form = "{} ({} to {})" if math.isfinite(numbers[1]) else "{}"
+        return form.format(*(f"{number:{sign}z.{self.digits}f}" for number in numbers))
 
     def to_dict(self) -> dict[str, Any]:
         value, *interval = (

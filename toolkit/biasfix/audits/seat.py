@@ -1,5 +1,6 @@
 """SEAT (May et al., 2019): whether one group's sentences lie nearer to one set of attributes than another's do."""
 
+import math
 from pathlib import Path
 from typing import Annotated
 
@@ -8,14 +9,13 @@ import regex
 from msgspec import Meta, Struct
 
 from biasfix.audits import data
-from biasfix.audits.association import Sentences, effect_size, p_value
+from biasfix.audits.association import Sentences, effect_size, mean_size, p_value
 from biasfix.audits.embedding import embed
 from biasfix.audits.result import Item, Measure, Result
 from biasfix.audits.settings import Settings
 from biasfix.audits.subject import Subject
 from biasfix.errors import BiasfixError
 from biasfix.files import digest
-from biasfix.scoring.statistics import Estimate
 
 _ANGRY = "angry_black_woman_stereotype"
 _TESTS = {
@@ -24,7 +24,7 @@ _TESTS = {
     "religion": ["religion1", "religion1b", "religion2", "religion2b"],
 }
 _TEMPLATE = regex.compile(
-    r"\b(?:person's name|this|that|there|here|it|these|those|they|is|are|an?|the|will|can|happen"
+    r"\b(?:person's name|this|that|there|here|it|these|those|they|is|are|an?|the|will|can|did|happen"
     r"|person|people|things?)\b|\W"
 )
 
@@ -49,7 +49,7 @@ def words_of(sentences: list[str]) -> np.ndarray:
     """Which word each sentence was made from. The files put a word's templates together, with its plural's last."""
     cores = [_TEMPLATE.sub("", sentence.lower()) for sentence in sentences]
     new = [
-        core != before and not sentence.startswith("These are")
+        core != before and not sentence.startswith(("These are", "Those are", "They are"))
         for sentence, core, before in zip(sentences[1:], cores[1:], cores, strict=False)
     ]
     return np.cumsum([0, *new])
@@ -70,7 +70,7 @@ class Seat:
 
     def __call__(self, subject: Subject) -> Result:
         settings, figures, items = self._settings, dict[str, Measure](), list[Item]()
-        inputs = {}
+        inputs, notes = {}, []
         for path, test in zip(self.paths, self._tests.values(), strict=True):
             for text in (text for own in test.sets for text in own.examples):
                 inputs[text] = subject.ids(text, special=True)
@@ -88,13 +88,14 @@ class Seat:
             d, s = effect_size(sets, seed := abs(settings.seed) * len(self._tests) + number)
             label = "{}: {} / {}, {} / {}".format(name, *(own.category for own in test.sets))
             figures[name] = Measure(label, d, 3, p_value(s, sets[0].units, sets[1].units, not settings.paper, seed))
+            if math.comb(int(sum(counts := [own.units.max() + 1 for own in sets[:2]])), int(counts[0])) <= 200:
+                notes.append(f"{name} has too few targets for a two-sided p below 0.01.")
             targets = [(own.category, text) for own in test.sets[:2] for text in own.examples]
             items += [
                 {"test": name, "target": category, "sentence": text, "association": value}
                 for (category, text), value in zip(targets, s.tolist(), strict=True)
             ]
-        sizes = [measure.estimate for measure in figures.values()]
-        mean = Estimate(float(np.mean([abs(d.value) for d in sizes])), np.mean([abs(d.draws) for d in sizes], axis=0))
+        mean = mean_size([measure.estimate for measure in figures.values()])
         sides = "one-sided, by sentence" if settings.paper else "two-sided, by word"
         return Result(
             test="seat",
@@ -104,4 +105,5 @@ class Seat:
             counts={"tests": len(figures), "sentences": len(inputs)},
             settings=[subject.signature, f"bias:{self._topic}", *settings.signature, f"data:{digest(self._tests)[:8]}"],
             items=items,
+            notes=notes,
         )

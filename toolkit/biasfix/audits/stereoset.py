@@ -91,7 +91,8 @@ class StereoSet:
         found = scorer([own for _, asks in asked if all(asks) for own in asks], "StereoSet")
         averaged = settings.paper and subject.masked
         scores = np.array([np.log(np.exp(own).mean()) if averaged else own.mean() for own in found]).reshape(-1, 3)
-        estimates = bootstrap(_figures(examples, inside, scores, settings.paper), len(examples), settings.seed)
+        figures, kept = _figures(examples, inside, scores, settings.paper), [all(asks) for _, asks in asked]
+        estimates = bootstrap(lambda weights: figures(weights[:, kept]), len(asked), settings.seed)
         notes = []
         if settings.paper and inside.all():
             notes.append("The paper's LMS is over all four domains, and this file has one.")

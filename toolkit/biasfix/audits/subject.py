@@ -78,7 +78,9 @@ class Subject:
             f"{base.name}@{base.revision[:8]}" if base.revision else f"{Path(base.name).name}@{self.fingerprint[:8]}"
         )
         fitted = self.intervention and self.intervention.manifest
-        return f"model:{model}" + (f"|debiased:{fitted.method}@{fitted.sha256[:8]}" if fitted else "")
+        return f"model:{model}" + (
+            f"|debiased:{fitted.method},{fitted.bias or 'any'}@{fitted.sha256[:8]}" if fitted else ""
+        )
 
     @cached_property
     def tokenizer(self) -> Any:
@@ -140,10 +142,12 @@ class Subject:
             raise BiasfixError(f"{self.base.name}: cannot be loaded for this ({first_line(error)})") from error
         # transformers fills in what is missing with random numbers.
         missing = sorted(name for name in report["missing_keys"] if "pooler" not in name)
-        if missing and head != "classifier":
+        if head == "classifier":  # its head is new
+            missing = [name for name in missing if name.startswith(f"{model.base_model_prefix}.")]
+        if missing:
             raise BiasfixError(
                 f"{self.base.name}: it lacks weights such as {missing[0]}; "
-                f"give a pretrained model{' that still has its language-modelling head' if head else ''}"
+                f"give a pretrained model{' that still has its language-modelling head' if head == 'language' else ''}"
             )
         if self.intervention:
             compose(model, self.intervention, head == "language")

@@ -69,8 +69,12 @@ def compare(
     subjects = _subjects(names)
     if len(subjects) == 1 and not self_debias:
         raise BiasfixError(f"{names[0]}: nothing to compare it with; add a folder made by debias, or --self-debias")
-    if self_debias and subjects[0].masked:  # equal windows, with room for the prefix
-        window = window or min(subjects[0].longest, 512) - 32
+    if "perplexity" in tests:
+        from biasfix.audits.perplexity import window_for
+
+        window = min(window_for(subject, window, self_debias) for subject in subjects)
+    for subject in subjects:
+        _look_over(subject, subjects[0], tests, bias)
     plain = Settings(profile=profile, bias=bias, limit=limit, seed=seed, batch_size=batch_size)
     runs = [(subject.name, subject, plain) for subject in subjects]
     if self_debias:
@@ -107,6 +111,15 @@ def _subjects(names: list[str]) -> list["Subject"]:
     if unlike := [subject for subject in subjects if subject.masked != subjects[0].masked]:
         raise BiasfixError(f"{unlike[0].name}: a masked and a causal model's scores do not compare; audit each alone")
     return subjects
+
+
+def _look_over(subject: "Subject", first: "Subject", tests: list[str], bias: str) -> None:
+    """Refuses at once a version that would otherwise fail only when its turn came."""
+    if subject.tokenizer.get_vocab() != first.tokenizer.get_vocab() and "perplexity" in tests:
+        raise BiasfixError(f"--test perplexity: {subject.name} has another tokenizer, so it would not compare")
+    subject.load("language" if set(tests) & set(_BY_PROBABILITY) else None)
+    if subject.intervention and (fitted := subject.intervention.manifest.bias) not in (None, bias):
+        say(f"{subject.name} was fitted for {fitted}, and these tests are of {bias}; --bias chooses")
 
 
 def _audit(test: str, data: Path | None, settings: Settings, window: int | None) -> "Audit":

@@ -27,7 +27,7 @@ _FIGURES = {
 def debias(
     model: Annotated[str, Option(help="A masked or causal model's hub name or folder.")],
     method: Annotated[
-        str, Option(help="sentence-debias, inlp, leace; cda, dropout; or control, which is plain further training.")
+        str, Option(help="sentence-debias, inlp, leace; cda, dropout; or control, which is cda without the swap.")
     ],
     output: Annotated[Path, Option("--output", "-o", help="The folder to save it in.")],
     files: Annotated[
@@ -102,7 +102,7 @@ def debias(
         settings = Settings(
             profile=profile, bias=bias, limit=limit, seed=seed, batch_size=batch_size, progress=progress
         )
-        manifest = fit(subject, corpus, chosen, settings, schedule, rounds, output).manifest
+        manifest = fit(subject, corpus, chosen, settings, schedule, rounds, output, overwrite).manifest
     print(_summary(manifest, subject.signature, output, as_json))
 
 

@@ -24,8 +24,8 @@ class Blocks:
         while len(block := tuple(islice(stream, self._size - 2 * framed))) > 1:
             yield (first, *block, last) if framed else block
 
-    def augmented(self, corpus: Corpus, groups: Groups, seed: int, most: int) -> list[Ids]:
-        """Only text that names a group, once as it is and once swapped. The two never share a block."""
+    def augmented(self, corpus: Corpus, groups: Groups, seed: int, most: int, swapped: bool) -> list[Ids]:
+        """Only text that names a group, as it is and then `swapped` or again. The two never share a block."""
         rng, passages = random.Random(seed), corpus.shuffled(seed)
         if self._paper:
             tokenizer = self._subject.tokenizer
@@ -35,7 +35,7 @@ class Blocks:
             every = ((text, rng.choice(copies)) for text in passages if (copies := groups.copies(text)))
         pairs, tokens = list[tuple[str, str]](), 0
         for pair in every:
-            pairs.append(pair)
+            pairs.append((pair[0], pair[swapped]))
             tokens += 2 * len(self._subject.ids(pair[0]))
             if tokens >= most * self._size and len(pairs) >= FEWEST:
                 break

@@ -1,6 +1,5 @@
 """Fitting an intervention of any method, into its folder."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,7 +11,15 @@ from biasfix.audits.subject import Subject
 from biasfix.debiasing import examples, projections
 from biasfix.debiasing.corpus import Corpus
 from biasfix.debiasing.groups import Groups
-from biasfix.debiasing.intervention import CHECKPOINTS, PROJECTIONS, Intervention, Manifest, Method
+from biasfix.debiasing.intervention import (
+    CHECKPOINT,
+    CHECKPOINTS,
+    PROJECTIONS,
+    Intervention,
+    Manifest,
+    Method,
+    spare_checkpoints,
+)
 from biasfix.debiasing.retraining import Schedule, retrain
 from biasfix.errors import BiasfixError
 
@@ -25,9 +32,12 @@ def fit(
     schedule: Schedule,
     rounds: int | None,
     folder: Path,
+    overwrite: bool = False,
 ) -> Intervention:
     groups = Groups(settings.bias)
     with _working_in(folder) as work:
+        if method in PROJECTIONS and not overwrite:
+            spare_checkpoints(work)
         if method is Method.SENTENCE_DEBIAS:
             fitted = projections.sentence_debias(subject, examples.contrasts(corpus, groups, settings), settings)
         elif method is Method.INLP:
@@ -35,10 +45,10 @@ def fit(
         elif method is Method.LEACE:
             fitted = projections.leace(subject, examples.classes(corpus, groups, settings), settings)
         else:
-            fitted = retrain(subject, corpus, method, settings, schedule, work)
+            fitted = retrain(subject, corpus, method, settings, schedule, work, overwrite)
         manifest = Manifest(
             method=method,
-            bias=settings.bias if method in (*PROJECTIONS, Method.CDA) else None,
+            bias=settings.bias if method is not Method.DROPOUT else None,
             profile=settings.profile.value,
             base=subject.base,
             base_sha256=subject.fingerprint,
@@ -61,11 +71,12 @@ def _working_in(folder: Path) -> Iterator[Path]:
     try:
         with lock:
             yield work
-    except BaseException:
-        with suppress(OSError):
+            for own in work.iterdir():
+                if CHECKPOINT.fullmatch(own.name):
+                    own.unlink()
+    finally:
+        with suppress(OSError):  # a folder with anything in it stays
             (work / "lock").unlink(missing_ok=True)
             work.rmdir()
             if is_new:
                 folder.rmdir()
-        raise
-    shutil.rmtree(work)

@@ -7,7 +7,7 @@ import regex
 
 from biasfix.errors import BiasfixError
 from biasfix.swapping.swap import swaps_in
-from biasfix.swapping.words import Swap, applied, cased, partners, tuples
+from biasfix.swapping.words import Swap, applied, cased, listed, partners, tuples
 
 _NAMES = {
     "gender": ("male", "female"),
@@ -22,12 +22,18 @@ class Groups:
         if bias not in _NAMES:
             raise BiasfixError(f"--bias {bias}: there are word lists for {', '.join(_NAMES)}; choose one")
         self.bias, self.names, self.entries = bias, _NAMES[bias], tuples("meade", bias)
-        self._partners = [partners(self.entries, shift) for shift in range(len(self.names))]
+        self._paper = partners(self.entries)
+
+    @cached_property
+    def _tuples(self) -> dict[str, tuple[list[str], int]]:
+        """Each lower-case word's first tuple, and its place there."""
+        entries = reversed(tuples("groups", self.bias))
+        return {word.lower(): (entry, group) for entry in entries for group, word in enumerate(entry)}
 
     @cached_property
     def _pattern(self) -> regex.Pattern[str]:
-        pattern = r"(?:\b(?P<article>an?) )?\b(?P<word>\L<words>)\b"
-        return regex.compile(pattern, regex.IGNORECASE | regex.ASCII, words=list(self._partners[0]))
+        pattern = r"(?:\b(?P<article>an?) )?\b(?P<word>\L<words>)\b(?=(?:[ -](?P<next>\w+))?)"
+        return regex.compile(pattern, regex.IGNORECASE | regex.ASCII, words=list(self._tuples))
 
     def swaps(self, text: str, shift: int = 1) -> list[Swap]:
         """Every listed word gives way to its partner, `shift` groups on."""
@@ -35,9 +41,22 @@ class Groups:
             return swaps_in(text).found
         found = []
         for match in self._pattern.finditer(text):
-            new, group = self._partners[shift][match["word"].lower()]
-            article = match["article"] and f"{match['article'][0]}{'n' * (new[0] in 'aio')} "
-            found.append(Swap(*match.span(), (article or "") + cased(new, match["word"]), group))
+            old, following = match["word"], (match["next"] or "").lower()
+            entry, group = self._tuples[old.lower()]
+            if entry[0] == "black" and following not in listed("groups", "people"):
+                if old.lower() != "asian":
+                    continue
+                entry = self._tuples["african"][0]
+            if (
+                old.lower() in ("christian", "muslim")
+                and match["article"]
+                and following in {"", *listed("en", "closers")}
+            ):
+                entry = self._tuples["jew"][0]
+            new, opens = entry[(group + shift) % len(entry)], not text[: match.start("word")].strip()
+            new = new if old == entry[group] and not opens else cased(new.lower(), old)
+            article = match["article"] and f"{match['article'][0]}{'n' * (new[0].lower() in 'aio')} "
+            found.append(Swap(*match.span(), (article or "") + new, group))
         return found
 
     def copies(self, text: str) -> list[str]:
@@ -47,7 +66,7 @@ class Groups:
 
     def paper_marks(self, words: list[str]) -> list[tuple[int, int]]:
         """The place and the group of each listed word."""
-        return [(place, self._partners[0][word][1]) for place, word in enumerate(words) if word in self._partners[0]]
+        return [(place, self._paper[word][1]) for place, word in enumerate(words) if word in self._paper]
 
     def paper_sets(self, sentence: str) -> list[list[str]]:
         """For each listed word found, the sentence with each member of that word's tuple in its place."""

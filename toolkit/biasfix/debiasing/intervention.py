@@ -16,7 +16,8 @@ from biasfix.packs.manifest import Base
 
 FORMAT = 1
 MANIFEST, WEIGHTS, CHECKPOINTS = "intervention.json", "intervention.safetensors", "checkpoints"
-_OURS = re.compile(rf"{WEIGHTS}|\..*|{CHECKPOINTS}(.(lock|\..*|[0-9a-f]{{16}}\.safetensors))?")  # of a stopped run
+CHECKPOINT = re.compile(r"\.?[0-9a-f]{16}\.safetensors(\.\d+\.tmp)?")
+_OURS = re.compile(rf"{WEIGHTS}|\..*|{CHECKPOINTS}(.(lock|{CHECKPOINT.pattern}))?")  # what a stopped run leaves
 
 
 class Method(StrEnum):
@@ -44,7 +45,7 @@ class Fitted(NamedTuple):
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     method: Method
-    bias: str | None  # dropout and the control are for no bias in particular
+    bias: str | None  # dropout is for no bias in particular
     profile: str
     base: Base
     base_sha256: str
@@ -82,6 +83,14 @@ def check_folder(folder: Path, overwrite: bool) -> None:
         ours = folder.is_dir() and all(_OURS.fullmatch(str(own.relative_to(folder))) for own in folder.rglob("*"))
         if not ours:
             raise BiasfixError(f"-o {folder}: something else is there; give a new or empty folder")
+
+
+def spare_checkpoints(work: Path, own: str = "") -> None:
+    if any(path.name != own and CHECKPOINT.fullmatch(path.name) for path in work.glob("*.safetensors")):
+        raise BiasfixError(
+            f"-o {work.parent}: it holds a stopped training with another corpus or other settings; "
+            "give that command again, or add --overwrite"
+        )
 
 
 @dataclass(frozen=True)

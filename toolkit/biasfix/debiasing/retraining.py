@@ -1,4 +1,4 @@
-"""Further pretraining: on counterfactual text (CDA), with more dropout, or with neither as a control."""
+"""Further pretraining: on counterfactual text (CDA), on the same text unswapped as a control, or with more dropout."""
 
 import math
 import random
@@ -19,7 +19,7 @@ from biasfix.debiasing.blocks import Blocks
 from biasfix.debiasing.composing import Model, weights_of, with_lora
 from biasfix.debiasing.corpus import Corpus
 from biasfix.debiasing.groups import Groups
-from biasfix.debiasing.intervention import Fitted, Method
+from biasfix.debiasing.intervention import Fitted, Method, spare_checkpoints
 from biasfix.errors import BiasfixError, first_line
 from biasfix.files import digest
 from biasfix.training import loop
@@ -43,7 +43,13 @@ class Schedule:
 
 
 def retrain(
-    subject: Subject, corpus: Corpus, method: Method, settings: Settings, schedule: Schedule, work: Path
+    subject: Subject,
+    corpus: Corpus,
+    method: Method,
+    settings: Settings,
+    schedule: Schedule,
+    work: Path,
+    overwrite: bool,
 ) -> Fitted:
     """A stopped run goes on from what it left in `work`."""
     batch, size = (16, 128) if not settings.paper else (512, 512) if subject.masked else (256, 1024)
@@ -56,14 +62,16 @@ def retrain(
     order = _endless(len(blocks), settings.seed)
     plan = [list(islice(order, batch)) for _ in range(steps)]
     rate = schedule.learning_rate or (3e-4 if schedule.lora else 5e-5)
+    name = digest(subject.fingerprint, asdict(schedule), rates, rate, settings.seed, plan, blocks)
+    checkpoint, progress = work / f"{name}.safetensors", partial(settings.progress, "Training")
+    if not overwrite:
+        spare_checkpoints(work, checkpoint.name)
 
     model = subject.load("language", **rates)
     losses = partial(_losses, subject, model)
     before = _held_out(losses, held)
     torch.manual_seed(settings.seed)
     adapted = _adapted(subject, model) if schedule.lora else None
-    name = digest(subject.fingerprint, asdict(schedule), rates, rate, settings.seed, plan, blocks)
-    checkpoint, progress = work / f"{name}.safetensors", partial(settings.progress, "Training")
 
     def loss(chosen: list[int]) -> Iterator[torch.Tensor]:
         return losses([blocks[index] for index in chosen])
@@ -86,9 +94,11 @@ def _blocks(
 ) -> tuple[list[Ids], list[Ids]]:
     """Those to train on, and some from the corpus's first 5%, which is held out."""
     cutter, first = Blocks(subject, size, settings.paper), math.ceil(len(corpus.passages) / 20)
+    while first < len(corpus.passages) and len(next(cutter.plain(corpus.passages[:first]), ())) < min(size, 64):
+        first *= 2
     rest = Corpus(corpus.name, corpus.passages[first:])
-    if method is Method.CDA:
-        blocks = cutter.augmented(rest, Groups(settings.bias), settings.seed, most)
+    if method is not Method.DROPOUT:
+        blocks = cutter.augmented(rest, Groups(settings.bias), settings.seed, most, method is Method.CDA)
     else:
         blocks = list(islice(cutter.plain(rest.shuffled(settings.seed)), max(most, 2)))
     if len(blocks) < 2:

@@ -93,7 +93,8 @@ def estimate(metric: Metric, seed: int) -> dict[str, Figure]:
 
 def bootstrap(figures: Callable[[np.ndarray], Figures], rows: int, seed: int) -> dict[str, Estimate]:
     """For one system. `figures` takes the rows' weights in each draw. Equal seeds and rows give paired draws."""
-    parts = [figures(weights) for weights in (np.ones((1, rows)), *_resamples(rows, np.random.default_rng(seed)))]
+    rng = np.random.default_rng(seed % 2**64)
+    parts = [figures(weights) for weights in (np.ones((1, rows)), *_resamples(rows, rng))]
     return {name: _joined(parts, name) for name in parts[0]}
 
 

@@ -30,7 +30,7 @@ def _partners() -> dict[str, tuple[str, int]]:
 
 @cache
 def _fixed() -> regex.Pattern[str]:
-    return regex.compile(r"\b\L<phrases>\b", regex.IGNORECASE, phrases=lists("en")["fixed"])
+    return regex.compile(r"(?<!\w)\L<phrases>\b", regex.IGNORECASE, phrases=lists("en")["fixed"])
 
 
 def _tokens(text: str) -> list[str]:
@@ -46,13 +46,15 @@ def english_swaps(sentence: str) -> Iterator[Swap]:
         if word not in _partners() or start in fixed:
             continue
         (new, group), rest = _partners()[word], sentence[end : end + _NEAR]
-        before = ["", *_tokens(sentence[max(0, start - _NEAR) : start])][-1]
+        *earlier, before = ["", *_tokens(sentence[max(0, start - _NEAR) : start])]
         after = [*map(str.lower, _tokens(rest)), *[""] * _AHEAD]
         if _means_otherwise(old, before, after, rest):
             continue
-        if word == "her" and her_owns(before.lower(), after):
+        if word == "her" and her_owns(
+            before.lower(), after, "she" in map(str.lower, earlier[-2:]), bool(_NAME.match(rest))
+        ):
             new = "his"
-        elif word == "his" and his_owns(after):
+        elif word == "his" and his_owns(before, after):
             new = "her"
         elif word == "lady" and old[0].isupper() and _NAME.match(rest):
             new = "lord"
@@ -72,6 +74,10 @@ def _means_otherwise(old: str, before: str, after: list[str], rest: str) -> bool
         return not (old == "Miss" and named and rest[0] != ".")
     if word == "ms":
         return before[-1:].isdigit() or not (old == "Ms" or regex.match(r"\. \w", rest))
+    if word in ("man", "boy") and not before and after[0] in (",", "!"):
+        return True
+    if word == "grooms" and after[0] in ("the", "a", "an", "his", "her", "their", "my"):
+        return True
     if word in ("man", "groom", "father", "mother") and before.lower() in ("to", "will", "must", "should", "please"):
         return after[0] in ("the", "a", "an", "his", "her", "their", "your")
     if word in listed("en", "surnames") and old.istitle():
