@@ -41,7 +41,9 @@ def test_both_precisions_match_the_exported_peft_adapters(lang, exported):
     plain = np.array(plain).swapaxes(0, 1)
     assert plain.std(axis=1).max() > 0.01, "the experts must differ"
     assert LocalEngine(PACK, "float32", 5).probabilities(lang, texts) == pytest.approx(plain, abs=1e-3)
-    assert np.abs(LocalEngine(PACK, "int8", 5).probabilities(lang, texts) - plain).mean() < 0.02
+    more = [for_experts(text) for text in sample(lang, 60)]  # over a dozen, the mean swings with the CPU's rounding
+    rounded, exact = (LocalEngine(PACK, precision, 5).probabilities(lang, more) for precision in ("int8", "float32"))
+    assert np.abs(rounded - exact).mean() < 0.02
 
 
 def test_both_precisions_decode_as_the_exported_rewriter_does(exported):
