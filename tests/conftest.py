@@ -1,4 +1,5 @@
 import functools
+import signal
 
 import pytest
 from hypothesis import settings
@@ -40,3 +41,9 @@ def small(tmp_path_factory):
 @pytest.fixture(scope="session")
 def sets(tmp_path_factory):
     return studies.benchmarks(tmp_path_factory.mktemp("sets"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def interruptible():
+    """A shell starts a background job with Ctrl-C ignored, and the commands under test would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -97,7 +97,7 @@ def test_a_rewrite_with_markup_and_a_policy(inside, tmp_path):
     assert (tmp_path / "out.md").read_bytes() == run("rewrite", *options).stdout != (tmp_path / "a.md").read_bytes()
 
 
-@pytest.mark.skipif(not test_vllm.VLLM, reason="needs vLLM; set BIASFIX_TEST_VLLM to an environment that has it")
+@test_vllm.pytestmark
 def test_the_vllm_engine(inside, tmp_path, monkeypatch):
     monkeypatch.setenv("VLLM_API_KEY", test_vllm.KEY)
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")

@@ -27,7 +27,18 @@ from helpers import BIASED, CLEAN, COMMAND, refused, rows, run
 from relay import answering
 
 VLLM = os.environ.get("BIASFIX_TEST_VLLM", "")
-pytestmark = pytest.mark.skipif(not VLLM, reason="needs vLLM; set BIASFIX_TEST_VLLM to an environment that has it")
+
+
+def obstacle():
+    if not VLLM:
+        return "needs vLLM; set BIASFIX_TEST_VLLM to an environment that has it"
+    kernels = {path.name.split(".")[0] for path in Path(VLLM).glob("lib/*/site-packages/vllm/_C*.so")}
+    if kernels & {"_C", "_C_AVX2", "_C_AVX512"} == {"_C_AVX2"} and "avx512f" in Path("/proc/cpuinfo").read_text():
+        return "this build of vLLM has AVX2 kernels only, which vLLM does not load on a CPU with AVX-512"
+    return ""
+
+
+pytestmark = pytest.mark.skipif(bool(obstacle()), reason=obstacle())
 
 PACK, KEY = Pack.open("instruct"), "a-key-for-tests"
 TEXTS = [*BIASED.values(), *CLEAN.values()]
