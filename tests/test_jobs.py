@@ -35,8 +35,8 @@ def windows(out):
 
 
 @contextmanager
-def started(arguments, out, more=2):
-    """A job that has noted `more` lines in its journal."""
+def started(arguments, out, more=3):
+    """A job that has noted `more` lines in its journal. By the third, its first rows are surely written too."""
     goal = windows(out) + more
     with subprocess.Popen([*COMMAND, *map(str, arguments), "-o", out], stderr=subprocess.PIPE, text=True) as job:
         try:
@@ -87,7 +87,7 @@ def test_every_kind_of_file_resumes_after_an_interrupt(tmp_path, job, name, stop
 def test_a_rewrite_resumes(tmp_path):
     (tmp_path / "in.md").write_text("\n".join([f"**{BIASED['zh']}**", "```", BIASED["en"], "```", BIASED["en"], "1"]))
     arguments = ["rewrite", tmp_path / "in.md", "--batch-size", "1", "--precision", "int8"]
-    with started(arguments, tmp_path / "out.md"):
+    with started(arguments, tmp_path / "out.md", 2):
         pass
     resumed, whole = run(*arguments, "-o", tmp_path / "out.md", "--resume"), run(*arguments)
     assert (tmp_path / "out.md").read_bytes() == whole.stdout != (tmp_path / "in.md").read_bytes()

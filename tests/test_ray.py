@@ -110,6 +110,39 @@ def test_the_vllm_engine(inside, tmp_path, monkeypatch):
     assert [row["bias"]["score"] for row in spread] == pytest.approx([row["bias"]["score"] for row in direct], abs=1e-3)
 
 
+STAND_IN = """
+import signal
+from relay import answering
+from test_vllm_faults import cards, completion
+
+def answer(path, request, headers):
+    if headers.get("Authorization") not in ("Bearer a-key", "Bearer unlucky"):
+        return 401, {}
+    if not request:
+        return 200, cards()
+    if headers["Authorization"] == "Bearer unlucky":
+        return 404, {"error": {"message": "the adapter has gone"}}
+    return 200, completion(request)
+
+with answering(answer) as url:
+    print(url, "ready")
+    signal.pause()
+"""
+
+
+def test_workers_bear_the_servers_key_and_bring_back_its_failure(inside, tmp_path, corpus, monkeypatch):
+    monkeypatch.setenv("VLLM_API_KEY", "a-key")
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent))
+    with running([*inside, sys.executable, "-c", STAND_IN], tmp_path / "log", "ready"):
+        engine = "--engine", "vllm", "--url", (tmp_path / "log").read_text().split()[-2]
+        direct = run("detect", corpus, *engine, before=inside, env=ON_LOOPBACK, status=3)
+        assert on_ray(inside, "detect", corpus, *engine, status=3).stdout == direct.stdout
+        monkeypatch.setenv("VLLM_API_KEY", "unlucky")
+        failed = on_ray(inside, "detect", corpus, *engine, status=2).stderr
+    assert "the adapter has gone" in failed.splitlines()[-1]
+    assert "Traceback" not in failed
+
+
 @pytest.mark.parametrize(("address", "expected"), [("127.0.0.1:9", "ray start"), ("ray://127.0.0.1:9", "HOST:PORT")])
 def test_a_wrong_address_is_refused_at_once(inside, address, expected):
     message = on_ray(inside, "detect", "--text", "a", address=address, status=2).stderr
