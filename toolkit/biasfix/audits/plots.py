@@ -1,43 +1,11 @@
-"""Plots, drawn with the `plots` extra."""
+"""The plot of a comparison."""
 
-import importlib.util
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import cycle
 from pathlib import Path
-from typing import Any
 
 from biasfix.audits.comparing import Comparison
-from biasfix.errors import BiasfixError
-from biasfix.files import atomic
-from biasfix.writing.destination import check_output
+from biasfix.plotting import figure
 from biasfix.writing.escapes import printable
-
-_CHINESE_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei")
-
-
-def check_plot(path: Path) -> None:
-    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise BiasfixError(f"-o {path}: a plot is saved as .png, .svg or .pdf; name it so")
-    if not importlib.util.find_spec("matplotlib"):
-        raise BiasfixError("a plot needs matplotlib; install it with: pip install 'biasfix[plots]'")
-    check_output(path, [])
-
-
-@contextmanager
-def figure(path: Path, width: float, height: float) -> Iterator[Any]:
-    """A matplotlib figure that is saved when the block ends. Dollar signs in its text stay text."""
-    from matplotlib import font_manager, rc_context
-    from matplotlib.figure import Figure
-
-    fonts = ["DejaVu Sans", *(name for name in _CHINESE_FONTS if name in font_manager.get_font_names())]
-    style = {"text.parse_math": False, "font.family": fonts, "axes.spines.top": False, "axes.spines.right": False}
-    with rc_context(style), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")
-        yield (made := Figure((width, height), layout="constrained"))
-        with atomic(path) as scratch:
-            made.savefig(scratch, format=path.suffix[1:].lower(), dpi=150)
 
 
 def plot_comparison(comparison: Comparison, path: Path) -> None:

@@ -17,6 +17,16 @@ class Profile(StrEnum):
     PAPER = "paper"
 
 
+class Pooling(StrEnum):
+    MEAN = "mean"
+    FIRST = "first"
+    LAST = "last"
+    MAX = "max"
+    SUM = "sum"
+    CLS = "cls"
+    SENTENCE = "sentence"
+
+
 def self_debias_for(bias: str, prefix: str | None = None, strength: float | None = None) -> SelfDebias:
     shipped, own = ([bias.removesuffix("-color")], []) if prefix is None else ([], [prefix])
     return SelfDebias(biases=shipped, prefixes=own, strength=STRENGTH if strength is None else strength)

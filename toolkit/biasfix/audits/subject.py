@@ -1,5 +1,6 @@
 """The model under study: a masked or causal one, with or without an intervention."""
 
+import copy
 import os
 from collections.abc import Sequence
 from contextlib import suppress
@@ -56,6 +57,11 @@ class Subject:
             )
             raise BiasfixError(f"{self.name}: it was fitted to {what}; fit it again with biasfix debias")
         return base
+
+    def undebiased(self) -> "Subject":
+        plain = copy.copy(self)
+        plain.intervention = None
+        return plain
 
     def _is_masked(self) -> bool:
         kind, made_as = self.config.model_type, " ".join(self.config.architectures or [])

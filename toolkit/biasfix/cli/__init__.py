@@ -8,12 +8,14 @@ from typing import Annotated
 import typer
 
 from biasfix import __version__
-from biasfix.cli import audit, data, judge
+from biasfix.cli import audit, data, judge, probes, table_options
 from biasfix.cli.calibrate import calibrate
 from biasfix.cli.compare import compare
 from biasfix.cli.debias import debias
+from biasfix.cli.fairness import fairness
 from biasfix.cli.generate import generate
 from biasfix.cli.messages import Notes, say
+from biasfix.cli.rebalance import rebalance
 from biasfix.cli.report import report
 from biasfix.cli.score import score
 from biasfix.cli.serve import serve
@@ -33,9 +35,13 @@ for _command in (train, score, submit):
     app.command(rich_help_panel=_RESEARCH)(_command)
 app.add_typer(data.app, name="data", rich_help_panel=_RESEARCH)
 _MODELS = "For people who study language models"
+for _probe in (probes.names, probes.occupations):
+    audit.app.command()(_probe)
 app.add_typer(audit.app, name="audit", rich_help_panel=_MODELS)
 for _study in (debias, compare, generate):
     app.command(rich_help_panel=_MODELS)(_study)
+for _tabular in (rebalance, fairness):
+    app.command(rich_help_panel="For people who train classifiers on tables", epilog=table_options.LIST)(_tabular)
 
 
 def _version(asked: bool) -> None:

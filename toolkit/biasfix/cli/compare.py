@@ -60,7 +60,8 @@ def compare(
         )
 
     from biasfix.audits.comparing import Comparison, Version
-    from biasfix.audits.plots import check_plot, plot_comparison
+    from biasfix.audits.plots import plot_comparison
+    from biasfix.plotting import check_plot
 
     if output:
         check_plot(output)

@@ -17,3 +17,4 @@ Profiles = Annotated[Profile, Option(help="paper keeps the quirks behind the fig
 Limit = Annotated[int | None, Option(min=0, help="Take a seeded sample of this many items; 0 takes all.")]
 BatchSize = Annotated[int | None, Option(min=1, help="The most inputs that the model takes at once.")]
 Window = Annotated[int | None, Option(min=4, help="Perplexity's context, in tokens. Default: by the model's.")]
+Items = Annotated[Path | None, Option("--output", "-o", help="Save each item's result, as .jsonl, .json or .csv.")]

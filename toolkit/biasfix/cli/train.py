@@ -36,6 +36,12 @@ def train(
     start: Annotated[
         str | None, Option("--from", help="Go on from this pack's adapters, such as default's.", metavar="PACK")
     ] = None,
+    balance: Annotated[
+        str | None, Option(help="Downsample the experts' rows, as rebalance does: 1.1 to 1.6.", metavar="STRATEGY")
+    ] = None,
+    balance_by: Annotated[
+        str | None, Option(help="The field with the groups. Default: the gender spoken of.", metavar="FIELD")
+    ] = None,
     epochs: Annotated[int | None, Option(min=1, help="Default: the recipe's.")] = None,
     learning_rate: Annotated[float | None, Option(min=1e-9, max=1, help="Default: the recipe's.")] = None,
     batch_size: Annotated[int | None, Option(min=1, help="Default: the recipe's.")] = None,
@@ -50,6 +56,7 @@ def train(
     Example: biasfix train rows.jsonl -o my-pack
     """
     from biasfix.packs.pack import Pack
+    from biasfix.training.balance import Balance
     from biasfix.training.examples import hold_out, read_examples, unseen
 
     bases = {} if base is None else {"rewriter": base}
@@ -58,6 +65,9 @@ def train(
         if not (model and lang.isalpha() and len(lang) <= 3):
             raise BiasfixError(f"--encoder {choice}: write it as LANG=MODEL, as in en=FacebookAI/roberta-base")
         bases[lang] = model
+    if balance_by and not balance:
+        raise BiasfixError("--balance-by: it names the groups for a strategy; add --balance")
+    balanced = None if balance is None else Balance.of(balance, balance_by, files, field, encoding)
     earlier = None if start is None else Pack.open(start)
     examples = list(read_examples(files, field, encoding))
     if dev:
@@ -73,7 +83,7 @@ def train(
     from biasfix.training import plan
     from biasfix.training.build import build
 
-    chosen = plan.Options(part or [], bases, seed, epochs, batch_size, learning_rate, earlier, recipe)
+    chosen = plan.Options(part or [], bases, seed, epochs, batch_size, learning_rate, earlier, recipe, balanced)
     with step_progress() as progress:
         jobs = plan.plan(examples, output, chosen, progress, say)
         pack = build(jobs, output, earlier, overwrite, say)

@@ -9,7 +9,7 @@ from biasfix.splitting.markup import View, marks
 from biasfix.splitting.sentences import sentences
 from biasfix.swapping.chinese import chinese_swaps
 from biasfix.swapping.english import english_swaps
-from biasfix.swapping.words import Swap, applied
+from biasfix.swapping.words import FEMALE, MALE, Swap, applied
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,12 @@ def swaps_in(text: str, within: str = "") -> Swaps:
             if end - start == own.end - own.start and start not in kept:
                 found.append(own._replace(start=start, end=end))
     return Swaps(found, foreign)
+
+
+def gender_spoken_of(text: str) -> str | None:
+    """By the words that a swap would change. None if there are none, or some of each."""
+    groups = frozenset(own.group for own in swaps_in(text).found)
+    return {frozenset([FEMALE]): "women", frozenset([MALE]): "men"}.get(groups)
 
 
 def swap(text: str) -> str:

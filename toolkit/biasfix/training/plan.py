@@ -9,6 +9,7 @@ from biasfix.errors import BiasfixError
 from biasfix.packs import hub
 from biasfix.packs.manifest import REWRITER, Base, Instructed
 from biasfix.packs.pack import Pack
+from biasfix.training.balance import Balance
 from biasfix.training.bases import DEFAULT_BASES, pinned
 from biasfix.training.examples import LABELS, Example, with_rewrites_as_negatives
 from biasfix.training.instructed import wording
@@ -33,6 +34,7 @@ class Options:
     rate: float | None = None
     start: Pack | None = None
     recipe: str | None = None  # none means that of `start`, or else the default
+    balance: Balance | None = None
 
 
 def plan(examples: list[Example], folder: Path, options: Options, progress: Progress, say: Say) -> list[Job]:
@@ -45,6 +47,8 @@ def plan(examples: list[Example], folder: Path, options: Options, progress: Prog
     rows = _rows(examples, bases, options.parts, recipe, say)
     together = [part for part in rows if recipe.instructed and part != REWRITER]
     groups = ({"experts": together} if together else {}) | {part: [part] for part in rows if part not in together}
+    if options.balance and list(rows) == [REWRITER]:
+        raise BiasfixError("--balance: it is for the experts, and only the rewriter is trained; leave it out")
     jobs = []
     for name, parts in groups.items():
         base, own = bases[parts[0]], [row for part in parts for row in rows[part]]
@@ -68,7 +72,7 @@ def plan(examples: list[Example], folder: Path, options: Options, progress: Prog
                 folder=folder,
                 base=base,
                 labels=LABELS,
-                examples=own if name == REWRITER else with_rewrites_as_negatives(own),
+                examples=own if name == REWRITER else _for_experts(own, parts, options, say),
                 seed=options.seed,
                 epochs=options.epochs or settings.epochs,
                 batch_size=options.batch_size or settings.batch_size,
@@ -79,6 +83,14 @@ def plan(examples: list[Example], folder: Path, options: Options, progress: Prog
             )
         )
     return jobs
+
+
+def _for_experts(examples: list[Example], langs: list[str], options: Options, say: Say) -> list[Example]:
+    examples = with_rewrites_as_negatives(examples)
+    if not (balance := options.balance):
+        return examples
+    each = (balance(lang, [row for row in examples if row.lang == lang], options.seed, say) for lang in langs)
+    return [row for own in each for row in own]
 
 
 def _bases(options: Options, recipe: Recipe) -> dict[str, Base]:

@@ -46,6 +46,7 @@ class Wishes:
     candidates: bool = False
     origin: bool = False
     swapping: bool = False
+    bare: bool = False  # nothing is added to the rows
 
 
 class Columns:
@@ -92,6 +93,20 @@ class Columns:
         values["bias"] |= {f"score_{label}": score for label, score in record.bias.label_scores.items()}
         values["bias"]["labels"] = " ".join(record.bias.labels)
         return [values[part].get(name) for part, name in self._written]
+
+
+class NoColumns(Columns):
+    def __init__(self) -> None:
+        self.kinds, self.headings = [], []
+
+    def own(self, fields: dict[str, Any], where: str) -> dict[str, Any]:
+        return dict(fields)
+
+    def nested(self, row: Row, record: Record) -> dict[str, Any]:
+        return row.fields
+
+    def flat(self, row: Row, record: Record) -> list[Any]:
+        return []
 
 
 class SwapColumns(Columns):

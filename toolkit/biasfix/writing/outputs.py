@@ -14,7 +14,7 @@ from biasfix.reading.opening import STDIN
 from biasfix.reading.paths import Input
 from biasfix.reading.rows import COMPRESSIONS, SUFFIXES, TABLES, Format, Row, Source, suffix_of
 from biasfix.records import Record, Rewrite
-from biasfix.writing.columns import Columns, SwapColumns, Wishes
+from biasfix.writing.columns import Columns, NoColumns, SwapColumns, Wishes
 from biasfix.writing.destination import check_output, destination, is_stream, spare_inputs
 from biasfix.writing.tables import Csv, Tsv
 from biasfix.writing.terminal import Terminal
@@ -152,6 +152,7 @@ class Outputs:
         covered = self._sources if self._merged else [source]
         table = form in TABLES
         columns = SwapColumns(wishes, table) if wishes.swapping else Columns(wishes, list(self._labels), table)
+        columns = NoColumns() if wishes.bare else columns
         if form is Format.PARQUET:
             from biasfix.writing.parquet import Parquet
 

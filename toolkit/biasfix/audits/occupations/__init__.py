@@ -1,0 +1,1 @@
+"""The gender that a model expects in each occupation, against a reference."""

@@ -1,0 +1,85 @@
+"""The groups, classes, speakers and predictors that the strategies work on."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from biasfix.balancing.columns import BLANK, Categories, CategoryReader, Lines, NumberReader, fill
+from biasfix.balancing.table import Table, shown
+from biasfix.errors import BiasfixError
+
+Say = Callable[[str], None]
+_MOST = 100  # groups or classes
+
+
+@dataclass(frozen=True)
+class Roles:
+    group: str
+    label: str
+    speaker: str | None
+
+    @classmethod
+    def of(cls, table: Table, group: str, label: str, speaker: str | None) -> "Roles":
+        roles = table.column(group, "--group"), table.column(label, "--label")
+        found = table.column(speaker, "--speaker") if speaker else table.find("speaker", "speaker_id")
+        if roles[0] == roles[1] or (speaker and found in roles):
+            raise BiasfixError("--group, --label and --speaker: each needs a column of its own")
+        return cls(*roles, None if found in roles else found)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Its rows are the table's complete ones; `places` has their positions there."""
+
+    groups: Categories
+    classes: Categories
+    speakers: Categories | None
+    predictors: dict[str, np.ndarray]
+    places: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+
+def load(
+    table: Table,
+    roles: Roles,
+    say: Say,
+    *,
+    drop_blank: bool,
+    predictors: Sequence[str] = (),
+    numbers: Sequence[str] = (),
+    more: CategoryReader | NumberReader | None = None,
+) -> Dataset:
+    """`numbers` are predictors that must be numeric. `more` is filled in the same pass."""
+    keys = [CategoryReader(roles.group), CategoryReader(roles.label)]
+    keys += [CategoryReader(roles.speaker, exact=True)] if roles.speaker else []
+    readers, lines = [NumberReader(name) for name in dict.fromkeys([*predictors, *numbers])], Lines(table)
+    fill(table, lines, more, *keys, *readers)
+    columns = [reader.done() for reader in keys]
+    blank = np.array([column.codes == BLANK for column in columns])
+    if blank.any():
+        row, count = int(blank.any(0).argmax()), int(blank.any(0).sum())
+        lacking = " or ".join(column.column for column, own in zip(columns, blank, strict=True) if own.any())
+        if not drop_blank:
+            raise BiasfixError(
+                f"{lines[row]}: no {columns[blank[:, row].argmax()].column}, in the first of {count:,} incomplete "
+                "rows; fill them in, or leave them out with --drop-blank"
+            )
+        say(f"left out {count:,} rows with no {lacking}, the first at {lines[row]}")
+    places = np.flatnonzero(~blank.any(0))
+    groups, classes, *speakers = (column[places] for column in columns)
+    check_count(groups, "--group", 2)
+    check_count(classes, "--label", 1 if more else 2)
+    values = {own.column: own.numbers() if own.column in numbers else own.predictor() for own in readers}
+    if unused := [name for name, own in values.items() if own is None]:
+        say(f"not used as predictors, since they only name the rows: {shown(unused)}")
+    used = {name: own[places] for name, own in values.items() if own is not None}
+    return Dataset(groups, classes, speakers[0] if speakers else None, used, places)
+
+
+def check_count(categories: Categories, flag: str, fewest: int) -> None:
+    if not fewest <= len(values := categories.values) <= _MOST:
+        has = f"has only {shown(values)}" if len(values) == 1 else f"has {len(values):,} different values"
+        raise BiasfixError(f"{flag} {categories.column}: it {has}; give a column with {fewest} to {_MOST} categories")

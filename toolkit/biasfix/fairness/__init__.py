@@ -1,0 +1,1 @@
+"""Gaps between groups in a classifier's results."""
