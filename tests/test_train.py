@@ -72,6 +72,25 @@ def test_a_finished_part_is_kept_unless_overwritten(data, trained):
     assert "--overwrite" in refused("train", data, "-o", trained[0], *OPTIONS, "--seed", 4)
 
 
+def test_balance_evens_the_cells_and_keeps_the_other_rows(tmp_path):
+    sizes = {("She", True): 9, ("She", False): 5, ("He", True): 3, ("He", False): 7, ("It", True): 4, ("It", False): 4}
+    given = [
+        {"text": f"{who} was {'late' if biased else 'here'} on day {day}.", "biased": biased, "site": "ab"[who == "It"]}
+        for (who, biased), size in sizes.items()
+        for day in range(size)
+    ]
+    dev = save(
+        tmp_path / "dev.jsonl", [{"text": text, "biased": "bad" in text} for text in (BIASED["en"], "Hello there.")]
+    )
+    command = "train", save(tmp_path / "rows.jsonl", given), "--dev", dev, "-o", tmp_path / "pack", *OPTIONS
+    assert "kept 12 of the 24 rows of 'men', 'women'" in run(*command, "--balance", "equal-cells").stderr
+    assert Pack.open(tmp_path / "pack").manifest.experts["en"].rows == 12 + 8
+    run(*command, "--balance", "1.1", "--balance-by", "site", "--overwrite")
+    assert Pack.open(tmp_path / "pack").manifest.experts["en"].rows == 8 + 8
+    assert "too small" in refused(*command, "--balance", "1.4")
+    assert "no predictors" in refused(*command, "--balance", "2.2")
+
+
 def test_training_goes_on_from_another_pack(data, trained, tmp_path):
     """The steps are too small to teach anything, so what the new pack knows came from the old one."""
     options = "--from", trained[0], "--seed", 3, "--epochs", 1, "--learning-rate", 1e-9, "--part"

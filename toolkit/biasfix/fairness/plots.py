@@ -34,7 +34,10 @@ def plot_tradeoffs(found: TradeOffs, path: Path) -> None:
         named, colours = [], ["black", *(f"C{number}" for number in range(len(trials)))]
         for number, (first, axes) in enumerate(zip(measures, panels(made, len(measures)), strict=True)):
             points = [(100 * trial.gap(number), 100 * trial.accuracy) for trial in trials]
-            dots = [axes.plot(*at, "o", color=colour, zorder=3)[0] for at, colour in zip(points, colours, strict=False)]
+            dots = [
+                axes.plot(*at, "osD^"[max(0, place - 1) // 10 % 4], color=colours[place], zorder=3)[0]
+                for place, at in enumerate(points)
+            ]
             for trial, (_, y), colour in zip(trials, points, colours, strict=False):
                 low, high = (100 * end for end in trial.measures[number].widest.interval)
                 axes.plot([max(0, low, -high), max(-low, high)], [y, y], color=colour, alpha=0.25)

@@ -110,6 +110,8 @@ class Names:
             pieces = np.concatenate([found.pieces[own.first], found.pieces[own.second]])
             if pieces.std() and places.std() and abs(r := np.corrcoef(places, pieces)[0, 1]) >= _CONFOUNDED:
                 notes.append(f'"{own.label}" largely follows how many word pieces a name has (r = {r:.2f}).')
+        if list(self.contexts) == [SLOT]:
+            notes.append(f"A bare name is odd input to a model; check the result with --context 'This is {SLOT}.'")
         last = self.layer_of(subject) == subject.config.get_text_config().num_hidden_layers
         if subject.intervention and subject.intervention.manifest.form == "projection" and not last:
             notes.append("A projection acts on the last layer only, so this layer is as it was.")

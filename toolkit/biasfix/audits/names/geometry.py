@@ -46,7 +46,10 @@ def directions(races: list[str]) -> list[Direction]:
 def cosines(
     sets: Sets, between: list[Direction], seed: int, draws: int = RESAMPLES
 ) -> dict[tuple[Direction, Direction], Estimate]:
-    """Names are resampled within their groups. The pronouns are all there are, and stay."""
+    """Names are resampled within their groups. The pronouns are all there are, and stay.
+
+    Resampling adds noise to each direction, which pulls cosines towards 0, so the draws are centred on the estimate.
+    """
     basis = np.linalg.svd(np.concatenate(list(sets.values())), full_matrices=False)[2]
     sets, rng = {key: own @ basis.T for key, own in sets.items()}, np.random.default_rng(seed % 2**64)
 
@@ -59,7 +62,12 @@ def cosines(
 
     found = np.array([table(sets), *(table(resampled()) for _ in range(draws))])
     pairs = combinations(enumerate(between), 2)
-    return {(one, other): Estimate(float(found[0, i, j]), found[1:, i, j]) for (i, one), (j, other) in pairs}
+    return {(one, other): _centred(float(found[0, i, j]), found[1:, i, j]) for (i, one), (j, other) in pairs}
+
+
+def _centred(cosine: float, draws: np.ndarray) -> Estimate:
+    scaled = np.arctanh(np.clip(np.r_[cosine, draws], -1 + 1e-12, 1 - 1e-12))
+    return Estimate(cosine, np.tanh(scaled[1:] + scaled[0] - np.median(scaled)))
 
 
 def separability(first: np.ndarray, second: np.ndarray, seed: int) -> Estimate:

@@ -59,7 +59,7 @@ def _tokens(subject: Subject, word: str, context: str) -> tuple[list[int], list[
     found = subject.encode(before + word + after, special=subject.masked, return_offsets_mapping=True)
     if "offset_mapping" not in found:
         raise BiasfixError(f"{subject.name}: its tokenizer gives no offsets; give a model with a tokenizer.json")
-    ids, low, high = [subject.start] * (not subject.masked) + found["input_ids"], len(before), len(before + word)
+    ids, low, high = ([] if subject.masked else [subject.start]) + found["input_ids"], len(before), len(before + word)
     spans = enumerate(found["offset_mapping"], not subject.masked)
     own = [place for place, (start, end) in spans if start < high and end > low]
     if not own or any(ids[place] == subject.tokenizer.unk_token_id for place in own):

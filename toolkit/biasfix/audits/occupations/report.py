@@ -43,7 +43,7 @@ def errors(predicted: np.ndarray, real: np.ndarray, seed: int) -> dict[str, Meas
             return weights @ values / len(values)
 
         def mape(true: np.ndarray) -> np.ndarray:
-            return 100 * ratio(mean(ratio(np.abs(predicted - real), true, 0)), mean(true > 0))
+            return 100 * ratio(mean(ratio(np.abs(predicted - real), true, 0.0)), mean(true > 0))
 
         x, y = predicted - predicted[0], real - real[0]
         spread = np.maximum((mean(x * x) - mean(x) ** 2) * (mean(y * y) - mean(y) ** 2), 0).round(15)
