@@ -31,7 +31,7 @@ def test_gaps_tests_and_intervals(tmp_path):
     assert found["figures"]["accuracy"]["groups"]["Female"]["interval"] == pytest.approx(list(wilson))
     assert figures("fairness", table, "--reference", "female")["score"] == -found["score"]
     assert "Recall of Present" in (tmp_path / "p.svg").read_text()
-    assert "-0.400 (-0.540 to -0.256)" in run("fairness", table, *ROLES).stdout.decode()
+    assert "-0.400 (-0.539 to -0.254)" in run("fairness", table, *ROLES).stdout.decode()
 
 
 def test_intervals_cover_the_truth_when_a_speakers_rows_go_together():

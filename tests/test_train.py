@@ -87,7 +87,7 @@ def test_balance_evens_the_cells_and_keeps_the_other_rows(tmp_path):
     assert Pack.open(tmp_path / "pack").manifest.experts["en"].rows == 12 + 8
     run(*command, "--balance", "1.1", "--balance-by", "site", "--overwrite")
     assert Pack.open(tmp_path / "pack").manifest.experts["en"].rows == 8 + 8
-    assert "too small" in refused(*command, "--balance", "1.4")
+    assert "too small" in run(*command, "--balance", "1.4", status=2).stderr
     assert "no predictors" in refused(*command, "--balance", "2.2")
 
 
