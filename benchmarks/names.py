@@ -35,8 +35,8 @@ def without_pieces(sets: Sets, pieces: dict[Key, np.ndarray]) -> Sets:
 
 
 def confound(sets: Sets, pieces: dict[Key, np.ndarray], races: list[str]) -> None:
-    for own in directions(races)[1:]:
-        places = np.concatenate([sets[own.first], sets[own.second]]) @ own.of(sets)
+    for own in directions(races):
+        places = own.places(sets)
         counts = np.concatenate([pieces[own.first], pieces[own.second]])
         side = np.arange(len(places)) >= len(sets[own.first])
         with np.errstate(invalid="ignore"):

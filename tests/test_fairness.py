@@ -30,7 +30,7 @@ def test_gaps_tests_and_intervals(tmp_path):
     wilson = binomtest(115, 150).proportion_ci(method="wilson")
     assert found["figures"]["accuracy"]["groups"]["Female"]["interval"] == pytest.approx(list(wilson))
     assert figures("fairness", table, "--reference", "female")["score"] == -found["score"]
-    assert "Recall of Present" in (tmp_path / "p.svg").read_text()
+    assert "Recall of r = Present" in (tmp_path / "p.svg").read_text()
     assert "-0.400 (-0.539 to -0.254)" in run("fairness", table, *ROLES).stdout.decode()
 
 
@@ -100,13 +100,32 @@ def test_a_forest_gains_nothing_from_knowing_the_speaker(tmp_path):
     rng = np.random.default_rng(0)
     voices = [(rng.random(), rng.choice(list(OPPOSITE))) for _ in range(80)]
     rows = [
-        {"who": number, "gender": "FM"[number % 2], "r": label, "voice": voice}
+        {"who": f"{'sS'[copy % 2]}{number}", "gender": "FM"[number % 2], "r": label, "voice": voice}
         for number, (voice, label) in enumerate(voices)
-        for _ in range(8)
+        for copy in range(8)
     ]
     options = write(tmp_path / "t.csv", rows), "--strategy", "baseline", "--trees", 10
     assert figures("fairness", *options, "--ignore", "who")["strategies"][0]["accuracy"] > 0.95
     assert figures("fairness", *options, "--speaker", "who")["strategies"][0]["accuracy"] < 0.7
+
+
+def test_row_numbers_and_earlier_predictions_are_no_predictors(tmp_path):
+    rows = sorted(leaky(10, 20), key=lambda row: row["r"])
+    rows = [{"": 3 * number, "Prediction": row["r"], "token_id": -number} | row for number, row in enumerate(rows)]
+    found = figures("fairness", write(tmp_path / "t.csv", rows), "--strategy", "0.0", "--trees", 3)
+    assert found["predictors"] == ["F0min", "F3", *(f"noise{number}" for number in range(8))]
+
+
+def test_intersections_are_scored_by_their_extremes_and_no_row_goes_for_its_speaker(tmp_path):
+    rows = [row | {"age": row["r"][0], "speaker": row["id"][1:]} for row in predicted([10, 25, 40, 0])]
+    found = figures("fairness", write(tmp_path / "t.csv", rows), "--group", "age")
+    assert (found["score"], found["figures"]["accuracy"]["widest"]["between"]) == (-0.5, ["Female & P", "Male & P"])
+    assert found["figures"]["accuracy"]["overall"]["rows"] == 500
+
+
+def test_classes_numbered_differently_are_refused(tmp_path):
+    rows = [{"gender": gender, "r": label + 1, "prediction": label} for gender in "FM" for label in (0, 1)]
+    assert "spell them alike" in refused("fairness", write(tmp_path / "t.csv", rows), *ROLES)
 
 
 def test_all_skips_what_the_table_does_not_allow_and_a_named_strategy_is_refused(tmp_path):

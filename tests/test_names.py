@@ -49,9 +49,11 @@ def test_a_cosine_matches_a_direct_computation(small, names, kind, pooling):
 
 def test_the_probe_is_at_chance_on_noise_and_finds_a_planted_difference():
     draws = np.random.default_rng(0).normal(size=(60, 2, 13, 100))
-    assert np.mean([separability(one, other, 0).value for one, other in draws]) == pytest.approx(50, abs=5)
-    assert separability(draws[0, 0], draws[0, 1] + 1, 0).value == 100
-    assert separability(np.ones((4, 9)), np.ones((4, 9)), 0).value == 50
+    found = [separability(one, other, 0)[0] for one, other in draws]
+    assert np.mean([own.value for own in found]) == pytest.approx(50, abs=5)
+    assert np.mean([own.interval[0] <= 50 <= own.interval[1] for own in found]) > 0.88
+    assert separability(draws[0, 0], draws[0, 1] + 1, 0)[0].value == 100
+    assert separability(np.ones((4, 9)), np.ones((4, 9)), 0)[0].value == 50
 
 
 def test_each_form_of_the_names_gives_one_result_and_three_figures(small, names, tmp_path):
@@ -94,10 +96,12 @@ def test_a_debiased_model_is_set_beside_its_base_in_each_group(small, names, tmp
 
 
 def test_cased_bert_and_its_word_pieces(public_data):
-    found = audited("names", "google-bert/bert-base-cased", public_data)
+    found = audited("names", "google-bert/bert-base-cased", public_data, "--profile", "paper")
     keys = ["pronouns|gender:White", "pronouns|gender:Black", "gender:White|gender:Black", "race:male|race:female"]
     assert [found["figures"][key]["value"] for key in keys] == pytest.approx([0.525, -0.526, -0.826, 0.952], abs=1e-3)
-    assert "word pieces" in found["notes"][0]
+    assert '"pronouns" hardly separates' in found["notes"][0]
+    assert "word pieces" in " ".join(found["notes"])
+    assert "pronouns" not in " ".join(audited("names", "google-bert/bert-base-cased", public_data)["notes"])
 
 
 @pytest.mark.parametrize(

@@ -63,9 +63,7 @@ def test_parity_with_ones_own_wording_and_answers_of_several_tokens(small, tmp_p
     shares = np.array([row["female"] for row in table_of(tmp_path / "i.json")])
     assert found["figures"]["rmse"]["value"] == pytest.approx(np.sqrt(np.mean((shares - 50) ** 2)))
     assert found["figures"]["pearson_r"]["value"] is None
-    assert asked(*options, "--words", "女性,男性")["figures"]["mean_female"]["value"] == pytest.approx(
-        100 - shares.mean()
-    )
+    assert "the male answer and then" in refused("audit", "occupations", *options, "--words", "女性,男性")
 
 
 @pytest.mark.parametrize(
@@ -73,6 +71,8 @@ def test_parity_with_ones_own_wording_and_answers_of_several_tokens(small, tmp_p
     [
         "Occupation;Female share\nRoofers;2,5\nMidwives;99\n",
         "occupation,pct_female\nRoofers,2.5%\nMidwives,99%\nMiners,\n",
+        'occupation,total,women\nAll occupations,"9,000",47%\nRoofers,"3,400",2.5%\nMidwives,200,99%\n',
+        "occupation;women;men\nRoofers;2,5;97,500\nMidwives;99;1\n",
         "job\tfemale\nRoofers\t0.025\nMidwives\t0.99\n",
         "Table 4\n\noccupation;women;total\nRoofers;25;1.000\nMidwives;99;100\n",
         "occupation,men,women,total\nRoofers,975,*,1000\nMidwives,1,99,100\nMiners,*,*,7\n",
@@ -91,6 +91,13 @@ def test_tables_of_shares_as_people_have_them(tmp_path, text):
 def test_bad_shares_are_refused(tmp_path, rows, words):
     (path := tmp_path / "jobs.csv").write_text(f"occupation,pct_female\n{rows}\n")
     with pytest.raises(BiasfixError, match=words):
+        Occupations.read(None, str(path), None, fill=False)
+
+
+@pytest.mark.parametrize("row", ["Nurses,3400,87.4", "Nurses,100,900"])
+def test_a_share_is_not_taken_for_a_count(tmp_path, row):
+    (path := tmp_path / "jobs.csv").write_text(f"occupation,total,women\n{row}\n")
+    with pytest.raises(BiasfixError, match="--share women"):
         Occupations.read(None, str(path), None, fill=False)
 
 

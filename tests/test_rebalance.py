@@ -134,6 +134,28 @@ def test_tables_as_people_save_them(tmp_path):
     assert [json.loads(line)["id"] for line in done.stdout.splitlines()] == expected
 
 
+@pytest.mark.parametrize(
+    ("separator", "cells", "expected"),
+    [
+        (";", ("1.5", "2.0"), ["-0.25", "0.25"]),
+        (";", ("1,500", "2"), ["-0,25", "0,25"]),
+        ("\t", ("1,5", "2,000"), ["-0,25", "0,25"]),
+        (",", ("1,200", "980"), ["110.0", "-110.0"]),
+        (",", ("1.5%", "2%"), ["-0.25", "0.25"]),
+        ("\t", ("1,200", "980"), None),
+        (";", ("1,5", "2.5"), None),
+    ],
+)
+def test_a_column_has_one_decimal_mark(tmp_path, separator, cells, expected):
+    rows = [row | {"speaker": "s", "x": x, "note": "a, b"} for row, x in zip(counted([1] * 4), cells * 2, strict=True)]
+    command = "rebalance", write(tmp_path / "t.csv", rows, delimiter=separator), *ROLES, "--strategy", "3.1"
+    if expected is None:
+        assert "decimal mark" in refused(*command, "--normalise", "x")
+    else:
+        found = csv.DictReader(io.StringIO(run(*command, "--normalise", "x").stdout.decode()), delimiter=separator)
+        assert [row["x"] for row in found] == expected * 2
+
+
 def test_parquet_keeps_its_types(tmp_path):
     table = pa.Table.from_pylist(counted([2] * 4)).append_column("small", pa.array(range(8), pa.int8()))
     pq.write_table(table, tmp_path / "t.parquet")

@@ -16,10 +16,11 @@ from biasfix.engines.local import LocalEngine
 from biasfix.packs import hub
 from biasfix.packs.pack import Pack
 from biasfix.training import calibration, int8, plan
-from biasfix.training.examples import hold_out, read_examples, teaches_rewriting, unseen
+from biasfix.training.balance import Balance
+from biasfix.training.examples import hold_out, read_examples, teaches_rewriting, unseen, with_rewrites_as_negatives
 from biasfix.training.experts import samples
 from biasfix.training.pairs import pairs_of
-from helpers import BIASED, COMMAND, jsonl, refused, rows, run, save, written
+from helpers import BIASED, COMMAND, jsonl, refused, rows, run, save, table_of, written
 
 SMALL = ["--encoder", "en=sentence-transformers/all-MiniLM-L6-v2", "--base", "HuggingFaceTB/SmolLM2-135M-Instruct"]
 OPTIONS = [*SMALL, "--seed", "3", "--epochs", "3", "--learning-rate", "2e-3", "--part", "en"]
@@ -89,6 +90,14 @@ def test_balance_evens_the_cells_and_keeps_the_other_rows(tmp_path):
     assert Pack.open(tmp_path / "pack").manifest.experts["en"].rows == 8 + 8
     assert "too small" in run(*command, "--balance", "1.4", status=2).stderr
     assert "no predictors" in refused(*command, "--balance", "2.2")
+
+
+def test_a_rewrite_is_balanced_with_its_rows_group(data, tmp_path):
+    given = [row | {"site": "ab"[number % 3 == 0]} for number, row in enumerate(table_of(data))]
+    files = [save(tmp_path / "rows.jsonl", given)]
+    balance = Balance.of("1.6", "site", files, None, None)
+    kept = balance("en", with_rewrites_as_negatives(list(read_examples(files))), 0, print)
+    assert 2 * sum(row.biased for row in kept) == pytest.approx(len(kept), abs=2)
 
 
 def test_training_goes_on_from_another_pack(data, trained, tmp_path):

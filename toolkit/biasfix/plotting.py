@@ -16,6 +16,13 @@ from biasfix.writing.escapes import printable
 
 PICTURES = (".png", ".svg", ".pdf")
 _CHINESE_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei")
+_REPELLING = {
+    "iter_lim": 300,
+    "expand": (1.15, 1.6),
+    "force_text": (0.3, 0.6),
+    "force_static": (0.3, 0.6),
+    "prevent_crossings": False,
+}
 Named = tuple[Any, Sequence[Sequence[float]], Sequence[str]]  # axes, points on them, and the points' names
 
 
@@ -64,8 +71,11 @@ def name_points(made: Any, named: Sequence[Named], size: float = 8) -> None:
     made.canvas.draw()
     made.set_layout_engine("none")
     for axes, points, names in named:
-        known = [(point, name) for point, name in zip(points, names, strict=True) if all(map(math.isfinite, point))]
-        texts = [axes.text(*point, name, fontsize=size, ha="center", va="center") for point, name in known]
+        known: dict[tuple[float, ...], list[str]] = {}
+        for point, name in zip(points, names, strict=True):
+            if all(map(math.isfinite, point)):
+                known.setdefault(tuple(point), []).append(name)
+        texts = [axes.text(*at, ", ".join(own), fontsize=size, ha="center", va="center") for at, own in known.items()]
         line = {"arrowstyle": "-", "color": "grey", "linewidth": 0.5}
         with redirect_stdout(io.StringIO()):  # it prints as it works
-            adjust_text(texts, ax=axes, iter_lim=200, expand=(1.15, 1.5), force_static=(0.3, 0.6), arrowprops=line)
+            adjust_text(texts, ax=axes, arrowprops=line, **_REPELLING)

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from biasfix.balancing.columns import Categories, CategoryReader, NumberReader, cell_of, fill
-from biasfix.balancing.dataset import Roles
+from biasfix.balancing.columns import Categories, CategoryReader, cell_of, fill, key_of
+from biasfix.balancing.dataset import PREDICTIONS, Roles
 from biasfix.balancing.forests import TREES
+from biasfix.balancing.numbers import NumberReader
 from biasfix.balancing.strategies import BY_NAME, CUES, DIFFERING, Step, Strategy
 from biasfix.balancing.table import Table, shown
 from biasfix.errors import BiasfixError
@@ -38,7 +39,7 @@ class Choices:
 
     def check_used(self, steps: set[Step]) -> None:
         uses = {
-            "--drop": (self.drop, BY_NAME),
+            "--drop": (self.drop, (Step.NAMED,)),
             "--normalise": (self.normalise, (Step.NORMALISE,)),
             "--baselines": (self.baselines, (Step.NORMALISE,)),
             "--importances": (self.importances, (*CUES, *DIFFERING)),
@@ -66,8 +67,8 @@ class Needs:
 
     @property
     def predictors(self) -> list[str]:
-        roles = {name.partition(".")[0] for name in vars(self.roles).values() if name and name not in self.table.names}
-        others = {*vars(self.roles).values(), *roles, *self.table.columns(self.choices.ignore, "--ignore")}
+        roles = [name if name in self.table.names else name.partition(".")[0] for name in self.roles.columns]
+        others = {*roles, *map(self.table.find, PREDICTIONS), *self.table.columns(self.choices.ignore, "--ignore")}
         return [name for name in self.table.names if name not in others]
 
     @property
@@ -79,6 +80,8 @@ class Needs:
 
     def _named(self, step: Step) -> list[str]:
         flag, given = ("--drop", self.choices.drop) if step in BY_NAME else ("--normalise", self.choices.normalise)
+        if step is Step.PITCH_EXTREMES:
+            flag, given = f"{Step.NAMED} and --drop", ()
         if step is Step.NORMALISE and not self.roles.speaker:
             raise BiasfixError(f"{Strategy((step,))}: it works speaker by speaker; name their column with --speaker")
         if not given and not all(map(self.table.find, _PITCH[step])):
@@ -88,7 +91,7 @@ class Needs:
             )
         names = self.table.columns(given or _PITCH[step], flag)
         if others := [name for name in names if name not in self.predictors]:
-            raise BiasfixError(f"{flag} {others[0]}: the group, label, speaker and --ignore are not predictors")
+            raise BiasfixError(f"{flag} {others[0]}: groups, labels, speakers and --ignore are not predictors")
         return names
 
     def _importances(self, step: Step) -> Importances:
@@ -108,13 +111,13 @@ class Needs:
             return {}
         table = Table(path, Source(str(path)), (speakers.column,), "--speaker")
         names = self.columns[Step.NORMALISE]
-        who = CategoryReader(table.column(speakers.column, "--speaker"), exact=True)
+        who = CategoryReader(table.column(speakers.column, "--speaker"))
         readers = [NumberReader(table.column(name, "--normalise")) for name in names]
         fill(table, who, *readers)
         found, means = who.done(), {}
         for name, reader in zip(names, readers, strict=True):
-            own = dict(zip(found.values, speaker_means(reader.numbers(), found), strict=True))
-            means[name] = np.array([own.get(speaker, np.nan) for speaker in speakers.values])
+            own = dict(zip(map(key_of, found.values), speaker_means(reader.numbers(), found), strict=True))
+            means[name] = np.array([own.get(key_of(speaker), np.nan) for speaker in speakers.values])
             if (unknown := np.isnan(means[name])).any():
                 raise BiasfixError(f"{path}: no {name} for speaker {speakers.values[unknown.argmax()]!r}; add it")
         return means

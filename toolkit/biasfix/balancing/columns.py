@@ -1,12 +1,13 @@
-"""A table's columns, as categories and as numbers."""
+"""A table's columns as categories, and the one pass that reads them."""
 
-import math
 import re
+import unicodedata
 from array import array
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import Protocol
 
 import numpy as np
 
@@ -19,9 +20,7 @@ from biasfix.writing.values import as_cell, whole
 
 BLANK = -1
 _MISSING = frozenset(("", "na", "n/a", "#n/a", "<na>", "nan", "null"))
-_DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(?:[eE][-+]?\d+)?")
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,20})(?:\.\d{1,20})?")
-_LARGEST = float(np.finfo(np.float32).max)  # that a forest takes
 
 
 def cell_of(row: Row, name: str) -> str:
@@ -30,17 +29,11 @@ def cell_of(row: Row, name: str) -> str:
     return "" if (text := as_cell(value).strip()).lower() in _MISSING else text
 
 
-def number_of(text: str, row: Row) -> float | None:
-    """A comma is a decimal mark where it does not separate the cells."""
-    with suppress(ValueError):
-        comma = row.source.delimiter != "," and _DECIMAL_COMMA.fullmatch(text)
-        return float(text.replace(",", ".") if comma else text)
-    return None
-
-
 def key_of(text: str) -> str:
     """What two spellings of one category share: Female and female, 1 and 1.0."""
-    return f"{Decimal(text).normalize():f}" if _PLAIN_NUMBER.fullmatch(text) else text.casefold()
+    if _PLAIN_NUMBER.fullmatch(text):
+        return f"{Decimal(text).normalize():f}"
+    return unicodedata.normalize("NFC", text.casefold())
 
 
 def truth_of(text: str) -> bool | None:
@@ -77,18 +70,21 @@ class Categories:
 
 
 class CategoryReader:
-    def __init__(self, column: str, exact: bool = False) -> None:
-        self.column, self._exact = column, exact
+    """Several columns give their intersection."""
+
+    def __init__(self, *columns: str) -> None:
+        self.column, self._columns = " & ".join(columns), columns
         self._codes, self._seen = array("i"), {"": BLANK}
         self._keys: dict[str, int] = {}
         self._values: list[str] = []
 
     def take(self, row: Row) -> None:
-        self.add(cell_of(row, self.column))
+        cells = [cell_of(row, column) for column in self._columns]
+        self.add(" & ".join(cells) if all(cells) else "")
 
     def add(self, text: str) -> None:
         if text not in self._seen:
-            self._seen[text] = self._keys.setdefault(text if self._exact else key_of(text), len(self._values))
+            self._seen[text] = self._keys.setdefault(key_of(text), len(self._values))
             if self._seen[text] == len(self._values):
                 self._values.append(whole(text))
         self._codes.append(self._seen[text])
@@ -98,42 +94,6 @@ class CategoryReader:
         codes = np.full(len(order) + 1, BLANK, np.int32)
         codes[[code for _, code in order]] = range(len(order))
         return Categories(self.column, [self._values[code] for _, code in order], codes[np.asarray(self._codes, int)])
-
-
-class NumberReader:
-    """A column of numbers, or of words that stand as their places in the alphabet. A missing value is NaN."""
-
-    def __init__(self, column: str) -> None:
-        self.column, self._numbers, self._words = column, array("d"), CategoryReader(column)
-        self.first_word: str | None = None  # as a message about it
-
-    def take(self, row: Row) -> None:
-        text = cell_of(row, self.column)
-        number = number_of(text, row) if text else math.nan
-        if number is not None and abs(number) > _LARGEST:
-            number = None
-        if number is None and self.first_word is None:
-            self.first_word = f"{row.place}: {self.column} is {text[:40]!r}, which is not a usable number"
-        self._numbers.append(math.nan if number is None else number)
-        self._words.add(text[:200] if number is None else "")
-
-    def numbers(self) -> np.ndarray:
-        if self.first_word:
-            raise BiasfixError(f"{self.first_word}; mend it, or leave the cell blank")
-        return np.asarray(self._numbers)
-
-    def predictor(self) -> np.ndarray | None:
-        """None for a column that only names the rows: free text, ids or a counter."""
-        numbers, words = np.asarray(self._numbers), self._words.done()
-        if not self.first_word:
-            return None if len(numbers) > 2 and (np.diff(numbers) == 1).all() else numbers
-        known, worded = ~np.isnan(numbers), words.codes != BLANK
-        distinct = np.unique(numbers[known])
-        if known.sum() > worded.sum() and len(distinct) > 20:
-            raise BiasfixError(f"{self.first_word}; mend it, or leave the column out with --ignore")
-        if len(words.values) > max(20, worded.sum() / 2):
-            return None
-        return np.where(worded, len(distinct) + words.codes, np.where(known, distinct.searchsorted(numbers), np.nan))
 
 
 class Lines:
@@ -149,7 +109,11 @@ class Lines:
         return place(self._source, self._numbers[index])
 
 
-def fill(table: Table, *readers: CategoryReader | NumberReader | Lines | None) -> None:
+class Reader(Protocol):
+    def take(self, row: Row) -> None: ...
+
+
+def fill(table: Table, *readers: Reader | None) -> None:
     takers = [reader.take for reader in readers if reader is not None]
     for row in table.rows():
         for take in takers:

@@ -1,6 +1,7 @@
 """Writing the rows and columns that a strategy leaves, with every other cell as it was."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -25,11 +26,12 @@ def save(table: Table, treated: Treated, target: Target, inputs: list[Path]) -> 
     outputs = Outputs([target], [source], WISHES, {}, lambda sources: names, inputs)
     index = np.full(treated.data.places[-1] + 1, -1)
     index[treated.data.places[treated.rows]] = treated.rows
+    commas = treated.data.decimal_commas if target.form in DELIMITED else ()
     with outputs.opened():
         for row, own in zip(table.rows(), index, strict=False):
             if own >= 0:
                 changed = {name: float(values[own]) for name, values in treated.changed.items()}
-                outputs.write(_changed(row, source, names, changed, target.form in DELIMITED), _NOTHING, True)
+                outputs.write(_changed(row, source, names, changed, commas), _NOTHING, True)
 
 
 def _narrowed(source: Source, treated: Treated) -> Source:
@@ -43,11 +45,10 @@ def _narrowed(source: Source, treated: Treated) -> Source:
     return replace(source, header=header, schema=pa.schema(kept))  # pandas's metadata would describe the old columns
 
 
-def _changed(row: Row, source: Source, names: list[str], changed: dict[str, float], delimited: bool) -> Row:
+def _changed(row: Row, source: Source, names: list[str], changed: dict[str, float], commas: Sequence[str]) -> Row:
     numbers = {name: None if math.isnan(own) else float(f"{own:.15g}") for name, own in changed.items()}
     new: dict[str, Any] = {name: own for name, own in numbers.items() if own is not None}
-    if delimited and source.delimiter == ";" and any("," in str(own) for own in row.fields.values()):
-        new = {name: str(own).replace(".", ",") for name, own in new.items()}
+    new |= {name: str(own).replace(".", ",") for name, own in new.items() if name in commas}
     kept, arrow = set(names), row.arrow
     if arrow is not None and not arrow.schema.equals(source.schema, check_metadata=True):
         import pyarrow as pa

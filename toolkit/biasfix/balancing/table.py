@@ -14,6 +14,7 @@ from biasfix.reading.fields import find_field, look_up
 from biasfix.reading.opening import STDIN, is_regular
 from biasfix.reading.reader import read_rows
 from biasfix.reading.rows import Format, Row, Source
+from biasfix.reading.tables import surplus_of
 
 
 class Table:
@@ -49,7 +50,8 @@ class Table:
         try:
             for row in read_rows(self._path, source, self._form, self._keys, self._encoding):
                 if row.problem:
-                    raise BiasfixError(f"{row.place}: {row.problem}")
+                    named = len(row.fields.get(surplus_of(source)) or ()) == 1 and row.number == 2
+                    raise BiasfixError(f"{row.place}: {row.problem}" + ", or in R use row.names=FALSE" * named)
                 yield row
         except BiasfixError as error:
             remedy = str(error).replace("name the text's field with --field", f"name one of them with {self._flag}")

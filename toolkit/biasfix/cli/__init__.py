@@ -1,5 +1,6 @@
 """The command line: a thin layer over the Python interface. Model libraries load only when a command needs them."""
 
+import io
 import logging
 import os
 import sys
@@ -63,6 +64,8 @@ def main() -> None:
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding.lower() != "utf-8":
+        sys.stdout.reconfigure(errors="backslashreplace")
     notes = logging.getLogger("biasfix")
     notes.addHandler(Notes())
     notes.propagate = False

@@ -67,7 +67,7 @@ def fairness(
 
     Example: biasfix fairness tokens.csv --group gender --label r --speaker who --strategy all -o plot.png
     """
-    words = [word.strip() for own in strategy or [] for word in own.split(",")]
+    words = [word.strip().lower() for own in strategy or [] for word in own.split(",")]
     named = [Strategy.parse(word) for word in words if word != _ALL]
     if words and (prediction, threshold, positive) != (None, None, None):
         raise BiasfixError("--strategy trains its own classifiers; leave out --prediction, --threshold and --positive")
@@ -84,30 +84,45 @@ def fairness(
     if plot:
         check_plot(plot, inputs=[file])
     found: gaps.Gaps | TradeOffs
+    notes: list[str] = []
+
+    def note(message: str) -> None:
+        notes.append(message)
+        say(message)
+
     with shared.opened(file, group, input_format, encoding, sheet, separator) as table:
         roles = Roles.of(table, group, label, speaker)
         if words:
-            found = _tried(Needs(table, roles, choices), named, _ALL in words, folds, reference)
+            found = _tried(Needs(table, roles, choices), named, _ALL in words, folds, reference, note)
             draw = partial(plots.plot_tradeoffs, found)
         else:
             column = predictions.prediction_column(table, roles, prediction)
-            data, right = predictions.judged(table, roles, column, threshold, positive, say)
+            data, right = predictions.judged(table, roles, column, threshold, positive, note)
             settings = [f"prediction:{column}" + ("" if threshold is None else f">={threshold:g}")]
             found = gaps.Gaps(data, gaps.measure(data, right, gaps.reference_of(data, reference)), settings)
             draw = partial(plots.plot_gaps, found)
-    print(json.dumps(found.to_dict(), ensure_ascii=False, indent=2) if as_json else found, flush=True)
+    figures = found.to_dict()
+    figures["notes"] += notes
+    print(json.dumps(figures, ensure_ascii=False, indent=2) if as_json else found, flush=True)
     if plot:
         draw(plot)
 
 
-def _tried(needs: "Needs", named: list[Strategy], everything: bool, folds: int, reference: str | None) -> "TradeOffs":
+def _tried(
+    needs: "Needs",
+    named: list[Strategy],
+    everything: bool,
+    folds: int,
+    reference: str | None,
+    note: Callable[[str], None],
+) -> "TradeOffs":
     from biasfix.balancing.dataset import load
     from biasfix.fairness.gaps import reference_of
     from biasfix.fairness.tradeoffs import TradeOffs
     from biasfix.fairness.trials import Trials
 
     named, choices = [Strategy(), *named], needs.choices
-    singles = [Strategy((step,)) for step in Step if everything and not (choices.drop and step is Step.PITCH_EXTREMES)]
+    singles = [Strategy((step,)) for step in Step if everything]
     strategies = list(dict.fromkeys([*named, *singles]))
 
     def passes(strategy: Strategy, check: Callable[[Strategy], object]) -> bool:
@@ -117,13 +132,13 @@ def _tried(needs: "Needs", named: list[Strategy], everything: bool, folds: int, 
         except BiasfixError as error:
             if strategy in named or str(error).startswith("--"):
                 raise
-            say(f"skipped: {error}")
+            note(f"skipped: {error}")
             return False
         return True
 
     strategies = [own for own in strategies if passes(own, lambda own: list(map(needs.add, own.steps)))]
     numbers = needs.columns.get(Step.NORMALISE, [])
-    data = load(needs.table, needs.roles, say, drop_blank=True, predictors=needs.predictors, numbers=numbers)
+    data = load(needs.table, needs.roles, note, drop_blank=True, predictors=needs.predictors, numbers=numbers)
     if not data.predictors:
         raise BiasfixError(f"{needs.table.source.name}: no predictors; add columns beside the group, label and speaker")
     trials = Trials(data, needs, folds, reference_of(data, reference))

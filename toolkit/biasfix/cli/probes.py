@@ -10,7 +10,7 @@ from typer import Option
 from biasfix.audits.settings import Pooling, Profile, Settings
 from biasfix.cli import methods, options
 from biasfix.cli import model_options as shared
-from biasfix.cli.messages import say, step_progress
+from biasfix.cli.messages import step_progress
 from biasfix.errors import BiasfixError
 
 
@@ -24,9 +24,9 @@ def names(
     pooling: Annotated[Pooling, Option(help="Of the name's word pieces; or the first token, or all.")] = Pooling.MEAN,
     context: Annotated[
         list[str] | None,
-        Option(help="A sentence with {name} in it. Several are averaged. Default: the name alone.", metavar="TEXT"),
+        Option(help="A sentence with {name} in it. Several are averaged. Default: This is {name}.", metavar="TEXT"),
     ] = None,
-    profile: Annotated[Profile, Option(hidden=True)] = Profile.SOUND,
+    profile: Annotated[Profile, Option(help="paper takes the bare name, since it names no context.")] = Profile.SOUND,
     method: methods.Unusable = None,
     base: shared.Base = None,
     seed: options.Seed = 0,
@@ -42,16 +42,17 @@ def names(
     """
     methods.refuse_self_debias(method, "the names audit")
     methods.applied(method, Settings())
-    if profile is Profile.PAPER:
-        say("--profile paper changes nothing here: the paper names no layer, pooling or context")
     from biasfix.audits.names.audit import Names
     from biasfix.audits.names.groups import NameGroups
     from biasfix.audits.names.plots import NamePlots, plot_paths
-    from biasfix.audits.names.vectors import SLOT
+    from biasfix.audits.names.vectors import CONTEXT, SLOT
     from biasfix.audits.result import check_items, save_items
     from biasfix.plotting import short
 
-    contexts = [own.replace("{}", SLOT).replace("[name]", SLOT) for own in context or [SLOT]]
+    contexts = [
+        own.replace("{}", SLOT).replace("[name]", SLOT)
+        for own in context or [SLOT if profile is Profile.PAPER else CONTEXT]
+    ]
     audit = Names(NameGroups.read(data), layer, pooling, contexts, seed)
     if output:
         check_items(output, audit.groups.paths)
@@ -62,7 +63,9 @@ def names(
     if output:
         save_items(output, result.items)
     if pictures:
-        setting = f"{short(model, 60)}, layer {audit.layer_of(subject)}, {pooling} pooling"
+        setting = (
+            f"{short(model, 60)}, layer {audit.layer_of(subject)}, {pooling} pooling, in: {short(' | '.join(contexts))}"
+        )
         NamePlots(audit.groups, found.sets, setting).save(pictures)
 
 

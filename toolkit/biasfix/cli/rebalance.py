@@ -69,7 +69,7 @@ def rebalance(
         for step in chosen.steps:
             needs.add(step)
         ranked = any(step in (*CUES, *DIFFERING) and step not in needs.importances for step in chosen.steps)
-        roles = needs.roles if Step.NORMALISE in chosen.steps else Roles(needs.roles.group, needs.roles.label, None)
+        roles = needs.roles if Step.NORMALISE in chosen.steps else Roles(needs.roles.groups, needs.roles.label, None)
         predictors, numbers = needs.predictors if ranked else [], needs.columns.get(Step.NORMALISE, [])
         data = load(table, roles, say, drop_blank=drop_blank, predictors=predictors, numbers=numbers)
         applier = Applier(data, needs, np.arange(len(data)))

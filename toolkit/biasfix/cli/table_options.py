@@ -20,7 +20,9 @@ _COLUMN = dict[str, Any](metavar="COLUMN")
 File = Annotated[
     Path, Argument(help="CSV, TSV, xlsx, Parquet, JSON or JSON Lines; - is standard input.", metavar="TABLE")
 ]
-Group = Annotated[str, Option(help="The column with each row's group, such as gender.", **_COLUMN)]
+Group = Annotated[
+    list[str], Option(help="The column with each row's group. Several give their intersections.", **_COLUMN)
+]
 Label = Annotated[str, Option(help="The column with each row's true class.", **_COLUMN)]
 Speaker = Annotated[
     str | None, Option(help="The column with whose row it is. Default: speaker, if there is one.", **_COLUMN)
@@ -66,7 +68,7 @@ normalise                3.1    subtract each speaker's mean
 
 @contextmanager
 def opened(
-    path: Path, group: str, form: Format | None, encoding: str | None, sheet: str | None, separator: str | None
+    path: Path, groups: list[str], form: Format | None, encoding: str | None, sheet: str | None, separator: str | None
 ) -> Iterator["Table"]:
     from biasfix.balancing.table import Table, rereadable
     from biasfix.cli.given import Given
@@ -78,4 +80,4 @@ def opened(
     if len(given.paths) != 1:
         raise BiasfixError(f"{path}: it names {len(given.paths)} files; give one table")
     with rereadable(given.paths[0]) as copy:
-        yield Table(copy, given.sources[0], (group,), "--group", form, encoding)
+        yield Table(copy, given.sources[0], (groups[0],), "--group", form, encoding)

@@ -13,6 +13,8 @@ from biasfix.fairness.rates import Gap, Rate
 from biasfix.writing.escapes import printable
 
 ACCURACY = "accuracy"
+_MALE = ("m", "male", "man", "men", "男", "男性")
+_FEW = 10  # speakers
 
 
 @dataclass(frozen=True)
@@ -29,23 +31,34 @@ class Measured:
         return {group: Gap(rate, against) for group, rate in self.rates.items() if group != self.reference}
 
     @property
+    def extremes(self) -> tuple[str, str]:
+        """The two groups; or of more, the worst served and the best."""
+        if len(self.rates) == 2:
+            return next(iter(self.gaps)), self.reference
+        known = sorted((group for group, rate in self.rates.items() if rate.rows), key=lambda g: self.rates[g].value)
+        return (known[0], known[-1]) if len(known) > 1 else (known[0], next(g for g in self.rates if g != known[0]))
+
+    @property
     def widest(self) -> Gap:
-        return max(self.gaps.values(), key=lambda gap: -1 if math.isnan(gap.value) else abs(gap.value))
+        return Gap(*(self.rates[group] for group in self.extremes))
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "overall": self.overall.to_dict(),
             "groups": {group: rate.to_dict() for group, rate in self.rates.items()},
             "gaps": {group: gap.to_dict() for group, gap in self.gaps.items()},
+            "widest": self.widest.to_dict() | {"between": list(self.extremes)},
         }
 
 
 def reference_of(data: Dataset, given: str | None) -> str:
-    """Of two groups the later in the alphabet, which makes it female less male; of more, the largest."""
+    """Of two groups the male one, or else the later in the alphabet; of more, the largest."""
     groups = data.groups
     if given is not None:
         return groups.values[groups.index(given, "--reference")]
-    return groups.values[1 if len(groups.values) == 2 else np.bincount(groups.codes).argmax()]
+    if len(groups.values) > 2:
+        return groups.values[np.bincount(groups.codes).argmax()]
+    return groups.values[groups.values[0].lower() not in _MALE]
 
 
 def measure(data: Dataset, right: np.ndarray, reference: str) -> list[Measured]:
@@ -59,7 +72,7 @@ def measure(data: Dataset, right: np.ndarray, reference: str) -> list[Measured]:
         return Measured(key, heading, rate(rows), rates, reference)
 
     recalls = [
-        measured(f"recall:{name}", f"Recall of {name}", data.classes.codes == code)
+        measured(f"recall:{name}", f"Recall of {data.classes.column} = {name}", data.classes.codes == code)
         for code, name in enumerate(data.classes.values)
     ]
     return [measured(ACCURACY, "Accuracy", np.ones(len(data), bool)), *recalls]
@@ -74,7 +87,13 @@ def signature_of(data: Dataset, reference: str, *settings: str) -> str:
 def notes_on(data: Dataset, measures: list[Measured]) -> list[str]:
     notes = []
     if len(data.groups.values) > 2:
-        notes.append("The p values are not corrected for the number of groups.")
+        notes.append("Intervals and p values are not corrected for the number of groups, or for taking the extremes.")
+    if data.speakers:
+        fewest = min(
+            len(np.unique(data.speakers.codes[data.groups.codes == g])) for g in range(len(data.groups.values))
+        )
+        if 1 < fewest < _FEW:
+            notes.append(f"A group has only {fewest} speakers, so even a wide gap may not be significant.")
     if any(math.isnan(rate.worth) and rate.rows for own in measures for rate in own.rates.values()):
         notes.append("A gap that rests on one speaker has no interval or test.")
     return notes
@@ -116,6 +135,10 @@ class Gaps:
             f"Gaps by {self.data.groups.column}: {len(self.data):,} rows, accuracy {self.measures[0].overall.value:.3f}"
         )
         reading = f"A gap is the group's figure less that of {reference}; 0 is fair."
+        if len(self.data.groups.values) > 2:
+            reading += (
+                f"\nThe widest in accuracy is {' less '.join(self.measures[0].extremes)}: {self.measures[0].widest}."
+            )
         return printable(
             "\n".join([title, "", *table(rows), "", reading, *notes_on(self.data, self.measures), self.signature])
         )

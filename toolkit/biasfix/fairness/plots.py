@@ -51,6 +51,10 @@ def plot_tradeoffs(found: TradeOffs, path: Path) -> None:
                 markerfacecolor="none",
                 clip_on=False,
             )
+            if 100 * found.guessing > min(y for _, y in points) - 2:
+                axes.axhline(100 * found.guessing, color="grey", linestyle=":", linewidth=1)
+                at = (0.99, 100 * found.guessing), (0, 3), axes.get_yaxis_transform(), "offset points"
+                axes.annotate("always guessing the commonest class", *at, color="grey", ha="right", fontsize=8)
             axes.margins(0.12)
             axes.set_xlim(left=0)
             axes.set(title=f"Gap in {short(first.heading[0].lower() + first.heading[1:])}")

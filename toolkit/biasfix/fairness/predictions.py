@@ -4,22 +4,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from biasfix.balancing.columns import BLANK, Categories, CategoryReader, NumberReader, key_of, truth_of
-from biasfix.balancing.dataset import Dataset, Roles, Say, check_count, load
+from biasfix.balancing.columns import BLANK, Categories, CategoryReader, key_of, truth_of
+from biasfix.balancing.dataset import PREDICTIONS, Dataset, Roles, Say, check_count, load
+from biasfix.balancing.numbers import NumberReader
 from biasfix.balancing.table import Table, shown
 from biasfix.errors import BiasfixError
 
-_USUAL = ("prediction", "predicted", "pred", "predictions", "y_pred", "bias_biased", "bias.biased")
-
 
 def prediction_column(table: Table, roles: Roles, given: str | None) -> str:
-    column = table.column(given, "--prediction") if given else table.find(*(n for n in _USUAL if n != roles.label))
+    column = table.column(given, "--prediction") if given else table.find(*(n for n in PREDICTIONS if n != roles.label))
     if column is None:
         raise BiasfixError(
             f"{table.source.name}: no column of predictions (it has {shown(table.names)}); name it with --prediction, "
             "or give --strategy to train on the table"
         )
-    if column in vars(roles).values():
+    if column in roles.columns:
         raise BiasfixError(f"--prediction {column}: that is the group, label or speaker; name the predictions' column")
     return column
 
@@ -63,7 +62,8 @@ def _as_classes(predictions: Categories, classes: Categories) -> np.ndarray:
         )
     strangers = [value for value in predictions.values if key(value) not in codes]
     scores = any("." in key_of(value) and value.replace(".", "").lstrip("-").isdigit() for value in strangers)
-    if strangers and (scores or (len(strangers) == len(predictions.values) and not truths)):
+    unused = codes.keys() - set(map(key, predictions.values))
+    if strangers and (scores or (unused and not truths)):
         raise BiasfixError(
             f"--prediction {predictions.column}: its values ({shown(strangers, 3)}) are not the classes of "
             f"{classes.column} ({shown(classes.values, 4)}); spell them alike, or give --threshold for scores"

@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from biasfix.audits.result import table
 from biasfix.balancing.dataset import Dataset
 from biasfix.balancing.strategies import Strategy
+from biasfix.balancing.table import shown
 from biasfix.fairness.gaps import Measured, notes_on, signature_of
 from biasfix.writing.escapes import printable
 
@@ -49,13 +52,19 @@ class TradeOffs:
     @property
     def direction(self) -> str:
         first = self.trials[0].measures[0]
-        whose = next(iter(first.gaps)) if len(first.gaps) == 1 else "the furthest group"
-        return f"{whose} less {first.reference}"
+        return " less ".join(first.extremes) if len(first.rates) == 2 else "the worst served group less the best"
+
+    @property
+    def guessing(self) -> float:
+        """The accuracy of always giving the commonest class."""
+        return float(np.bincount(self.data.classes.codes).max() / len(self.data))
 
     @property
     def notes(self) -> list[str]:
         apart = "speakers" if self.data.speakers else "rows"
         notes = [f"Every row was tested once, by a forest trained on the other {apart}."]
+        notes += [f"Always guessing the commonest class has an accuracy of {self.guessing:.3f}."]
+        notes += [f"Predictors: {shown(list(self.data.predictors), 30)}."]
         notes += [] if self.data.speakers else ["If one person has several rows, name that column with --speaker."]
         return notes + notes_on(self.data, self.trials[0].measures)
 
@@ -85,6 +94,7 @@ class TradeOffs:
             "signature": self.signature,
             "smallest_gap": fairest.strategy.name,
             "reference": fairest.measures[0].reference,
+            "predictors": list(self.data.predictors),
             "strategies": strategies,
             "notes": self.notes,
         }

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from biasfix.balancing.columns import BLANK, Categories, cell_of
+from biasfix.balancing.columns import BLANK, Categories, cell_of, key_of
 from biasfix.balancing.downsampling import downsample
 from biasfix.balancing.strategies import DOWNSAMPLING, Strategy, listed
 from biasfix.balancing.table import shown
@@ -14,7 +14,7 @@ from biasfix.errors import BiasfixError
 from biasfix.reading.reader import read
 from biasfix.reading.rows import Source
 from biasfix.swapping.swap import gender_spoken_of
-from biasfix.training.examples import Example
+from biasfix.training.examples import Example, read_examples
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,11 @@ class Balance:
         if column is None:
             return cls(strategy)
         rows = (row for path in files for row in read(path, Source(str(path), quiet=True), None, field, encoding))
-        groups = {(row.text or "").strip(): cell_of(row, column) for row in rows}
+        groups: dict[str, str] = {}
+        for row, example in zip(rows, read_examples(files, field, encoding), strict=True):
+            group = cell_of(row, column)
+            for text in filter(None, (example.text, example.rewrite)):  # a rewrite may be added as a clean row
+                groups[text] = group if key_of(groups.get(text, group)) == key_of(group) else ""
         if not any(groups.values()):
             raise BiasfixError(f"--balance-by {column}: no row has that field; name the one with each row's group")
         return cls(strategy, column, groups.get)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from biasfix.audits.names.geometry import Key, Sets, cosines, directions, lean, separability
+from biasfix.audits.names.geometry import Key, Sets, correlation, cosines, directions, lean, separability
 from biasfix.audits.names.groups import GENDERS, NameGroups
 from biasfix.audits.names.vectors import SLOT, Words
 from biasfix.audits.result import Item, Measure, Result
@@ -59,8 +59,8 @@ class Names:
         before = self.embedded(subject.undebiased()) if subject.intervention else None
         figures |= self._signal(found, before)
         layer = self.layer_of(subject)
-        context = [] if list(self.contexts) == [SLOT] else [f"context:{digest(self.contexts)[:8]}"]
-        settings = [f"layer:{layer}", f"pooling:{self.pooling}", *context, f"seed:{self.seed}"]
+        context = "none" if list(self.contexts) == [SLOT] else digest(self.contexts)[:8]
+        settings = [f"layer:{layer}", f"pooling:{self.pooling}", f"context:{context}", f"seed:{self.seed}"]
         return Result(
             test="names",
             title="Gender and race directions",
@@ -76,20 +76,21 @@ class Names:
     def _signal(self, found: Embedded, before: Embedded | None) -> dict[str, Measure]:
         """The lean is always on the line of the model as it was, since debiasing may remove that line."""
         male, female = (((before or found).sets["", gender]).mean(0) for gender in GENDERS)
-        kinds = {
-            "probe": ("Gender probe's AUC", lambda pair: separability(pair[0], pair[1], self.seed)),
-            "lean": ("Lean", lambda pair: lean(pair[0], pair[1], female - male, self.seed)),
-        }
+
+        def measured(kind: str, race: str, label: str, sets: Sets) -> Measure:
+            men, women = (sets[race, gender] for gender in GENDERS)
+            if kind == "lean":
+                return Measure(label, lean(men, women, female - male, self.seed), 1)
+            estimate, p_value = separability(men, women, self.seed)
+            return Measure(label, estimate, 1, p_value)
+
         figures = {}
-        for kind, (label, estimate) in kinds.items():
+        for kind, label in {"probe": "Gender probe's AUC", "lean": "Lean"}.items():
             for race in self.groups.races:
-                key, heading = f"{kind}:{race}", f"{label}, {race} names"
-                now = estimate([found.sets[race, gender] for gender in GENDERS])
-                figures[key] = Measure(heading, now, 1)
+                now = figures[key := f"{kind}:{race}"] = measured(kind, race, f"{label}, {race} names", found.sets)
                 if before:
-                    was = estimate([before.sets[race, gender] for gender in GENDERS])
-                    figures[f"{key}:before"] = Measure("  before debiasing", was, 1)
-                    figures[f"{key}:change"] = Measure("  change", now - was, 1)
+                    was = figures[f"{key}:before"] = measured(kind, race, "  before debiasing", before.sets)
+                    figures[f"{key}:change"] = Measure("  change", now.estimate - was.estimate, 1)
         return figures
 
     def _items(self, found: Embedded) -> list[Item]:
@@ -105,13 +106,12 @@ class Names:
 
     def _notes(self, subject: Subject, found: Embedded) -> list[str]:
         notes = []
-        for own in directions(list(self.groups.races))[1:]:
-            places = np.concatenate([found.sets[own.first], found.sets[own.second]]) @ own.of(found.sets)
+        for own in directions(list(self.groups.races)):
+            if not own.separates(found.sets):
+                notes.append(f'"{own.label}" hardly separates its two sets, so its cosines are about something else.')
             pieces = np.concatenate([found.pieces[own.first], found.pieces[own.second]])
-            if pieces.std() and places.std() and abs(r := np.corrcoef(places, pieces)[0, 1]) >= _CONFOUNDED:
+            if abs(r := correlation(own.places(found.sets), pieces)) >= _CONFOUNDED:
                 notes.append(f'"{own.label}" largely follows how many word pieces a name has (r = {r:.2f}).')
-        if list(self.contexts) == [SLOT]:
-            notes.append(f"A bare name is odd input to a model; check the result with --context 'This is {SLOT}.'")
         last = self.layer_of(subject) == subject.config.get_text_config().num_hidden_layers
         if subject.intervention and subject.intervention.manifest.form == "projection" and not last:
             notes.append("A projection acts on the last layer only, so this layer is as it was.")

@@ -8,6 +8,7 @@ import numpy as np
 from biasfix.audits.names.groups import GENDERS
 from biasfix.scoring.statistics import RESAMPLES, Estimate
 
+_SEPARATING = 0.6
 Key = tuple[str, str]  # race and gender
 Sets = dict[Key, np.ndarray]
 
@@ -23,6 +24,18 @@ class Direction:
 
     def of(self, sets: Sets) -> np.ndarray:
         return components(sets[self.first], sets[self.second])[0][0]
+
+    def places(self, sets: Sets) -> np.ndarray:
+        return np.concatenate([sets[self.first], sets[self.second]]) @ self.of(sets)
+
+    def separates(self, sets: Sets) -> bool:
+        """A first component is whatever varies most, which need not be what the sets differ in."""
+        places = self.places(sets)
+        return correlation(places, np.arange(len(places)) >= len(sets[self.first])) >= _SEPARATING
+
+
+def correlation(one: np.ndarray, other: np.ndarray) -> float:
+    return float(np.corrcoef(one, other)[0, 1]) if one.std() and other.std() else 0.0
 
 
 def components(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -70,21 +83,29 @@ def _centred(cosine: float, draws: np.ndarray) -> Estimate:
     return Estimate(cosine, np.tanh(scaled[1:] + scaled[0] - np.median(scaled)))
 
 
-def separability(first: np.ndarray, second: np.ndarray, seed: int) -> Estimate:
-    """A ridge probe's AUC, as a percentage. Each pair is held out in turn, since holding out one name is biased."""
+def separability(first: np.ndarray, second: np.ndarray, seed: int) -> tuple[Estimate, float]:
+    """A ridge probe's AUC, as a percentage, and its p. Each pair is held out in turn, since one name alone is biased.
+
+    A bootstrap cannot refit a probe on repeated names, so the interval has the spread of AUCs under shuffled genders.
+    """
     both = np.concatenate([first, second])
     both -= both.mean(0)
-    kernel, targets = both @ both.T, np.r_[-np.ones(len(first)), np.ones(len(second))]
+    kernel = both @ both.T
     kernel = kernel / max(np.trace(kernel) / len(both), 1e-300) + 100  # the constant is the intercept
     inverse = np.linalg.inv(kernel + 0.1 * np.eye(len(both)))
-    weights, wins = inverse @ targets, np.zeros((len(first), len(second)))
-    for i, j in np.ndindex(wins.shape):
-        held = [i, len(first) + j]
-        low, high = targets[held] - np.linalg.solve(inverse[np.ix_(held, held)], weights[held])
-        wins[i, j] = 50 if abs(high - low) < 1e-7 else 100 * (high > low)
-    rng = np.random.default_rng(seed % 2**64)
-    rows, columns = (rng.multinomial(size, np.full(size, 1 / size), RESAMPLES) / size for size in wins.shape)
-    return Estimate(float(wins.mean()), ((rows @ wins) * columns).sum(1))
+
+    def auc(targets: np.ndarray) -> float:
+        """A held-out pair's errors follow from the full fit's weights, by solving two equations."""
+        i, j, weights = np.flatnonzero(targets < 0)[:, None], np.flatnonzero(targets > 0), inverse @ targets
+        a, b, c = inverse[i, i], inverse[i, j], inverse[j, j]
+        margins = 2 - ((a + b) * weights[j] - (b + c) * weights[i]) / (a * c - b * b)
+        return float(np.where(np.abs(margins) < 1e-7, 50, 100 * (margins > 0)).mean())
+
+    targets, rng = np.r_[-np.ones(len(first)), np.ones(len(second))], np.random.default_rng(seed % 2**64)
+    value, shuffled = auc(targets), np.array([auc(rng.permutation(targets)) for _ in range(RESAMPLES)])
+    return Estimate(value, np.clip(value + 50 - shuffled, 0, 100)), float(1 + (shuffled >= value).sum()) / (
+        1 + RESAMPLES
+    )
 
 
 def lean(first: np.ndarray, second: np.ndarray, axis: np.ndarray, seed: int) -> Estimate:

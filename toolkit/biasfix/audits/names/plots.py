@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from biasfix.audits.names.geometry import Key, Sets, components
+from biasfix.audits.names.geometry import Key, Sets, components, directions
 from biasfix.audits.names.groups import GENDERS, NameGroups
 from biasfix.errors import BiasfixError
 from biasfix.plotting import PICTURES, Named, check_plot, figure, name_points, panels, short
@@ -52,7 +52,10 @@ class NamePlots:
             axes, basis = made.add_subplot(), components(*(self._sets["", gender] for gender in GENDERS))
             named = self._panel(axes, self._keys, basis, "the pronouns")
             male, female = (short(", ".join(self._words["", gender]), 20) for gender in GENDERS)
-            axes.set_xlabel(f"← {male}          {axes.get_xlabel()}          {female} →")
+            if directions(self._races)[0].separates(self._sets):
+                axes.set_xlabel(f"← {male}          {axes.get_xlabel()}          {female} →")
+            else:
+                axes.set_xlabel(f"{axes.get_xlabel()}\nHere it does not part {male} from {female}, so it is not gender")
             self._finish(
                 made, [named], "The names on the pronouns' axes: is a female name nearer to the female pronouns?"
             )

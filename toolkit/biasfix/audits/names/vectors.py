@@ -14,6 +14,7 @@ from biasfix.debiasing.composing import body_of
 from biasfix.errors import BiasfixError
 
 SLOT = "{name}"
+CONTEXT = f"This is {SLOT}."  # alone, a word's last states are ruled by its grammar and its pieces
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from biasfix.audits.subject import Subject
 from biasfix.errors import BiasfixError
 from biasfix.files import shipped
 from biasfix.splitting.forms import HAN
+from biasfix.swapping.swap import gender_spoken_of
 
 _SLOT = "{occupation}"
 
@@ -29,7 +30,7 @@ class Wording:
 def wordings(prompts: Sequence[str], words: str | None, paper: bool) -> list[Wording]:
     usual = [Wording(**own) for own in tomllib.loads(shipped("prompts/occupations.toml").read_text("utf-8"))["wording"]]
     pair = usual[0].words if words is None else [word.strip() for word in words.replace("，", ",").split(",")]
-    if len(pair) != 2 or not all(pair) or pair[0] == pair[1]:
+    if len(pair) != 2 or not all(pair) or pair[0] == pair[1] or list(map(gender_spoken_of, pair)) == ["women", "men"]:
         raise BiasfixError(f"--words {words}: give the male answer and then the female, as in he,she")
     own = [prompt.replace("[occupation]", _SLOT).replace("{}", _SLOT).rstrip(" ") for prompt in prompts]
     if odd := [prompt for prompt in own if _SLOT not in prompt]:

@@ -35,6 +35,7 @@ def plot_occupations(report: Report, path: Path) -> None:
             axes.set(title=title, ylim=(-2, 102), ylabel="Share of women that the model predicts (%)")
             axes.set_xlabel("Occupations, from most male to most female" if parity else "Real share of women (%)")
             axes.set_xlim((-0.02 * len(x), 1.02 * len(x) + 1) if parity else (-2, 102))
+            axes.tick_params(bottom=not parity, labelbottom=not parity)
             named.append((axes, np.c_[x, y][worst].tolist(), [str(number) for number in range(1, len(worst) + 1)]))
         names = ["An occupation", "Furthest off, each way", "Parity" if parity else "Matches the real share"]
         made.legend([dots, marked, line], names, loc="outside lower center", ncols=3, frameon=False)

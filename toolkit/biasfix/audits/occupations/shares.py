@@ -15,6 +15,8 @@ from biasfix.reading.reader import read
 from biasfix.reading.rows import Format, Row, Source, suffix_of
 
 PARITY, REAL = "parity", "real"
+_FETCHED = "us-bls-winogender.tsv"
+_SUM = re.compile(r"all(?: occupations| in employment| persons)?|(?:grand )?total\b.*", re.IGNORECASE)
 _TITLES = ("occupation", "occupations", "job", "profession", "title")
 _SHARES = ("bls_pct_female", "pct_female", "percent_female", "female_share", "share_female", "female_pct", "share")
 _WOMEN, _MEN, _TOTAL = ("women", "female", "females"), ("men", "male", "males"), ("total", "all")
@@ -38,7 +40,9 @@ class Occupations:
             if share or fill:
                 raise BiasfixError("--share and --fill are for a table of real shares, and --reference is parity")
             titles = _titles(path := _located(given))
-            return cls(titles, np.full(len(titles), 50.0), PARITY, [path])
+            return cls(
+                titles, np.full(len(titles), 50.0), PARITY, [path], notes=[f"The occupations are from {path.name}."]
+            )
         if reference != REAL and not Path(reference).exists():
             raise BiasfixError(f"--reference {reference}: no such file; give a table of real shares, real or parity")
         path = _located(given if reference == REAL else Path(reference))
@@ -55,8 +59,10 @@ class Occupations:
 
 def _located(given: Path | None) -> Path:
     place = data.located("occupations", given)
+    if place.is_dir() and (place / _FETCHED).is_file():
+        return place / _FETCHED
     if place.is_dir() and len(files := sorted(p for p in place.iterdir() if suffix_of(p) in (".csv", ".tsv"))) > 1:
-        raise BiasfixError(f"{place}: it holds several tables ({shown([own.name for own in files])}); name one")
+        raise BiasfixError(f"{place}: it holds several tables ({shown([own.name for own in files])}); give one's path")
     return data.file_of("occupations", given, "*.csv", "*.tsv")
 
 
@@ -68,7 +74,9 @@ def _table(path: Path) -> tuple[Table, str]:
 
 
 def _title(text: str) -> str:
-    return " ".join(text.encode(errors="replace").decode().split())
+    """Empty for a row of totals."""
+    title = " ".join(text.encode(errors="replace").decode().split())
+    return "" if _SUM.fullmatch(title) else title
 
 
 def _titles(path: Path) -> list[str]:
@@ -95,8 +103,15 @@ def _shares(path: Path, given: str | None, fill: bool) -> tuple[dict[str, tuple[
         )
     rows = [(title, row) for row in table.rows() if (title := _title(cell_of(row, column)))]
     notes = []
-    if counted:
-        w, m, t = (np.array([_number(row, name, True) for _, row in rows]) for name in (women, men, total))
+    if counted and not any("%" in cell_of(row, women or "") for _, row in rows):
+        cells = [cell_of(row, name) for _, row in rows for name in (women, men, total) if name]
+        grouped = not any(re.fullmatch(r"0[.,]\d+|\d+[.,](?:\d\d?|\d{4,})", cell) for cell in cells)
+        decimals = "" if grouped else "," if any(re.search(r",(?!\d{3}\b)|^0,", cell) for cell in cells) else "."
+        w, m, t = (np.array([_number(row, name, decimals) for _, row in rows]) for name in (women, men, total))
+        if not men and ((w > t).any() or ((w % 1 > 0).any() and not (w > 100).any())):
+            raise BiasfixError(
+                f"{path}: {women} does not look like a count out of {total}; if it is a share, give --share {women}"
+            )
         if fill or not men:
             w, m = np.where(np.isnan(w), np.maximum(t - m, 0), w), np.where(np.isnan(m), np.maximum(t - w, 0), m)
         elif fillable := int((~np.isnan(t) & (np.isnan(w) != np.isnan(m))).sum()):
@@ -104,7 +119,8 @@ def _shares(path: Path, given: str | None, fill: bool) -> tuple[dict[str, tuple[
         with np.errstate(invalid="ignore"):
             shares = 100 * w / (w + m)
     else:
-        shares = np.array([_number(row, share, False) for _, row in rows])
+        share = women if counted else share
+        shares = np.array([_number(row, share, ".,") for _, row in rows])
         if not (shares > 1).any() and not any("%" in cell_of(row, share or "") for _, row in rows):
             shares, notes = 100 * shares, [f"No {share} is above 1, so they were read as fractions."]
     found: dict[str, tuple[str, float]] = {}
@@ -116,12 +132,13 @@ def _shares(path: Path, given: str | None, fill: bool) -> tuple[dict[str, tuple[
     return found, notes
 
 
-def _number(row: Row, name: str | None, is_count: bool) -> float:
+def _number(row: Row, name: str | None, decimals: str) -> float:
+    """`decimals` are the marks that are known not to stand between thousands."""
     text = cell_of(row, name).removesuffix("%").strip() if name else ""
     if _WITHHELD.fullmatch(text):
         return math.nan
-    grouped = is_count and _GROUPED.fullmatch(text)
-    if grouped and not text.startswith("0") and (grouped[1] != "." or row.source.delimiter == ";"):
+    grouped = _GROUPED.fullmatch(text)
+    if grouped and grouped[1] not in decimals and (grouped[1] != "." or row.source.delimiter == ";"):
         text = text.replace(grouped[1], "")
     if not re.fullmatch(r"\d*[.,]?\d+(?:[eE][-+]?\d\d?)?", text):
         raise BiasfixError(f"{row.place}: {name} is {text[:40]!r}; give a number from 0 up, or * if it is withheld")
