@@ -177,7 +177,7 @@ def test_parquet_keeps_its_types(tmp_path):
         ([3] * 4, ["--strategy", "2.1.1"], "no predictor"),
         ([3] * 4, ["--strategy", "3.1"], "--speaker"),
         ([3] * 4, ["--strategy", "1.1", "--drop", "id"], "no strategy here uses it"),
-        ([3] * 4, ["--strategy", "1.1", "--group", "sex"], "name one of them with --group"),
+        ([3] * 4, ["--strategy", "1.1", "--group", "sex"], "--group sex"),
         ([3] * 4, ["--strategy", "1.1", "--label", "y"], "--label y"),
     ],
 )
@@ -193,4 +193,5 @@ def test_no_row_or_file_is_lost_unasked(tmp_path):
     table = write(tmp_path / "t.csv", rows)
     assert "line 6: no r" in refused("rebalance", table, *ROLES, "--strategy", "0.0")
     assert rebalanced(table, "0.0", "--drop-blank") == rows[:4] + rows[5:]
+    assert "one of them with --group" in refused("rebalance", table, "--group", "x", *ROLES[2:], "--strategy", "0.0")
     assert "overwrite an input" in refused("rebalance", table, *ROLES, "--strategy", "0.0", "-o", table)
