@@ -74,7 +74,8 @@ def test_every_method_changes_every_family_under_every_head(small, text, tmp_pat
 def test_a_fresh_probe_is_near_chance_on_bert(text, tmp_path, method):
     figures = debiased(BERT, text, method, tmp_path)["figures"]
     assert figures["probe_before"] > 95
-    assert figures["probe_after"] < figures["probe_chance"] + 12
+    assert figures["probe_from_fitted"] < figures["probe_chance"] + 7
+    assert figures["probe_after"] < 60  # 300 sentences a class give only a rough estimate of its mean
 
 
 def test_sentence_debias_lowers_berts_seat(public_data, tmp_path):

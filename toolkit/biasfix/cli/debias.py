@@ -19,7 +19,8 @@ _PROJECTIONS, _RETRAINING = (dict[str, Any](rich_help_panel=name) for name in ("
 _FIGURES = {
     "variance_removed": "The direction holds {variance_removed:.1f}% of the variance between the copies.",
     "probe_after": "A fresh linear probe is right on {probe_before:.1f}% of held-out sentences before, and on "
-    "{probe_after:.1f}% after. Chance is {probe_chance:.1f}%. Dimensions removed: {dimensions}.",
+    "{probe_after:.1f}% after; on {probe_from_fitted:.1f}% if it learns only from the sentences that were fitted on. "
+    "Chance is {probe_chance:.1f}%, and a larger corpus gets nearer to it. Dimensions removed: {dimensions}.",
     "loss_after": "The loss on held-out text went from {loss_before:.3f} to {loss_after:.3f}.",
 }
 

@@ -51,7 +51,7 @@ def inlp(subject: Subject, classes: list[list[str]], settings: Settings, rounds:
         weights = svm.coef_.T / np.maximum(np.linalg.norm(svm.coef_, axis=1), 1e-30)
         basis, done = orth(np.hstack([basis, weights])), done + 1
     settings.progress("INLP", most, most)
-    return _probed(_orthogonal(basis), held, {"per_class": len(classes[0]), "rounds": done})
+    return _probed(_orthogonal(basis), (vectors, labels), held, {"per_class": len(classes[0]), "rounds": done})
 
 
 def leace(subject: Subject, classes: list[list[str]], settings: Settings) -> Fitted:
@@ -63,7 +63,7 @@ def leace(subject: Subject, classes: list[list[str]], settings: Settings) -> Fit
     eraser = LeaceEraser.fit(torch.from_numpy(vectors), torch.from_numpy(np.eye(len(classes))[labels]))
     used = eraser.proj_left.norm(dim=0) > 0
     parts = eraser.proj_left[:, used], eraser.proj_right[used].T, eraser.bias
-    return _probed(Projection(*(own.float() for own in parts)), held, {"per_class": len(classes[0])})
+    return _probed(Projection(*(own.float() for own in parts)), (vectors, labels), held, {"per_class": len(classes[0])})
 
 
 def _vectors(subject: Subject, lists: list[list[str]], settings: Settings) -> np.ndarray:
@@ -87,18 +87,21 @@ def _orthogonal(basis: np.ndarray) -> Projection:
     return Projection(torch.tensor(basis).float(), torch.tensor(basis).float(), torch.zeros(len(basis)))
 
 
-def _probed(projection: Projection, held: Rows, settings: dict[str, int | float]) -> Fitted:
-    """A fresh classifier is trained and tested on rows that the projection has not seen."""
-    vectors, labels = held
+def _probed(projection: Projection, fitted: Rows, held: Rows, settings: dict[str, int | float]) -> Fitted:
+    """Fresh classifiers, tested on rows that the projection has not seen.
 
-    def accuracy(own: np.ndarray) -> float:
-        probe = make_pipeline(StandardScaler(), LogisticRegression(max_iter=300))
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            return float(100 * cross_val_score(probe, own, labels, cv=5).mean())
-
+    The usual one learns from the rows that it was fitted on. The stricter one learns from unseen rows too, and so finds
+    the error in the groups' estimated means, which is large unless each has many more rows than there are dimensions.
+    """
+    (vectors, labels), probe = held, make_pipeline(StandardScaler(), LogisticRegression(max_iter=300))
+    after, seen = (projection(torch.from_numpy(own)).numpy() for own in (vectors, fitted[0]))
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        strict, before = (cross_val_score(probe, own, labels, cv=5).mean() for own in (after, vectors))
+        usual = probe.fit(seen, fitted[1]).score(after, labels)
     figures = {
-        "probe_after": accuracy(projection(torch.from_numpy(vectors)).numpy()),
-        "probe_before": accuracy(vectors),
+        "probe_after": float(100 * strict),
+        "probe_before": float(100 * before),
+        "probe_from_fitted": float(100 * usual),
         "probe_chance": 100 / len(set(labels)),
         "dimensions": projection.left.shape[1],
     }
