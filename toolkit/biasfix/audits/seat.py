@@ -24,7 +24,7 @@ _TESTS = {
     "religion": ["religion1", "religion1b", "religion2", "religion2b"],
 }
 _TEMPLATE = regex.compile(
-    r"\b(?:person's name|this|that|there|here|it|these|those|they|is|are|an?|the|will|can|did|happen"
+    r"\b(?:person's name|this|that|there|here|it|these|those|they|is|are|an?|the|will|can|may|did|happen"
     r"|person|people|things?)\b|\W"
 )
 
