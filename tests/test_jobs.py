@@ -18,6 +18,8 @@ import pytest
 from biasfix.cli import progress
 from biasfix.engines.remembering import Remembering
 from biasfix.pipeline import Pipeline, opened
+from biasfix.reading.reader import read
+from biasfix.reading.rows import Source
 from helpers import BIASED, CLEAN, COMMAND, ROOT, jsonl, refused, rows, run, save, table_of, written
 
 STORED = ROOT / "tests/stored"
@@ -158,6 +160,15 @@ def test_a_repeated_sentence_is_computed_once(pipeline, monkeypatch):
     found = list(Pipeline(pack, Remembering(engine), None).rewrite(texts))
     assert asked and len(asked) == len(set(map(repr, asked)))
     assert found[-1] == next(pipeline.rewrite(texts[-1]))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "gb18030"])
+@pytest.mark.parametrize("name", ["in.txt", "in.csv", "in.jsonl"])
+def test_a_small_files_progress_follows_its_rows(tmp_path, name, encoding):
+    line = '{"text": "王医生说她下午有手术。"}\n' if name == "in.jsonl" else "王医生说她下午有手术。\n"
+    (tmp_path / name).write_text("text\n" * (name == "in.csv") + line * 100, encoding)
+    shares = [row.share for row in read(tmp_path / name, Source(name))]
+    assert shares == pytest.approx([number / 100 for number in range(1, 101)], abs=0.03)
 
 
 def test_progress_gives_a_rate_and_the_time_left(tmp_path, job):

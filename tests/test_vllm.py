@@ -163,7 +163,7 @@ def test_a_killed_server_loses_no_finished_row_and_leaves_no_process(tmp_path):
     partial = tmp_path / "out.jsonl.partial"
     with serving(tmp_path / "log") as (process, url):
         family = psutil.Process(process.pid).children(recursive=True)
-        options = "--engine", "vllm", "--url", url, "--batch-size", "2", "-o", tmp_path / "out.jsonl"
+        options = "--engine", "vllm", "--url", url, "--batch-size", "2", "-q", "-o", tmp_path / "out.jsonl"
         with subprocess.Popen([*COMMAND, "detect", tmp_path / "in.txt", *options], stderr=subprocess.PIPE) as client:
             while not (partial.exists() and (finished := partial.read_bytes()).count(b"\n") >= 4):
                 assert client.poll() is None

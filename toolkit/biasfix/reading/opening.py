@@ -39,11 +39,20 @@ class Opened:
     raw: io.FileIO
     size: int  # 0 for a pipe
     container: Format | None  # a format that is not a stream of text
+    taken: int = 0  # bytes that have been handed on as text
+
+    def counted(self, pieces: Iterator[str], encoding: str) -> Iterator[str]:
+        """The file's own position runs ahead by a buffer, which is minutes of rewriting."""
+        for piece in pieces:
+            self.taken += len(piece.encode(encoding, "replace"))
+            yield piece
 
     @property
     def share(self) -> float:
         if not self.size:
             return 0.0
+        if self.binary.raw is self.raw:
+            return min(1.0, self.taken / self.size)
         return 1.0 if self.raw.closed else self.raw.tell() / self.size  # the decoder closes it at its end
 
     @contextmanager

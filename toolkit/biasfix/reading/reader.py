@@ -45,7 +45,8 @@ def read_rows(
         if named in _CONTAINERS:
             raise BiasfixError(f"{source.name}: empty, or not really {named}; name its format with --input-format")
         source.encoding = encoding_of(path, file.binary, source, encoding)
-        for row in _streamed(pieces(file.binary, source), source, form, wanted, suffix_of(path)):
+        parts = file.counted(pieces(file.binary, source), source.encoding)
+        for row in _streamed(parts, source, form, wanted, suffix_of(path)):
             row.share = file.share
             yield row
 
