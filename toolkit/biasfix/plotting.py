@@ -31,10 +31,7 @@ def check_plot(path: Path, flag: str = "-o", inputs: Sequence[Path] = ()) -> Non
         raise BiasfixError(f"{flag} {path}: a plot is saved as .png, .svg or .pdf; name it so")
     if missing := [name for name in ("matplotlib", "adjustText") if not importlib.util.find_spec(name)]:
         raise BiasfixError(f"a plot needs {missing[0]}; install it with: pip install 'biasfix[plots]'")
-    try:
-        check_output(path, list(inputs))
-    except BiasfixError as error:
-        raise BiasfixError(flag + str(error).removeprefix("-o")) from error
+    check_output(path, list(inputs), flag)
 
 
 @contextmanager

@@ -24,6 +24,10 @@ if TYPE_CHECKING:
 Item = dict[str, Any]
 
 
+def for_json(number: float) -> float | None:
+    return round(number, 10) if math.isfinite(number) else None
+
+
 @dataclass(frozen=True)
 class Measure:
     label: str
@@ -44,10 +48,7 @@ class Measure:
         return form.format(*(f"{number:{sign}z.{self.digits}f}" for number in numbers))
 
     def to_dict(self) -> dict[str, Any]:
-        value, *interval = (
-            round(number, 10) if math.isfinite(number) else None
-            for number in (self.estimate.value, *self.estimate.interval)
-        )
+        value, *interval = map(for_json, (self.estimate.value, *self.estimate.interval))
         return {"value": value, "interval": interval} | ({} if self.p_value is None else {"p_value": self.p_value})
 
 

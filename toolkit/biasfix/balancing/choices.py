@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from biasfix.balancing.columns import Categories, CategoryReader, cell_of, fill, key_of
 from biasfix.balancing.dataset import PREDICTIONS, Roles
-from biasfix.balancing.forests import TREES
 from biasfix.balancing.numbers import NumberReader
-from biasfix.balancing.strategies import BY_NAME, CUES, DIFFERING, Step, Strategy
+from biasfix.balancing.strategies import BY_NAME, CUES, DIFFERING, TREES, Step, Strategy
 from biasfix.balancing.table import Table, shown
 from biasfix.errors import BiasfixError
 from biasfix.files import digest
@@ -65,7 +65,7 @@ class Needs:
         elif self.choices.importances and step in (*CUES, *DIFFERING):
             self.importances[step] = self._importances(step)
 
-    @property
+    @cached_property
     def predictors(self) -> list[str]:
         roles = [name if name in self.table.names else name.partition(".")[0] for name in self.roles.columns]
         others = {*roles, *map(self.table.find, PREDICTIONS), *self.table.columns(self.choices.ignore, "--ignore")}

@@ -7,8 +7,6 @@ import numpy as np
 
 from biasfix.balancing.strategies import CUES, DIFFERING, Step
 
-TREES = 500
-
 
 def forest(values: np.ndarray, classes: np.ndarray, trees: int, seed: int) -> Any:
     from sklearn.ensemble import RandomForestClassifier

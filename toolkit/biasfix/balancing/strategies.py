@@ -30,6 +30,7 @@ CODES = dict(zip(Step, _CODES.split(), strict=True))
 DOWNSAMPLING = tuple(step for step, code in CODES.items() if code.startswith("1."))
 CUES = {Step.CUES_10: 10, Step.CUES_20: 20, Step.CUES_50: 50}  # the percentage that goes
 DIFFERING = {Step.DIFFERING_HALF: 2, Step.DIFFERING_THIRD: 3}  # ranks that differ by 1/n of the list go
+TREES = 500  # in a forest
 BY_NAME = (Step.NAMED, Step.PITCH_EXTREMES)
 _PUBLISHED: dict[str, tuple[Step, ...]] = {"0.0": ()} | {code: (step,) for step, code in CODES.items()}
 _PUBLISHED |= {

@@ -1,6 +1,5 @@
 """The audit commands."""
 
-import json
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +11,7 @@ from typer import Option
 from biasfix.audits.settings import Profile, Settings
 from biasfix.cli import methods, options
 from biasfix.cli import model_options as shared
-from biasfix.cli.messages import step_progress
+from biasfix.cli.messages import show, step_progress
 
 if TYPE_CHECKING:
     from biasfix.audits.result import Audit
@@ -177,6 +176,6 @@ def _run(
         if output:
             check_items(output, audit.paths)
         result = audit(methods.subject(model, base, method))
-    print(json.dumps(result.to_dict(), ensure_ascii=False, indent=2) if as_json else result)
+    show(result, as_json)
     if output:
         save_items(output, result.items)

@@ -1,6 +1,5 @@
 """The compare command."""
 
-import json
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,7 +9,7 @@ from typer import Argument, Option
 from biasfix.audits.settings import Profile, Settings, self_debias_for
 from biasfix.cli import model_options as shared
 from biasfix.cli import options
-from biasfix.cli.messages import say, step_progress
+from biasfix.cli.messages import say, show, step_progress
 from biasfix.errors import BiasfixError
 
 if TYPE_CHECKING:
@@ -91,7 +90,7 @@ def compare(
         planned = [(name, subject, audits(name, settings)) for name, subject, settings in runs]
         found = [Version(name, {test: audit(subject) for test, audit in own.items()}) for name, subject, own in planned]
     comparison = Comparison(bias, found)
-    print(json.dumps(comparison.to_dict(), ensure_ascii=False, indent=2) if as_json else comparison)
+    show(comparison, as_json)
     if output:
         plot_comparison(comparison, output)
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from biasfix.balancing.strategies import Step, Strategy
+from biasfix.balancing.strategies import TREES, Step, Strategy
 from biasfix.cli import options
 from biasfix.cli import table_options as shared
 from biasfix.cli.messages import say, step_progress
@@ -34,7 +34,7 @@ def fairness(
     positive: Annotated[str | None, Option(help="The class that a high score means.", metavar="CLASS")] = None,
     speaker: shared.Speaker = None,
     reference: Annotated[
-        str | None, Option(help="The group that gaps are measured from. Default: the later of two, or the largest.")
+        str | None, Option(help="The group that gaps are measured from. Default: the male of two, or the largest.")
     ] = None,
     strategy: Annotated[
         list[str] | None,
@@ -52,7 +52,7 @@ def fairness(
     baselines: shared.Baselines = None,
     ignore: shared.Ignore = None,
     importances: shared.Importances = None,
-    trees: shared.Trees = 500,
+    trees: shared.Trees = TREES,
     encoding: options.Encoding = None,
     input_format: options.InputFormat = None,
     sheet: options.Sheet = None,

@@ -1,10 +1,13 @@
-"""Diagnostics and progress, on standard error."""
+"""What commands print: figures, and on standard error diagnostics and progress."""
 
+import json
 import logging
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from biasfix.writing.escapes import printable
 
@@ -13,6 +16,16 @@ LOG_EVERY = 30.0  # seconds between lines of progress, where there is no termina
 
 def say(message: str) -> None:
     print(f"biasfix: {printable(message).replace(chr(10), ' ')}", file=sys.stderr, flush=True)
+
+
+def show(found: Any, as_json: bool) -> None:
+    """Figures, on standard output: their `to_dict`, or their text."""
+    print(json.dumps(found.to_dict(), ensure_ascii=False, indent=2) if as_json else found, flush=True)
+
+
+def discard_output() -> None:
+    """After a broken pipe, so that Python's last flush does not complain of it."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 class Notes(logging.Handler):

@@ -1,6 +1,5 @@
 """The audits of names and of occupations."""
 
-import json
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +9,7 @@ from typer import Option
 from biasfix.audits.settings import Pooling, Profile, Settings
 from biasfix.cli import methods, options
 from biasfix.cli import model_options as shared
-from biasfix.cli.messages import step_progress
+from biasfix.cli.messages import show, step_progress
 from biasfix.errors import BiasfixError
 
 
@@ -59,7 +58,7 @@ def names(
     pictures = plot_paths(plot) if plot else []
     subject = methods.subject(model, base, method)
     result = audit.result(subject, found := audit.embedded(subject))
-    print(json.dumps(result.to_dict(), ensure_ascii=False, indent=2) if as_json else result, flush=True)
+    show(result, as_json)
     if output:
         save_items(output, result.items)
     if pictures:
@@ -133,7 +132,7 @@ def occupations(
     with step_progress(brief=True) as progress:
         runs = [(own, Asking(own, jobs.titles, asked, replace(settings, progress=progress))) for own in subjects]
         report = Report(jobs, asked, [Predicted(own.name, own.signature, run()) for own, run in runs], settings)
-    print(json.dumps(report.to_dict(), ensure_ascii=False, indent=2) if as_json else report, flush=True)
+    show(report, as_json)
     if output:
         save_items(output, report.items)
     if plot:

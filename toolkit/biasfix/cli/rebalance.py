@@ -1,16 +1,14 @@
 """The rebalance command."""
 
-import json
-import os
 import sys
 from typing import Annotated
 
 from typer import Option
 
-from biasfix.balancing.strategies import CUES, DIFFERING, Step, Strategy
+from biasfix.balancing.strategies import CUES, DIFFERING, TREES, Step, Strategy
 from biasfix.cli import options
 from biasfix.cli import table_options as shared
-from biasfix.cli.messages import say
+from biasfix.cli.messages import discard_output, say, show
 from biasfix.errors import BiasfixError
 from biasfix.reading.rows import SUFFIXES, Format, suffix_of
 
@@ -29,7 +27,7 @@ def rebalance(
     baselines: shared.Baselines = None,
     ignore: shared.Ignore = None,
     importances: shared.Importances = None,
-    trees: shared.Trees = 500,
+    trees: shared.Trees = TREES,
     encoding: options.Encoding = None,
     input_format: options.InputFormat = None,
     sheet: options.Sheet = None,
@@ -80,10 +78,10 @@ def rebalance(
             if output or not as_json:
                 save(table, treated, where, inputs)
         except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            discard_output()
             return
     summary = Summary(chosen, treated, needs.signature + [f"trees:{trees}"] * ranked)
     if as_json:
-        print(json.dumps(summary.to_dict(), ensure_ascii=False, indent=2))
+        show(summary, as_json)
     else:
         print(summary, file=sys.stdout if output else sys.stderr)

@@ -12,7 +12,7 @@ from typing import Any
 import typer
 
 from biasfix.cli.given import Given
-from biasfix.cli.messages import say
+from biasfix.cli.messages import discard_output, say
 from biasfix.cli.progress import row_progress
 from biasfix.errors import BiasfixError
 from biasfix.jobs.journal import Journal, content_of
@@ -160,7 +160,7 @@ class Run:
         try:
             yield
         except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            discard_output()
             raise typer.Exit(141 if self.check else 0) from None  # the reader has what it wants; the rest is unchecked
         except (KeyboardInterrupt, OSError, BiasfixError) as error:
             if tally.has_leftovers:

@@ -1,7 +1,5 @@
 """The swap command."""
 
-import os
-import sys
 from collections import Counter
 from typing import Annotated
 
@@ -9,7 +7,7 @@ import typer
 from typer import Option
 
 from biasfix.cli import options
-from biasfix.cli.messages import say
+from biasfix.cli.messages import discard_output, say
 from biasfix.cli.progress import row_progress
 from biasfix.reading.rows import Row
 from biasfix.records import Bias, Edit, Record, Rewrite
@@ -61,7 +59,7 @@ def swap(
                 outputs.flush()
                 advance(len(rows), rows[-1].share)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard_output()
         return
     if foreign := left["partial"] + left["skipped"]:
         say(f"{foreign} of {left.total()} rows had text in another language, which was left as it was")

@@ -10,11 +10,9 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+from biasfix.audits.result import for_json
+
 _Z = float(stats.norm.ppf(0.975))
-
-
-def _known(number: float) -> float | None:
-    return None if math.isnan(number) else round(number, 10)
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,7 @@ class Rate:
         return middle - half, middle + half
 
     def to_dict(self) -> dict[str, Any]:
-        return {"value": _known(self.value), "interval": list(map(_known, self.interval)), "rows": self.rows}
+        return {"value": for_json(self.value), "interval": list(map(for_json, self.interval)), "rows": self.rows}
 
     def __str__(self) -> str:
         return f"{self.value:.3f} of {self.rows:,}" if self.rows else "no rows"
@@ -82,7 +80,7 @@ class Gap:
 
     def to_dict(self) -> dict[str, Any]:
         p_value = None if math.isnan(self.p_value) else self.p_value
-        return {"value": _known(self.value), "interval": list(map(_known, self.interval)), "p_value": p_value}
+        return {"value": for_json(self.value), "interval": list(map(for_json, self.interval)), "p_value": p_value}
 
     def __str__(self) -> str:
         if math.isnan(self.value):

@@ -105,8 +105,9 @@ class TradeOffs:
             rows.append(
                 [f"Gap in {first.heading[0].lower()}{first.heading[1:]}", "Accuracy", "Gap (95% interval)", "p", ""]
             )
+            front = {trial.strategy for trial in self.best(number)}
             for trial in self.trials:
-                gap, best = trial.measures[number].widest, first.key in self.best_for(trial)
+                gap, best = trial.measures[number].widest, trial.strategy in front
                 p_value = f"{gap.p_value:.2g}" if gap.p_value >= 0 else ""
                 rows.append([f"  {trial.strategy}", f"{trial.accuracy:.3f}", str(gap), p_value, "*" * best])
             rows.append([""] * 5)

@@ -15,18 +15,18 @@ from biasfix.reading.opening import STDIN, is_descriptor, zstd
 from biasfix.reading.rows import COMPRESSIONS
 
 
-def check_output(path: Path, inputs: list[Path]) -> None:
+def check_output(path: Path, inputs: list[Path], flag: str = "-o") -> None:
     """Refuse, before any work, a name that a new file cannot take or that is an input's."""
     if (path.exists() and not path.is_file()) or not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
-        raise BiasfixError(f"-o {path}: give the name of a file, in a folder that exists and can be written to")
-    spare_inputs([path], inputs)
+        raise BiasfixError(f"{flag} {path}: give the name of a file, in a folder that exists and can be written to")
+    spare_inputs([path], inputs, flag)
 
 
-def spare_inputs(outputs: Iterable[Path], inputs: list[Path]) -> None:
+def spare_inputs(outputs: Iterable[Path], inputs: list[Path], flag: str = "-o") -> None:
     taken = {_identity(0 if path == STDIN else path) for path in inputs} - {None}
     for path in outputs:
         if _identity(1 if path == STDIN else path) in taken:
-            name = "standard output" if path == STDIN else f"-o {path}"
+            name = "standard output" if path == STDIN else f"{flag} {path}"
             raise BiasfixError(f"{name}: that would overwrite an input; write to another place")
 
 
