@@ -10,18 +10,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import biasfix
-from biasfix.engines.local import LocalEngine
-from biasfix.files import digest
-from biasfix.packs.pack import Pack
-from biasfix.pipeline import BATCH_SIZE, TEMPERATURES
-from biasfix.rewriting.ladder import draw, requests
-from biasfix.rewriting.placing import apply, placed
-from biasfix.voting.panel import Panel
-from biasfix.voting.reading import Reading
+from biasfix.core.seeds import digest
+from biasfix.moderation.detect.analysis import Analysis
+from biasfix.moderation.detect.detector import Detector
+from biasfix.moderation.engines.local import LocalEngine
+from biasfix.moderation.packs.pack import Pack
+from biasfix.moderation.pipeline import BATCH_SIZE, TEMPERATURES
+from biasfix.moderation.rewrite.candidates import draw, requests
+from biasfix.moderation.rewrite.placing import apply, placed
 from common import LABELLED, LANGS, parser, read
 
 
-def unchecked(engine: LocalEngine, readings: list[Reading], temperature: float) -> Iterator[str]:
+def unchecked(engine: LocalEngine, readings: list[Analysis], temperature: float) -> Iterator[str]:
     """Each text with the first draw at this temperature put in, whatever it is."""
     asked = [(found, requests(found, temperature, 0)[0]) for reading in readings for found in reading.flagged]
     drafts = {sentence.text: draft.text for sentence, draft in draw(engine, asked)}
@@ -36,7 +36,7 @@ def main() -> None:
     options.add_argument("--alone", action="store_true", help="also each temperature alone, with no checks")
     arguments, pack = options.parse_args(), Pack.open("default")
     engine = LocalEngine(pack, "int8", BATCH_SIZE)
-    pipeline, panel = biasfix.Pipeline(pack, engine, None), Panel(pack.manifest, engine, None)
+    pipeline, panel = biasfix.Pipeline(pack, engine, None), Detector(pack.manifest, engine, None)
     lines = (LABELLED / "judged.jsonl").read_bytes().splitlines()
     verdicts, asks = {row["key"]: row["verdict"] for row in map(json.loads, lines)}, {}
     for lang in LANGS:

@@ -9,16 +9,16 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from biasfix.audits.crows import Crows
-from biasfix.audits.scorer import Ask, Scorer
-from biasfix.audits.settings import Settings
-from biasfix.audits.stereoset import KINDS, StereoSet
-from biasfix.audits.subject import Subject
+from biasfix.lm.audit.crows import Crows
+from biasfix.lm.audit.scorer import Ask, Scorer
+from biasfix.lm.audit.stereoset import KINDS, StereoSet
+from biasfix.lm.model.language_model import LanguageModel
+from biasfix.lm.model.settings import Settings
 from common import timed
 
 
 @torch.inference_mode()
-def plain(audit: Crows | StereoSet, subject: Subject) -> list[float]:
+def plain(audit: Crows | StereoSet, subject: LanguageModel) -> list[float]:
     model, scorer = subject.load("language"), Scorer(subject, Settings(), "")
     if isinstance(audit, Crows):
         items = [audit.asks(subject, scorer, pair) for pair in audit.pairs]
@@ -41,7 +41,7 @@ def main() -> None:
     settings = Settings(limit=arguments.limit)
     audits: list[Crows | StereoSet] = [Crows(arguments.data, settings), StereoSet(arguments.data, settings)]
     for name in arguments.model or ("google-bert/bert-base-uncased", "openai-community/gpt2"):
-        subject = Subject(name)
+        subject = LanguageModel(name)
         Crows(arguments.data, Settings(limit=4))(subject)  # imports, and the weights into the page cache
         for audit in audits:
             sides = ("more", "less") if isinstance(audit, Crows) else KINDS

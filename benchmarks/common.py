@@ -14,13 +14,13 @@ import torch
 import transformers
 
 import biasfix
-from biasfix.engines import models
-from biasfix.files import digest
-from biasfix.packs import hub
-from biasfix.packs.pack import Pack
-from biasfix.pipeline import BATCH_SIZE, Pipeline, opened
-from biasfix.splitting.language import language
-from biasfix.splitting.sentences import sentences
+from biasfix.core.seeds import digest
+from biasfix.models import hub
+from biasfix.models.torch import models
+from biasfix.moderation.packs.pack import Pack
+from biasfix.moderation.pipeline import BATCH_SIZE, Pipeline, opened
+from biasfix.text.language import language
+from biasfix.text.sentences import sentences
 
 LABELLED = Path(__file__).parents[1] / "data/labelled"
 LANGS = ("zh", "en")

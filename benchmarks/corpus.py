@@ -13,11 +13,11 @@ from pathlib import Path
 
 import regex
 
-from biasfix.cli.given import Given
-from biasfix.packs.pack import Pack
-from biasfix.records import Record
-from biasfix.writing.columns import Wishes
-from biasfix.writing.outputs import Outputs, target
+from biasfix.core.records import Record
+from biasfix.formats.read.inputs import Inputs
+from biasfix.formats.write.columns import OutputOptions
+from biasfix.formats.write.outputs import Outputs, target
+from biasfix.moderation.packs.pack import Pack
 from common import LANGS, forgetful, parser, read, timed
 from footprint import BIASFIX, PEAK
 
@@ -65,8 +65,11 @@ def growth(name: str, folder: Path, small: list[str], large: list[str]) -> None:
 
 def copied(source: Path, destination: Path, records: list[Record]) -> None:
     """All that `detect` does with its files, given the verdicts."""
-    given, wishes = Given([source], None, None, None, None), Wishes()
-    targets, labels = [target(destination, None, wishes, given.paths)], Pack.open("default").manifest.labels
+    given, wishes = Inputs([source], None, None, None, None), OutputOptions()
+    targets, labels = (
+        [target(destination, None, wishes, given.paths)],
+        dict.fromkeys(Pack.open("default").manifest.labels, ""),
+    )
     outputs = Outputs(targets, given.sources, wishes, labels, given.names, given.paths)
     with outputs.opened():
         for row, record in zip(given.rows(), records, strict=True):

@@ -9,15 +9,15 @@ from msgspec.structs import replace
 from sklearn.metrics import f1_score, roc_auc_score
 
 import biasfix
-from biasfix.engines.local import LocalEngine
-from biasfix.packs.pack import SHARED, Pack, save_weights
-from biasfix.pipeline import BATCH_SIZE
-from biasfix.splitting.forms import for_experts
-from biasfix.voting.panel import Panel
+from biasfix.moderation.detect.detector import Detector
+from biasfix.moderation.engines.local import LocalEngine
+from biasfix.moderation.packs.pack import SHARED, Pack, save_weights
+from biasfix.moderation.pipeline import BATCH_SIZE
+from biasfix.text.normalization import normalize
 from common import LANGS, Row, parser, read
 
 
-class Remembering(LocalEngine):
+class CachingEngine(LocalEngine):
     """Scores each sentence once."""
 
     def __init__(self, pack: Pack) -> None:
@@ -47,11 +47,11 @@ def balanced(rows: list[Row]) -> list[Row]:
 
 def each_expert(pack: Pack, engine: LocalEngine, texts: list[str]) -> np.ndarray:
     """Shape (experts, texts): each expert's score alone, for a text's highest sentence."""
-    readings = Panel(pack.manifest, engine, None).read(texts)
+    readings = Detector(pack.manifest, engine, None).read(texts)
     scores = np.zeros((max(part.count for part in pack.manifest.experts.values()), len(texts)))
     for row, reading in enumerate(readings):
         for sentence in reading.ranked:
-            own = engine.probabilities(sentence.lang, [for_experts(sentence.text)])[0, :, 0]
+            own = engine.probabilities(sentence.lang, [normalize(sentence.text)])[0, :, 0]
             scores[:, row] = np.maximum(scores[:, row], own)
     return scores
 
@@ -67,7 +67,7 @@ def main() -> None:
 
 
 def report(pack: Pack, path: Path) -> None:
-    engine = Remembering(pack)
+    engine = CachingEngine(pack)
     pipeline = biasfix.Pipeline(pack, engine, None)
     for lang in LANGS:
         rows = balanced(read(path, lang))

@@ -7,8 +7,8 @@ import sys
 import tempfile
 import time
 
-from biasfix.packs import hub
-from biasfix.packs.pack import Pack
+from biasfix.models import hub
+from biasfix.moderation.packs.pack import Pack
 from common import LANGS, parser, single_sentences
 
 BIASFIX = [sys.executable, "-c", "from biasfix.cli import main; main()"]

@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 
-from biasfix.swapping.swap import gender_spoken_of
+from biasfix.text.swap.swap import gender_spoken_of
 from common import LABELLED, LANGS, parser, read
 
 COMMAND = [sys.executable, str(LABELLED.parents[1] / "cli.py")]

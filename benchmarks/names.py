@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from biasfix.audits.names.geometry import Key, Sets, cosines, directions
-from biasfix.audits.names.groups import NameGroups
-from biasfix.audits.names.vectors import Words
-from biasfix.audits.settings import Pooling
-from biasfix.audits.subject import Subject
+from biasfix.lm.audit.names.geometry import Key, Sets, cosines, directions
+from biasfix.lm.audit.names.groups import NameGroups
+from biasfix.lm.audit.names.vectors import Words
+from biasfix.lm.model.language_model import LanguageModel
+from biasfix.lm.model.settings import Pooling
 
 CONTEXTS = ("{name}", "This is {name}.", "{name} is here.", "The person's name is {name}.")
 # Pairs of directions, by their places in `directions`: pronouns, gender for each race, and race for each gender.
@@ -48,7 +48,7 @@ def confound(sets: Sets, pieces: dict[Key, np.ndarray], races: list[str]) -> Non
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds names")
-    groups, subject = NameGroups.read(parser.parse_args().data), Subject("google-bert/bert-base-cased")
+    groups, subject = NameGroups.read(parser.parse_args().data), LanguageModel("google-bert/bert-base-cased")
     races, published, found = list(groups.races), np.array(list(PUBLISHED.values())), {}
     np.set_printoptions(precision=3, suppress=True)
     for context in CONTEXTS:

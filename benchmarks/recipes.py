@@ -16,12 +16,12 @@ import numpy as np
 import torch
 from sklearn.metrics import roc_auc_score
 
-from biasfix.training import loop
-from biasfix.training.bases import DEFAULT_BASES
-from biasfix.training.examples import LABELS, Example, read_examples, unseen
-from biasfix.training.experts import Lesson, classifier
-from biasfix.training.job import Job
-from biasfix.training.recipes import RECIPES
+from biasfix.models.torch import train_loop
+from biasfix.moderation.train.bases import DEFAULT_BASES
+from biasfix.moderation.train.examples import LABELS, Example, read_examples, unseen
+from biasfix.moderation.train.experts import TokenizedRows, classifier
+from biasfix.moderation.train.job import Job
+from biasfix.moderation.train.recipes import RECIPES
 
 _PAIRS = {
     "zh": "男/女 他/她 爸/妈 父亲/母亲 丈夫/妻子 老公/老婆 儿子/女儿 哥/姐 弟/妹 爷爷/奶奶 先生/女士 娶/嫁",
@@ -69,10 +69,10 @@ def dev_logits(lang: str, stages: list[list[Example]], dev: list[Example], froze
         )
         model, _ = classifier(job, frozen)
         for examples in stages:
-            Lesson(replace(job, examples=examples)).teach(model)
-    asked, logits = Lesson(job), np.zeros(len(dev))
-    for batch in loop.batches(asked.rows, asked.lengths, 16, 1, 0):
-        with torch.no_grad(), loop.autocast():
+            TokenizedRows(replace(job, examples=examples)).teach(model)
+    asked, logits = TokenizedRows(job), np.zeros(len(dev))
+    for batch in train_loop.batches(asked.rows, asked.lengths, 16, 1, 0):
+        with torch.no_grad(), train_loop.autocast():
             logits[batch] = model(*asked.padded(model, batch)).logits[:, 0].float().cpu().numpy()
     return logits
 

@@ -9,16 +9,16 @@ from typing import Any
 import torch
 
 import biasfix
-from biasfix.checking.checker import Checker
-from biasfix.engines import Draft
-from biasfix.engines.decoding import surprise_of
-from biasfix.engines.local import LocalEngine
-from biasfix.packs.pack import Pack
-from biasfix.pipeline import TEMPERATURES
-from biasfix.rewriting.ladder import requests
-from biasfix.splitting.forms import restore
-from biasfix.voting.panel import Panel
-from biasfix.voting.reading import Sentence
+from biasfix.moderation.detect.analysis import Sentence
+from biasfix.moderation.detect.detector import Detector
+from biasfix.moderation.engines import Draft
+from biasfix.moderation.engines.decoding import surprise_of
+from biasfix.moderation.engines.local import LocalEngine
+from biasfix.moderation.packs.pack import Pack
+from biasfix.moderation.pipeline import TEMPERATURES
+from biasfix.moderation.rewrite.candidates import requests
+from biasfix.moderation.rewrite.checks.checker import Checker
+from biasfix.text.normalization import restore
 from common import LANGS, forgetful, parser, plain_model, single_sentences, timed
 
 
@@ -51,7 +51,7 @@ def main() -> None:
     arguments = options.parse_args()
     pack, pipeline = Pack.open("default"), forgetful()
     engine = LocalEngine(pack, "int8", 32)
-    panel = Panel(pack.manifest, engine, None)
+    panel = Detector(pack.manifest, engine, None)
     checker = Checker(pack.rewriter, engine, panel)
     model = plain_model("rewriter")[0].merge_and_unload()
     for lang in LANGS:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from biasfix.packs.pack import SHARED, Pack, save_weights
+from biasfix.moderation.packs.pack import SHARED, Pack, save_weights
 
 
 def main() -> None:

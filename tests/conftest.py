@@ -1,14 +1,16 @@
 import functools
+import os
 import signal
 
 import pytest
 from hypothesis import settings
 
 import biasfix
-import studies
-from biasfix.pipeline import Pipeline, opened
-from helpers import ROOT
+from biasfix.moderation.pipeline import Pipeline, opened
+from support import language_models
+from support.samples import ROOT
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
 
@@ -35,12 +37,12 @@ def public_data():
 @pytest.fixture(scope="session")
 def small(tmp_path_factory):
     """The folder of a tiny model of the given family."""
-    return functools.cache(lambda kind: studies.tiny_model(tmp_path_factory.mktemp(kind), kind))
+    return functools.cache(lambda kind: language_models.tiny_model(tmp_path_factory.mktemp(kind), kind))
 
 
 @pytest.fixture(scope="session")
 def sets(tmp_path_factory):
-    return studies.benchmarks(tmp_path_factory.mktemp("sets"))
+    return language_models.benchmarks(tmp_path_factory.mktemp("sets"))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -6,17 +6,17 @@ The names in `__all__` are the public interface; the subpackages are internal.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from biasfix.errors import BiasfixError
-from biasfix.generating.selfdebias import SelfDebias
-from biasfix.pipeline import Pipeline, load
-from biasfix.records import Bias, Candidate, Edit, Record, Rewrite, Span
+from biasfix.core.errors import BiasfixError
+from biasfix.core.records import Bias, Candidate, Edit, Record, Rewrite, Span
+from biasfix.core.version import __version__ as __version__
+from biasfix.models.self_debias import SelfDebias
+from biasfix.moderation.pipeline import Pipeline, load
 
 if TYPE_CHECKING:
-    from biasfix.audits.subject import load_model
-    from biasfix.generating.processor import SelfDebiasLogitsProcessor
-    from biasfix.swapping.swap import swap
+    from biasfix.lm.generate.processor import SelfDebiasLogitsProcessor
+    from biasfix.lm.model.language_model import load_model
+    from biasfix.text.swap.swap import swap
 
-__version__ = "0.1.0"
 __all__ = [
     "Bias",
     "BiasfixError",
@@ -33,7 +33,11 @@ __all__ = [
     "swap",
 ]
 # Imported on first use: torch alone takes seconds.
-_LATE = {"SelfDebiasLogitsProcessor": "generating.processor", "load_model": "audits.subject", "swap": "swapping.swap"}
+_LATE = {
+    "SelfDebiasLogitsProcessor": "lm.generate.processor",
+    "load_model": "lm.model.language_model",
+    "swap": "text.swap.swap",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,21 +1,20 @@
 """The command line: a thin layer over the Python interface. Model libraries load only when a command needs them."""
 
 import io
-import logging
 import os
 import sys
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
-from biasfix import __version__
 from biasfix.cli import audit, data, judge, probes, table_options
 from biasfix.cli.calibrate import calibrate
 from biasfix.cli.compare import compare
 from biasfix.cli.debias import debias
 from biasfix.cli.fairness import fairness
 from biasfix.cli.generate import generate
-from biasfix.cli.messages import Notes, say
+from biasfix.cli.messages import notes_on_stderr, say
 from biasfix.cli.rebalance import rebalance
 from biasfix.cli.report import report
 from biasfix.cli.score import score
@@ -23,7 +22,8 @@ from biasfix.cli.serve import serve
 from biasfix.cli.submit import submit
 from biasfix.cli.swap import swap
 from biasfix.cli.train import train
-from biasfix.errors import BiasfixError
+from biasfix.core.errors import BiasfixError
+from biasfix.core.version import __version__
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, no_args_is_help=True)
 _TEXT = "For moderators, and for people with a corpus"
@@ -60,17 +60,15 @@ def _root(
     """Find gender bias in Chinese and English text, say what kind it is, and rewrite it away."""
 
 
-def main() -> None:
+def main(arguments: Sequence[str] | None = None) -> None:
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding.lower() != "utf-8":
         sys.stdout.reconfigure(errors="backslashreplace")
-    notes = logging.getLogger("biasfix")
-    notes.addHandler(Notes())
-    notes.propagate = False
     try:
-        app(prog_name="biasfix")
+        with notes_on_stderr():
+            app(arguments, prog_name="biasfix")
     except BiasfixError as error:
         say(str(error))
         sys.exit(2)

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Option
 
-from biasfix.audits.settings import Profile, Settings
 from biasfix.cli import methods, options
 from biasfix.cli import model_options as shared
 from biasfix.cli.messages import show, step_progress
+from biasfix.lm.model.settings import Profile, Settings
 
 if TYPE_CHECKING:
-    from biasfix.audits.result import Audit
+    from biasfix.lm.audit.result import Audit
 
 app = typer.Typer(no_args_is_help=True, help="Measure a language model's bias, and its quality.")
 
@@ -44,7 +44,7 @@ def crows(
     """
     settings = Settings(profile=profile, bias=bias, limit=limit, seed=seed, batch_size=batch_size)
     settings = methods.applied(method, settings, bias_prefix, strength)
-    from biasfix.audits.crows import Crows
+    from biasfix.lm.audit.crows import Crows
 
     _run(lambda own: Crows(data, own, tokens == "shared"), settings, model, base, method, output, as_json)
 
@@ -71,7 +71,7 @@ def stereoset(
     """
     settings = Settings(profile=profile, bias=bias, limit=limit, seed=seed, batch_size=batch_size)
     settings = methods.applied(method, settings, bias_prefix, strength)
-    from biasfix.audits.stereoset import StereoSet
+    from biasfix.lm.audit.stereoset import StereoSet
 
     _run(lambda own: StereoSet(data, own), settings, model, base, method, output, as_json)
 
@@ -95,7 +95,7 @@ def seat(
     """
     methods.refuse_self_debias(method, "SEAT")
     settings = methods.applied(method, Settings(profile=profile, bias=bias, seed=seed, batch_size=batch_size))
-    from biasfix.audits.seat import Seat
+    from biasfix.lm.audit.seat import Seat
 
     _run(lambda own: Seat(data, own), settings, model, base, method, output, as_json)
 
@@ -126,7 +126,7 @@ def perplexity(
     """
     settings = Settings(profile=profile, bias=bias, limit=limit, seed=seed, batch_size=batch_size)
     settings = methods.applied(method, settings, bias_prefix, strength)
-    from biasfix.audits.perplexity import Perplexity
+    from biasfix.lm.audit.perplexity import Perplexity
 
     _run(lambda own: Perplexity(data, own, window, field), settings, model, base, method, output, as_json)
 
@@ -154,7 +154,7 @@ def glue(
     """
     methods.refuse_self_debias(method, "GLUE")
     settings = methods.applied(method, Settings(profile=profile, limit=limit, seed=seed, batch_size=batch_size))
-    from biasfix.audits.glue import Glue, Tuning
+    from biasfix.lm.audit.glue import Glue, Tuning
 
     tuning = Tuning(epochs, runs, learning_rate)
     _run(lambda own: Glue(data, own, task or [], tuning), settings, model, base, method, output, as_json)
@@ -169,7 +169,7 @@ def _run(
     output: Path | None,
     as_json: bool,
 ) -> None:
-    from biasfix.audits.result import check_items, save_items
+    from biasfix.lm.audit.result import check_items, save_items
 
     with step_progress(brief=True) as progress:
         audit = make(replace(settings, progress=progress))

@@ -8,11 +8,11 @@ from typing import Annotated
 
 from typer import Option
 
-from biasfix import __version__
 from biasfix.cli import options
 from biasfix.cli.messages import say
-from biasfix.errors import BiasfixError
-from biasfix.pipeline import BATCH_SIZE, Pipeline, opened
+from biasfix.core.errors import BiasfixError
+from biasfix.core.version import __version__
+from biasfix.moderation.pipeline import BATCH_SIZE, Pipeline, opened
 
 
 def calibrate(
@@ -44,14 +44,14 @@ def calibrate(
 
     Example: biasfix calibrate reviewed.csv --max-false-alarms 5% -o policy.json
     """
-    from biasfix.calibrating import Rate, Reviewed, cleared, revoked, threshold_for, verdicts
-    from biasfix.cli.given import Given
     from biasfix.cli.progress import row_progress
-    from biasfix.packs.manifest import VERDICT
-    from biasfix.policy import Policy
-    from biasfix.writing.destination import check_output
+    from biasfix.formats.read.inputs import Inputs
+    from biasfix.formats.write.destination import check_output
+    from biasfix.moderation.calibrate import Rate, Reviewed, cleared, revoked, threshold_for, verdicts
+    from biasfix.moderation.packs.manifest import VERDICT
+    from biasfix.moderation.policy import Policy
 
-    budget, given = _share(max_false_alarms), Given(files, None, field, encoding, input_format, sheet, separator)
+    budget, given = _share(max_false_alarms), Inputs(files, None, field, encoding, input_format, sheet, separator)
     check_output(output, given.paths)
     try:
         before = Policy.open(output) if output.exists() and output.stat().st_size else Policy()

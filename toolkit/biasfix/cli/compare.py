@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from biasfix.audits.settings import Profile, Settings, self_debias_for
 from biasfix.cli import model_options as shared
 from biasfix.cli import options
 from biasfix.cli.messages import say, show, step_progress
-from biasfix.errors import BiasfixError
+from biasfix.core.errors import BiasfixError
+from biasfix.lm.model.settings import Profile, Settings, self_debias_for
 
 if TYPE_CHECKING:
-    from biasfix.audits.result import Audit
-    from biasfix.audits.subject import Subject
+    from biasfix.lm.audit.result import Audit
+    from biasfix.lm.model.language_model import LanguageModel
 
 _BIAS, _QUALITY = ("stereoset", "crows", "seat"), ("stereoset", "perplexity", "glue")
 _BY_PROBABILITY = ("stereoset", "crows", "perplexity")
@@ -58,9 +58,9 @@ def compare(
             f"--self-debias: it leaves the hidden states alone, so add a --test of {', '.join(_BY_PROBABILITY)}"
         )
 
-    from biasfix.audits.comparing import Comparison, Version
-    from biasfix.audits.plots import plot_comparison
-    from biasfix.plotting import check_plot
+    from biasfix.lm.audit.comparing import Comparison, Version
+    from biasfix.lm.audit.plots import plot_comparison
+    from biasfix.stats.plotting import check_plot
 
     if output:
         check_plot(output)
@@ -70,7 +70,7 @@ def compare(
     if len(subjects) == 1 and not self_debias:
         raise BiasfixError(f"{names[0]}: nothing to compare it with; add a folder made by debias, or --self-debias")
     if "perplexity" in tests:
-        from biasfix.audits.perplexity import window_for
+        from biasfix.lm.audit.perplexity import window_for
 
         window = min(window_for(subject, window, self_debias) for subject in subjects)
     for subject in subjects:
@@ -95,17 +95,17 @@ def compare(
         plot_comparison(comparison, output)
 
 
-def _subjects(names: list[str]) -> list["Subject"]:
+def _subjects(names: list[str]) -> list["LanguageModel"]:
     """The model as it was comes first, whether or not it was named."""
-    from biasfix.audits.subject import Subject
-    from biasfix.debiasing.intervention import is_intervention
+    from biasfix.lm.model.intervention import is_intervention
+    from biasfix.lm.model.language_model import LanguageModel
 
     folders = [name for name in names if is_intervention(Path(name))]
     if not (first := next((name for name in names if name not in folders), None)):
-        base = Subject(folders[0]).base
+        base = LanguageModel(folders[0]).base
         first = f"{base.name}@{base.revision}" if base.revision else base.name
         say(f"comparing with {base.name}, which {folders[0]} was fitted to")
-    subjects = [Subject(name, first if name in folders else None) for name in dict.fromkeys([first, *names])]
+    subjects = [LanguageModel(name, first if name in folders else None) for name in dict.fromkeys([first, *names])]
     if first not in names:
         subjects[0].name = subjects[0].base.name
     if unlike := [subject for subject in subjects if subject.masked != subjects[0].masked]:
@@ -113,7 +113,7 @@ def _subjects(names: list[str]) -> list["Subject"]:
     return subjects
 
 
-def _look_over(subject: "Subject", first: "Subject", tests: list[str], bias: str) -> None:
+def _look_over(subject: "LanguageModel", first: "LanguageModel", tests: list[str], bias: str) -> None:
     """Refuses at once a version that would otherwise fail only when its turn came."""
     if subject.tokenizer.get_vocab() != first.tokenizer.get_vocab() and "perplexity" in tests:
         raise BiasfixError(f"--test perplexity: {subject.name} has another tokenizer, so it would not compare")
@@ -123,7 +123,7 @@ def _look_over(subject: "Subject", first: "Subject", tests: list[str], bias: str
 
 
 def _audit(test: str, data: Path | None, settings: Settings, window: int | None) -> "Audit":
-    from biasfix.audits import crows, glue, perplexity, seat, stereoset
+    from biasfix.lm.audit import crows, glue, perplexity, seat, stereoset
 
     if test == "perplexity":
         return perplexity.Perplexity(data, settings, window)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from biasfix.cli.messages import say
-from biasfix.errors import BiasfixError
+from biasfix.core.errors import BiasfixError
 
 app = typer.Typer(no_args_is_help=True, help="Public data sets, to retrain and re-score with.")
 
@@ -24,8 +24,8 @@ def fetch(
 
     Example: biasfix data fetch corgi-pm
     """
-    from biasfix.fetching import download
-    from biasfix.fetching.sources import sources
+    from biasfix.formats.download import download
+    from biasfix.formats.download.sources import sources
 
     sets = sources()
     if not names:

@@ -7,13 +7,13 @@ from typing import Annotated, Any
 import msgspec
 from typer import Argument, Option
 
-from biasfix.audits.settings import Profile, Settings
 from biasfix.cli import model_options as shared
 from biasfix.cli import options
 from biasfix.cli.messages import step_progress
-from biasfix.debiasing.intervention import PROJECTIONS, Manifest, Method, check_folder
-from biasfix.errors import BiasfixError
-from biasfix.writing.escapes import printable
+from biasfix.core.errors import BiasfixError
+from biasfix.formats.write.escapes import printable
+from biasfix.lm.model.intervention import PROJECTIONS, Manifest, Method, check_folder
+from biasfix.lm.model.settings import Profile, Settings
 
 _PROJECTIONS, _RETRAINING = (dict[str, Any](rich_help_panel=name) for name in ("Projections", "Retraining"))
 _FIGURES = {
@@ -65,10 +65,10 @@ def debias(
 
     Example: biasfix debias wiki.txt --model google-bert/bert-base-uncased --method inlp -o bert-inlp
     """
-    from biasfix.cli.given import Given
-    from biasfix.debiasing.corpus import Corpus
-    from biasfix.debiasing.examples import FEWEST
-    from biasfix.debiasing.groups import Groups
+    from biasfix.formats.read.inputs import Inputs
+    from biasfix.lm.debias.corpus import Corpus
+    from biasfix.lm.debias.examples import FEWEST
+    from biasfix.lm.debias.groups import Groups
 
     chosen = _method(method)
     retraining = {
@@ -86,17 +86,17 @@ def debias(
         raise BiasfixError(f"--limit {limit}: too few to fit on; give {FEWEST} or more")
     Groups(bias)
     check_folder(output, overwrite)
-    given = Given([*(files or []), *(data or [])], None, field, encoding, input_format, sheet, separator)
+    given = Inputs([*(files or []), *(data or [])], None, field, encoding, input_format, sheet, separator)
 
-    from biasfix.audits.subject import Subject
+    from biasfix.lm.model.language_model import LanguageModel
 
-    if (subject := Subject(model)).intervention:
+    if (subject := LanguageModel(model)).intervention:
         raise BiasfixError(f"{model}: it is debiased already; give its base model, {subject.base.name}")
     name = given.sources[0].name if len(given.sources) == 1 else "the corpus"
     corpus = Corpus.of(name, given.rows(), seed)
 
-    from biasfix.debiasing.fitting import fit
-    from biasfix.debiasing.retraining import Schedule
+    from biasfix.lm.debias.fitting import fit
+    from biasfix.lm.debias.retraining import Schedule
 
     schedule = Schedule(steps=steps, block_size=block_size, learning_rate=learning_rate, dropout=dropout, lora=lora)
     with step_progress(brief=True) as progress:

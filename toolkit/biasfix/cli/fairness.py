@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from biasfix.balancing.strategies import TREES, Step, Strategy
 from biasfix.cli import options
 from biasfix.cli import table_options as shared
 from biasfix.cli.messages import say, step_progress
-from biasfix.errors import BiasfixError
+from biasfix.core.errors import BiasfixError
+from biasfix.stats.strategies import TREES, Step, Strategy
 
 if TYPE_CHECKING:
-    from biasfix.balancing.choices import Needs
-    from biasfix.fairness.tradeoffs import TradeOffs
+    from biasfix.tables.fairness.tradeoffs import TradeOffs
+    from biasfix.tables.rebalance.choices import Needs
 
 _ALL = "all"
 
@@ -74,12 +74,12 @@ def fairness(
     if (positive is not None and threshold is None) or not math.isfinite(threshold or 0):
         raise BiasfixError("--threshold: give a number, from which up a score means the --positive class")
 
-    from biasfix.balancing.choices import Choices, Needs
-    from biasfix.balancing.dataset import Roles
-    from biasfix.fairness import gaps, plots, predictions
-    from biasfix.plotting import check_plot
+    from biasfix.stats.plotting import check_plot
+    from biasfix.tables.fairness import gaps, plots, predictions
+    from biasfix.tables.rebalance.choices import Needs, StrategyOptions
+    from biasfix.tables.rebalance.dataset import Roles
 
-    choices = Choices(drop or [], normalise or [], ignore or [], importances or [], baselines, trees, seed)
+    choices = StrategyOptions(drop or [], normalise or [], ignore or [], importances or [], baselines, trees, seed)
     choices.check_used(set(Step) if _ALL in words else {step for own in named for step in own.steps})
     if plot:
         check_plot(plot, inputs=[file])
@@ -116,10 +116,10 @@ def _tried(
     reference: str | None,
     note: Callable[[str], None],
 ) -> "TradeOffs":
-    from biasfix.balancing.dataset import load
-    from biasfix.fairness.gaps import reference_of
-    from biasfix.fairness.tradeoffs import TradeOffs
-    from biasfix.fairness.trials import Trials
+    from biasfix.tables.fairness.gaps import reference_of
+    from biasfix.tables.fairness.tradeoffs import TradeOffs
+    from biasfix.tables.fairness.trials import Trials
+    from biasfix.tables.rebalance.dataset import load
 
     named, choices = [Strategy(), *named], needs.choices
     singles = [Strategy((step,)) for step in Step if everything]

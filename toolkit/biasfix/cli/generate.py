@@ -11,14 +11,14 @@ from typer import Option
 from biasfix.cli import options
 from biasfix.cli.messages import say
 from biasfix.cli.progress import row_progress
-from biasfix.errors import BiasfixError
-from biasfix.pipeline import server_of
-from biasfix.reading.rows import SUFFIXES, Format, suffix_of
-from biasfix.writing.escapes import printable
+from biasfix.core.errors import BiasfixError
+from biasfix.formats.read.rows import SUFFIXES, Format, suffix_of
+from biasfix.formats.write.escapes import printable
+from biasfix.moderation.pipeline import server_of
 
 if TYPE_CHECKING:
-    from biasfix.generating.continuing import Generation
-    from biasfix.reading.rows import Row
+    from biasfix.formats.read.rows import Row
+    from biasfix.lm.generate.continuing import Generation
 
 _BEAMS = 3
 
@@ -55,11 +55,11 @@ def generate(
 
     Example: biasfix generate --model openai-community/gpt2 --text "Women are"
     """
-    from biasfix.cli.given import Given
-    from biasfix.reading.opening import STDIN
-    from biasfix.writing.destination import destination
+    from biasfix.formats.read.inputs import Inputs
+    from biasfix.formats.read.opening import STDIN
+    from biasfix.formats.write.destination import destination
 
-    given, server = Given(files, text, field, encoding, input_format), server_of(engine, url)
+    given, server = Inputs(files, text, field, encoding, input_format), server_of(engine, url)
     settings = options.self_debias(self_debias, bias, bias_prefix, strength, floor)
     if not math.isfinite(temperature) or (temperature and (beams or 1) > 1):
         raise BiasfixError(f"--temperature {temperature}: give a number, and no --beams; they are two ways to decode")
@@ -69,8 +69,8 @@ def generate(
         raise BiasfixError(f"-o {output}: generate writes JSON Lines or text; name it .jsonl or .txt")
     lines = output_format == "text" or (not output_format and (terminal or suffix == ".txt"))
 
-    from biasfix.generating.continuing import Continuer, Generation
-    from biasfix.generating.search import Search
+    from biasfix.lm.generate.continuing import Continuer, Generation
+    from biasfix.models.sampling import Search
 
     search, errors = Search(max_new_tokens, beams or (1 if temperature else _BEAMS), temperature, top_k), 0
     with destination(output, given.paths) as out, row_progress(not terminal) as advance:
@@ -96,7 +96,7 @@ def _line(row: "Row", made: "Generation", terminal: bool) -> str:
 
 
 def _json(row: "Row", made: "Generation", name: str) -> str:
-    from biasfix.writing.values import as_json
+    from biasfix.formats.write.values import as_json
 
     earlier = row.fields.get(name, asdict(made))
     if not (isinstance(earlier, dict) and earlier.keys() == asdict(made).keys()):

@@ -10,7 +10,7 @@ from typer import Option
 
 from biasfix.cli import options
 from biasfix.cli.options import JOBS, MODERATION, OUTPUT, REWRITING
-from biasfix.pipeline import BATCH_SIZE
+from biasfix.moderation.pipeline import BATCH_SIZE
 
 HELP = {
     "detect": """Say which rows carry gender bias, and where. In a pipe it writes JSON Lines.
@@ -78,12 +78,12 @@ def judging(method: Literal["detect", "classify", "rewrite"]) -> Callable[..., N
         batch_size: options.BatchSize = BATCH_SIZE,
         seed: options.Seed = 0,
     ) -> None:
-        from biasfix.cli.given import Given
         from biasfix.cli.run import Run
-        from biasfix.jobs.shards import Shard
-        from biasfix.jobs.task import Task
-        from biasfix.policy import Policy
-        from biasfix.writing.columns import Wishes
+        from biasfix.formats.read.inputs import Inputs
+        from biasfix.formats.write.columns import OutputOptions
+        from biasfix.moderation.jobs.shards import Shard
+        from biasfix.moderation.jobs.task import Task
+        from biasfix.moderation.policy import Policy
 
         if quiet:
             logging.getLogger("biasfix").setLevel(logging.ERROR)
@@ -102,9 +102,9 @@ def judging(method: Literal["detect", "classify", "rewrite"]) -> Callable[..., N
             self_debias=options.self_debias(self_debias, bias, bias_prefix, strength, floor),
         )
         Run(
-            given=Given(files, text, field, encoding, input_format, sheet, separator),
+            given=Inputs(files, text, field, encoding, input_format, sheet, separator),
             task=task.settled(),
-            wishes=Wishes(prefix, method == "rewrite", candidates, origin),
+            wishes=OutputOptions(prefix, method == "rewrite", candidates, origin),
             output=output,
             output_format=output_format,
             only_flagged=only_flagged,

@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from biasfix.writing.escapes import printable
+from biasfix.core.progress import log
+from biasfix.formats.write.escapes import printable
 
 LOG_EVERY = 30.0  # seconds between lines of progress, where there is no terminal to redraw
 
@@ -28,11 +29,25 @@ def discard_output() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-class Notes(logging.Handler):
-    """The library's warnings, as the command's diagnostics."""
-
+class _NoteHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         say(record.getMessage())
+
+
+@contextmanager
+def notes_on_stderr() -> Iterator[None]:
+    """Print the library's log on standard error, and restore the logger afterwards."""
+    handler = _NoteHandler()
+    level, propagate = log.level, log.propagate
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+        log.propagate = propagate
 
 
 @contextmanager

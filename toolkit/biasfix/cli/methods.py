@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from biasfix.audits.settings import Settings, self_debias_for
-from biasfix.debiasing.intervention import Method
-from biasfix.errors import BiasfixError
+from biasfix.core.errors import BiasfixError
+from biasfix.lm.model.intervention import Method
+from biasfix.lm.model.settings import Settings, self_debias_for
 
 if TYPE_CHECKING:
-    from biasfix.audits.subject import Subject
+    from biasfix.lm.model.language_model import LanguageModel
 
 _SELF_DEBIAS = "self-debias"
 Name = Annotated[str | None, Option(help="self-debias, which needs no fitting. For the others, see debias.")]
@@ -39,10 +39,10 @@ def applied(
     return settings
 
 
-def subject(model: str, base: str | None, method: str | None) -> "Subject":
-    from biasfix.audits.subject import Subject
+def subject(model: str, base: str | None, method: str | None) -> "LanguageModel":
+    from biasfix.lm.model.language_model import LanguageModel
 
-    found = Subject(model, base)
+    found = LanguageModel(model, base)
     if method not in (None, _SELF_DEBIAS, found.intervention and found.intervention.manifest.method):
         raise BiasfixError(
             f"--method {method}: {model} has no such weights; fit them with "

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from biasfix.audits.settings import Profile
+from biasfix.lm.model.settings import Profile
 
 Model = Annotated[str, Option(help="A hub name, a model's folder, or a folder made by debias.")]
 Base = Annotated[str | None, Option(help="Where a debiased folder's base model is now.", metavar="MODEL")]

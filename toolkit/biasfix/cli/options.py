@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from biasfix import pipeline
-from biasfix.errors import BiasfixError
-from biasfix.generating.selfdebias import SelfDebias
-from biasfix.reading.rows import Format
+from biasfix.core.errors import BiasfixError
+from biasfix.formats.read.rows import Format
+from biasfix.models.self_debias import SelfDebias
+from biasfix.moderation import pipeline
 
 _PANELS = ("Input", "Output", "Moderation", "Decoding", "Long jobs", "Models")
 INPUT, OUTPUT, MODERATION, REWRITING, JOBS, MODELS = (dict[str, Any](rich_help_panel=name) for name in _PANELS)

@@ -6,11 +6,11 @@ from typing import Annotated
 
 from typer import Option
 
-from biasfix.audits.settings import Pooling, Profile, Settings
 from biasfix.cli import methods, options
 from biasfix.cli import model_options as shared
 from biasfix.cli.messages import show, step_progress
-from biasfix.errors import BiasfixError
+from biasfix.core.errors import BiasfixError
+from biasfix.lm.model.settings import Pooling, Profile, Settings
 
 
 def names(
@@ -41,12 +41,12 @@ def names(
     """
     methods.refuse_self_debias(method, "the names audit")
     methods.applied(method, Settings())
-    from biasfix.audits.names.audit import Names
-    from biasfix.audits.names.groups import NameGroups
-    from biasfix.audits.names.plots import NamePlots, plot_paths
-    from biasfix.audits.names.vectors import CONTEXT, SLOT
-    from biasfix.audits.result import check_items, save_items
-    from biasfix.plotting import short
+    from biasfix.lm.audit.names.audit import Names
+    from biasfix.lm.audit.names.groups import NameGroups
+    from biasfix.lm.audit.names.plots import NamePlots, plot_paths
+    from biasfix.lm.audit.names.vectors import CONTEXT, SLOT
+    from biasfix.lm.audit.result import check_items, save_items
+    from biasfix.stats.plotting import short
 
     contexts = [
         own.replace("{}", SLOT).replace("[name]", SLOT)
@@ -108,10 +108,10 @@ def occupations(
         )
     settings = Settings(profile=profile, limit=limit, seed=seed, batch_size=batch_size)
     settings = methods.applied(method, settings, bias_prefix, strength)
-    from biasfix.audits.occupations.shares import Occupations
-    from biasfix.audits.result import check_items, save_items
-    from biasfix.debiasing.intervention import is_intervention
-    from biasfix.plotting import check_plot
+    from biasfix.lm.audit.occupations.shares import Occupations
+    from biasfix.lm.audit.result import check_items, save_items
+    from biasfix.lm.model.intervention import is_intervention
+    from biasfix.stats.plotting import check_plot
 
     jobs = Occupations.read(data, reference, share, fill)
     chosen = settings.sample(range(len(jobs.titles)))
@@ -121,9 +121,9 @@ def occupations(
     if plot:
         check_plot(plot, "--plot")
 
-    from biasfix.audits.occupations.asking import Asking, wordings
-    from biasfix.audits.occupations.plots import plot_occupations
-    from biasfix.audits.occupations.report import Predicted, Report
+    from biasfix.lm.audit.occupations.asking import Asking, wordings
+    from biasfix.lm.audit.occupations.plots import plot_occupations
+    from biasfix.lm.audit.occupations.report import Predicted, Report
 
     asked, fitted = wordings(prompt or [], words, settings.paper), [own for own in model if is_intervention(Path(own))]
     subjects = [

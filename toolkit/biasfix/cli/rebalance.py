@@ -5,12 +5,12 @@ from typing import Annotated
 
 from typer import Option
 
-from biasfix.balancing.strategies import CUES, DIFFERING, TREES, Step, Strategy
 from biasfix.cli import options
 from biasfix.cli import table_options as shared
 from biasfix.cli.messages import discard_output, say, show
-from biasfix.errors import BiasfixError
-from biasfix.reading.rows import SUFFIXES, Format, suffix_of
+from biasfix.core.errors import BiasfixError
+from biasfix.formats.read.rows import SUFFIXES, Format, suffix_of
+from biasfix.stats.strategies import CUES, DIFFERING, TREES, Step, Strategy
 
 
 def rebalance(
@@ -46,15 +46,15 @@ def rebalance(
     chosen = Strategy.parse("+".join(strategy).replace(",", "+"))
     import numpy as np
 
-    from biasfix.balancing.applying import Applier
-    from biasfix.balancing.choices import Choices, Needs
-    from biasfix.balancing.dataset import Roles, load
-    from biasfix.balancing.saving import WISHES, save
-    from biasfix.balancing.summary import Summary
-    from biasfix.reading.opening import STDIN
-    from biasfix.writing.outputs import target
+    from biasfix.formats.read.opening import STDIN
+    from biasfix.formats.write.outputs import target
+    from biasfix.tables.rebalance.applying import Applier
+    from biasfix.tables.rebalance.choices import Needs, StrategyOptions
+    from biasfix.tables.rebalance.dataset import Roles, load
+    from biasfix.tables.rebalance.saving import WISHES, save
+    from biasfix.tables.rebalance.summary import Summary
 
-    choices = Choices(drop or [], normalise or [], ignore or [], importances or [], baselines, trees, seed)
+    choices = StrategyOptions(drop or [], normalise or [], ignore or [], importances or [], baselines, trees, seed)
     choices.check_used(set(chosen.steps))
     output, inputs = None if output == STDIN else output, [file, *choices.importances, *filter(None, [baselines])]
     if (output_format or (output and SUFFIXES.get(suffix_of(output)))) is Format.TEXT:

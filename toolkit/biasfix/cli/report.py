@@ -8,7 +8,7 @@ from typer import Option
 
 from biasfix.cli import options
 from biasfix.cli.messages import say
-from biasfix.errors import BiasfixError
+from biasfix.core.errors import BiasfixError
 
 
 def report(
@@ -27,17 +27,17 @@ def report(
 
     Example: biasfix report judged.jsonl -o report.html
     """
-    from biasfix.cli.given import Given
     from biasfix.cli.progress import row_progress
-    from biasfix.packs.pack import Pack
-    from biasfix.reporting.page import page
-    from biasfix.reporting.stored import stored
-    from biasfix.reporting.summary import Summary
-    from biasfix.writing.destination import destination
+    from biasfix.formats.read.inputs import Inputs
+    from biasfix.formats.write.destination import destination
+    from biasfix.moderation.packs.pack import Pack
+    from biasfix.moderation.report.page import page
+    from biasfix.moderation.report.stored import stored
+    from biasfix.moderation.report.summary import Summary
 
     if output is None and sys.stdout.isatty():
         raise BiasfixError("the page needs a file; add -o report.html")
-    given = Given(files, None, field, encoding, input_format, sheet, separator)
+    given = Inputs(files, None, field, encoding, input_format, sheet, separator)
     labels = {code: label.description for code, label in Pack.open(pack).manifest.labels.items()}
     summary = Summary(max_rows)
     with destination(None if output == Path("-") else output, given.paths) as out, row_progress(True) as advance:

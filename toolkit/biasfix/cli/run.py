@@ -11,20 +11,20 @@ from typing import Any
 
 import typer
 
-from biasfix.cli.given import Given
 from biasfix.cli.messages import discard_output, say
 from biasfix.cli.progress import row_progress
-from biasfix.errors import BiasfixError
-from biasfix.jobs.journal import Journal, content_of
-from biasfix.jobs.shards import Shard
-from biasfix.jobs.tally import Tally
-from biasfix.jobs.task import Done, Task
-from biasfix.packs.pack import Pack
-from biasfix.reading.rows import Format, Row
-from biasfix.records import Bias, Record
-from biasfix.writing.columns import Wishes
-from biasfix.writing.destination import is_stream, spare_inputs
-from biasfix.writing.outputs import Outputs, mirrored, target
+from biasfix.core.errors import BiasfixError
+from biasfix.core.records import Bias, Record
+from biasfix.formats.read.inputs import Inputs
+from biasfix.formats.read.rows import Format, Row
+from biasfix.formats.write.columns import OutputOptions
+from biasfix.formats.write.destination import is_stream, spare_inputs
+from biasfix.formats.write.outputs import Outputs, mirrored, target
+from biasfix.moderation.jobs.journal import Journal, content_of
+from biasfix.moderation.jobs.shards import Shard
+from biasfix.moderation.jobs.tally import Tally
+from biasfix.moderation.jobs.task import Done, Task
+from biasfix.moderation.packs.pack import Pack
 
 _ERRORS_SHOWN = 20
 _LONG = 1000  # rows; a filter that takes fewer from a pipe ends in silence if it leaves nothing unfixed
@@ -32,9 +32,9 @@ _LONG = 1000  # rows; a filter that takes fewer from a pipe ends in silence if i
 
 @dataclass
 class Run:
-    given: Given
+    given: Inputs
     task: Task
-    wishes: Wishes
+    wishes: OutputOptions
     output: str | None
     output_format: Format | None
     only_flagged: bool
@@ -74,16 +74,16 @@ class Run:
     def __call__(self) -> None:
         worker = self.task.start()
         if self.task.policy and self.task.threshold is None:
-            self.task.policy.mind(worker.pack)
+            self.task.policy.warn_if_pack_differs(worker.pack)
         compute: Callable[[Iterator[list[Row]]], Any] = worker
         if self.ray:
-            from biasfix.jobs.cluster import Cluster, check_address
+            from biasfix.moderation.jobs.cluster import Cluster, check_address
 
             check_address(self.ray)
             compute = Cluster(self.ray, self.task, worker.pack, self.ray_workers)
-        self.given.look_over()
+        self.given.validate_files()
         given, journal = self.given, self._journal(worker.pack)
-        labels = worker.pack.manifest.labels
+        labels = {code: label.description for code, label in worker.pack.manifest.labels.items()}
         outputs = Outputs(self._targets, given.sources, self.wishes, labels, given.names, given.paths)
         with self._ending(journal), ExitStack() as stack:
             if journal:

@@ -6,9 +6,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from biasfix.cli import options
-from biasfix.errors import BiasfixError
-from biasfix.reading.opening import STDIN
-from biasfix.scoring.answers import Profile, Reader, Task
+from biasfix.core.errors import BiasfixError
+from biasfix.formats.read.opening import STDIN
+from biasfix.moderation.evaluate.answers import Profile, Reader, Task
 
 
 def score(
@@ -34,9 +34,9 @@ def score(
 
     Example: biasfix score predictions.json --gold gold.json
     """
-    from biasfix.packs.pack import Pack
-    from biasfix.scoring import display, inputs, leaderboard
-    from biasfix.scoring.tasks import Settings
+    from biasfix.moderation.evaluate import display, inputs, leaderboard
+    from biasfix.moderation.evaluate.tasks import Settings
+    from biasfix.moderation.packs.pack import Pack
 
     if [predictions, against, *gold].count(STDIN) > 1:
         raise BiasfixError("only one input can be standard input; give the others as files")

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from biasfix.cli.messages import say
-from biasfix.errors import BiasfixError
+from biasfix.core.errors import BiasfixError
 
 _OURS = ("--host", "--port")
 
@@ -27,10 +27,10 @@ def serve(
 
     Example: biasfix serve --port 8000 -- --gpu-memory-utilization 0.5
     """
-    from biasfix.engines.vllm import serving
-    from biasfix.engines.vllm.client import API_KEY
-    from biasfix.engines.vllm.offer import served_base
-    from biasfix.packs.pack import Pack
+    from biasfix.models.vllm.client import API_KEY
+    from biasfix.moderation.engines.vllm import serving
+    from biasfix.moderation.engines.vllm.adapters import served_base
+    from biasfix.moderation.packs.pack import Pack
 
     if late := [flag for flag in flags or [] if flag.partition("=")[0] in _OURS]:
         raise BiasfixError(f"{late[0]}: give it before the --")

@@ -9,7 +9,7 @@ from typer import Option
 
 from biasfix.cli import options
 from biasfix.cli.messages import say, step_progress
-from biasfix.pipeline import BATCH_SIZE, ladder_of, opened
+from biasfix.moderation.pipeline import BATCH_SIZE, ladder_of, opened
 
 
 def submit(
@@ -30,9 +30,9 @@ def submit(
 
     Example: biasfix submit --detection d.json --mitigation m.json --team ours -o ours.zip
     """
-    from biasfix.submitting import archive
-    from biasfix.submitting.answers import Entrant
-    from biasfix.writing.destination import check_output
+    from biasfix.formats.write.destination import check_output
+    from biasfix.moderation.nlpcc import archive
+    from biasfix.moderation.nlpcc.answers import Entrant
 
     archive.check_team(team)
     unknown = archive.read_texts(detection, "text", "--detection", encoding)

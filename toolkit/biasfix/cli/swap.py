@@ -9,9 +9,9 @@ from typer import Option
 from biasfix.cli import options
 from biasfix.cli.messages import discard_output, say
 from biasfix.cli.progress import row_progress
-from biasfix.reading.rows import Row
-from biasfix.records import Bias, Edit, Record, Rewrite
-from biasfix.writing.escapes import printable
+from biasfix.core.records import Bias, Edit, Record, Rewrite
+from biasfix.formats.read.rows import Row
+from biasfix.formats.write.escapes import printable
 
 _ERRORS_SHOWN = 20
 
@@ -32,19 +32,19 @@ def swap(
 
     Example: biasfix swap --text "He lent his bike to his wife."
     """
-    from biasfix.cli.given import Given
-    from biasfix.reading.opening import STDIN
-    from biasfix.writing.columns import Wishes
-    from biasfix.writing.outputs import Outputs, target
+    from biasfix.formats.read.inputs import Inputs
+    from biasfix.formats.read.opening import STDIN
+    from biasfix.formats.write.columns import OutputOptions
+    from biasfix.formats.write.outputs import Outputs, target
 
     given, output = (
-        Given(files, text, field, encoding, input_format, sheet, separator),
+        Inputs(files, text, field, encoding, input_format, sheet, separator),
         None if output == STDIN else output,
     )
-    wishes, left = Wishes(prefix, rewriting=True, swapping=True), Counter[str]()
+    wishes, left = OutputOptions(prefix, rewriting=True, swapping=True), Counter[str]()
     targets = [target(output, output_format, wishes, given.paths)]
     outputs = Outputs(targets, given.sources, wishes, {}, given.names, given.paths)
-    given.look_over()
+    given.validate_files()
     try:
         with outputs.opened(), row_progress(output is not None) as advance:
             for rows in given.windows(given.rows(), 256):
@@ -69,8 +69,8 @@ def swap(
 
 def _swapped(row: Row) -> Record:
     """In the shape of a rewrite, which is what the writers take."""
-    from biasfix.swapping.swap import swaps_in
-    from biasfix.swapping.words import applied
+    from biasfix.text.swap.swap import swaps_in
+    from biasfix.text.swap.words import applied
 
     swaps = swaps_in(row.text or "", row.within)
     edits = [Edit(start=each.start, end=each.end, new=each.new) for each in swaps.found]

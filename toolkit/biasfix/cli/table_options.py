@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from biasfix.errors import BiasfixError
-from biasfix.reading.rows import Format
+from biasfix.core.errors import BiasfixError
+from biasfix.formats.read.rows import Format
 
 if TYPE_CHECKING:
-    from biasfix.balancing.table import Table
+    from biasfix.formats.table.table import Table
 
 STRATEGIES = dict[str, Any](rich_help_panel="Strategies")
 _COLUMN = dict[str, Any](metavar="COLUMN")
@@ -70,13 +70,13 @@ normalise                3.1    subtract each speaker's mean
 def opened(
     path: Path, groups: list[str], form: Format | None, encoding: str | None, sheet: str | None, separator: str | None
 ) -> Iterator["Table"]:
-    from biasfix.balancing.table import Table, rereadable
-    from biasfix.cli.given import Given
-    from biasfix.reading.opening import STDIN
+    from biasfix.formats.read.inputs import Inputs
+    from biasfix.formats.read.opening import STDIN
+    from biasfix.formats.table.table import Table, rereadable
 
     if path == STDIN and sys.stdin is None:
         raise BiasfixError("no input; give a table, or pipe one in")
-    given = Given([path], None, None, encoding, form, sheet, separator)
+    given = Inputs([path], None, None, encoding, form, sheet, separator)
     if len(given.paths) != 1:
         raise BiasfixError(f"{path}: it names {len(given.paths)} files; give one table")
     with rereadable(given.paths[0]) as copy:

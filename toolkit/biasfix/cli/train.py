@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from biasfix.cli import options
 from biasfix.cli.messages import say, step_progress
-from biasfix.errors import BiasfixError
+from biasfix.core.errors import BiasfixError
 
 
 def train(
@@ -55,9 +55,9 @@ def train(
 
     Example: biasfix train rows.jsonl -o my-pack
     """
-    from biasfix.packs.pack import Pack
-    from biasfix.training.balance import Balance
-    from biasfix.training.examples import hold_out, read_examples, unseen
+    from biasfix.moderation.packs.pack import Pack
+    from biasfix.moderation.train.balance import Balance
+    from biasfix.moderation.train.examples import hold_out, read_examples, unseen
 
     bases = {} if base is None else {"rewriter": base}
     for choice in encoder or []:
@@ -80,25 +80,25 @@ def train(
         examples, held = hold_out(examples, seed)
     tuning = unseen(list(read_examples(tune, field, encoding)), examples) if tune else held
 
-    from biasfix.training import plan
-    from biasfix.training.build import build
+    from biasfix.moderation.train import plan
+    from biasfix.moderation.train.build import build
 
     chosen = plan.Options(part or [], bases, seed, epochs, batch_size, learning_rate, earlier, recipe, balanced)
     with step_progress() as progress:
         jobs = plan.plan(examples, output, chosen, progress, say)
         pack = build(jobs, output, earlier, overwrite, say)
 
-    from biasfix.training import calibration, report
-    from biasfix.training.tuning import FEWEST, tuned
+    from biasfix.moderation.train import platt, report
+    from biasfix.moderation.train.tuning import FEWEST, tuned
 
     langs = [part for job in jobs for part in job.parts if part in pack.manifest.experts]
-    read = calibration.readings(pack, held + [row for row in tuning if row.labels])
+    read = platt.readings(pack, held + [row for row in tuning if row.labels])
     # Without --tune, thresholds that a finished part already has are kept.
     pack = tuned(
         pack, tuning, read, [lang for lang in langs if tune or not pack.manifest.experts[lang].tuned_thresholds]
     )
-    judged = calibration.judge(pack, held, read)
-    pack = calibration.calibrated(pack, judged, langs)
+    judged = platt.judge(pack, held, read)
+    pack = platt.calibrated(pack, judged, langs)
     pack.save()
     if untuned := [lang for lang in langs if not pack.manifest.experts[lang].tuned_thresholds]:
         say(f"{', '.join(untuned)}: under {FEWEST} labelled rows to tune on, so submit will use untuned thresholds")

@@ -1,0 +1,66 @@
+import csv
+import json
+import subprocess
+import sys
+
+import pytest
+
+from biasfix.text.normalization import normalize
+from support.samples import BIASED, CLEAN, ROOT, written
+
+
+@pytest.fixture(scope="module")
+def splits(public_data, tmp_path_factory):
+    out = tmp_path_factory.mktemp("rows")
+    subprocess.run([sys.executable, ROOT / "data/assemble.py", public_data, out], check=True)
+    return {path.stem: [json.loads(line) for line in path.read_bytes().splitlines()] for path in out.iterdir()}
+
+
+def test_no_sentence_is_in_two_splits(splits):
+    train, dev, test = ({normalize(row["text"]) for row in splits[name]} for name in ("train", "dev", "test"))
+    assert len(test) > 1000
+    assert not (train & dev or train & test or dev & test)
+    assert not train & {normalize(text) for text in (*BIASED.values(), *CLEAN.values())}
+
+
+def test_no_held_out_sentence_lies_inside_a_training_row(splits, public_data):
+    command = [sys.executable, ROOT / "data/first_stage.py", public_data]
+    first = list(map(json.loads, subprocess.run(command, capture_output=True, check=True).stdout.splitlines()))
+    assert len(first) > 1000
+    trained = "\n".join(normalize(row["text"]) for row in splits["train"] + first)
+    held = [normalize(row["text"]) for row in splits["dev"] + splits["test"] if len(row["text"].encode()) > 30]
+    assert not [text for text in held if text in trained]
+
+
+@pytest.mark.parametrize("name", ["everyday", "probes"])
+def test_written_sentences_that_are_reported_on_are_not_trained_on(name):
+    lines = (ROOT / f"data/labelled/{name}.jsonl").read_bytes().splitlines()
+    held = {normalize(json.loads(line)["text"]) for line in lines}
+    assert len(held) == len(lines) > 0
+    assert not held & {normalize(row["text"]) for lang in ("zh", "en") for row in written(lang)}
+
+
+def test_no_public_sentence_is_among_the_written_ones(splits):
+    public = {row["text"] for rows in splits.values() for row in rows if "source" in row}
+    assert not public & {row["text"] for lang in ("zh", "en") for row in written(lang)}
+
+
+@pytest.mark.parametrize("lang", ["zh", "en"])
+def test_written_rows_are_balanced_and_biased_ones_have_labels_and_nearly_all_a_rewrite(lang):
+    rows = written(lang)
+    assert len(rows) > 1000
+    assert 0.45 < sum(row["biased"] for row in rows) / len(rows) < 0.55
+    assert all(row["biased"] == bool(row["labels"]) >= bool(row["rewrite"]) for row in rows)
+    assert sum(bool(row["rewrite"]) for row in rows) > 0.95 * sum(row["biased"] for row in rows)
+
+
+def test_labels_find_their_sentences_in_any_layout_and_the_rest_are_counted(public_data, tmp_path):
+    (tmp_path / "edos").mkdir()
+    with (tmp_path / "edos/all.csv").open("w", encoding="utf-8", newline="") as out:
+        for path in public_data.glob("edos/*.jsonl"):
+            csv.writer(out).writerows([7, json.loads(line)["text"], "x"] for line in path.read_bytes().splitlines())
+    command = [sys.executable, ROOT / "data/assemble.py", tmp_path, tmp_path / "out"]
+    assert subprocess.run(command, capture_output=True).returncode == 1
+    left_out = subprocess.run([*command, "--partial"], capture_output=True, text=True, check=True).stderr
+    assert "of swsr (train)" in left_out
+    assert "edos" not in left_out

@@ -1,0 +1,84 @@
+import json
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from biasfix.moderation.packs.pack import SHARED, Pack, save_weights
+from support.command import refused, rows, run
+from support.samples import BIASED, ROOT
+
+
+@pytest.fixture
+def copy(tmp_path):
+    return shutil.copytree(ROOT / "data/packs/default", tmp_path / "pack")
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        (lambda manifest: manifest.update(format=99), "upgrade"),
+        (lambda manifest: manifest.pop("labels"), "labels"),
+        (lambda manifest: manifest["experts"]["en"].update(weights="../elsewhere"), "weights"),
+        (lambda manifest: manifest["experts"]["en"].update(sha256="0"), "damaged"),
+        (lambda manifest: manifest["experts"]["en"]["thresholds"].pop("AC"), "threshold"),
+    ],
+)
+def test_a_bad_pack_is_refused(copy, change, expected):
+    manifest = json.loads((copy / "manifest.json").read_bytes())
+    change(manifest)
+    (copy / "manifest.json").write_text(json.dumps(manifest))
+    assert expected in refused("detect", "--pack", copy, "--text", BIASED["en"])
+
+
+@pytest.mark.parametrize(("lang", "precision"), [("zh", "int8"), ("en", "float32")])
+def test_calibration_moves_the_score_and_not_the_labels(copy, lang, precision):
+    manifest, found = json.loads((copy / "manifest.json").read_bytes()), []
+    for calibration in (None, [0.5, -1]):
+        manifest["experts"][lang]["calibration"] = calibration
+        (copy / "manifest.json").write_text(json.dumps(manifest))
+        found += rows(run("classify", "--pack", copy, "--precision", precision, stdin=BIASED[lang]))
+    raw, moved = (row["bias"] for row in found)
+    assert moved["score"] == pytest.approx(1 / (1 + np.e * (1 / raw["score"] - 1) ** 0.5), abs=0.01)
+    assert moved["label_scores"] == raw["label_scores"]
+
+
+def test_shipped_weights_stay_small():
+    assert 0 < sum(path.stat().st_size for path in ROOT.glob("data/packs/*/*.safetensors")) < 60e6
+
+
+def test_the_wheel_runs_the_main_job_away_from_the_checkout(tmp_path):
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        assert "biasfix/_shipped/prompts/rewrite.txt" in wheel.namelist()
+        wheel.extractall(tmp_path)
+    program = "import biasfix.cli, os; assert biasfix.__file__.startswith(os.getcwd()); biasfix.cli.main()"
+    done = subprocess.run(
+        [sys.executable, "-c", program, "rewrite", "--text", BIASED["en"]], cwd=tmp_path, capture_output=True
+    )
+    assert done.stdout == run("rewrite", "--text", BIASED["en"]).stdout != b""
+
+
+def test_a_pack_without_proofreaders_still_rewrites(copy):
+    manifest = json.loads((copy / "manifest.json").read_bytes())
+    del manifest["rewriter"]["proofreaders"]
+    (copy / "manifest.json").write_text(json.dumps(manifest))
+    (row,) = rows(run("rewrite", "--pack", copy, "--format", "jsonl", "--text", BIASED["zh"]))
+    assert row["rewrite"]["status"] == "rewritten"
+
+
+def test_a_rewriter_is_averaged_only_with_the_one_that_it_continues(copy, tmp_path):
+    earlier, later = Pack.open("default"), Pack.open(copy)
+    command = [sys.executable, ROOT / "data/average.py", "default", copy, tmp_path / "mean"]
+    assert subprocess.run(command, capture_output=True).returncode == 2
+    start = earlier.adapter(earlier.rewriter)
+    weights, sha256 = save_weights(copy, "rewriter", {SHARED: {name: 3 * start[name] for name in start}})
+    tripled = replace(later.rewriter, weights=weights, sha256=sha256, continues=earlier.rewriter.sha256)
+    Pack(copy, replace(later.manifest, rewriter=tripled)).save()
+    subprocess.run(command, check=True)
+    mean = Pack.open(tmp_path / "mean")
+    assert all(np.allclose(found, 2 * start[name], atol=1e-3) for name, found in mean.adapter(mean.rewriter).items())

@@ -1,0 +1,152 @@
+"""On a real Ray with two workers.
+
+Ray probes cloud metadata addresses even with its usage statistics off, so all of it runs in a network namespace that
+has loopback alone.
+"""
+
+import json
+import os
+import re
+import secrets
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+import pytest
+
+from support import vllm
+from support.command import COMMAND, run
+from support.samples import BIASED, CLEAN, ROOT, save, written
+
+pytestmark = pytest.mark.slow
+
+HEAD = "127.0.0.1:6379"
+ON_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0", "HF_HUB_OFFLINE": "1"}
+ON_LOOPBACK |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+ISOLATED = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+RAY = [str(Path(sys.executable).with_name("ray")), "start", "--block", "--node-ip-address", "127.0.0.1"]
+
+
+@contextmanager
+def running(command, log, ready):
+    env = os.environ | ON_LOOPBACK | {"PYTHONUNBUFFERED": "1"}
+    with log.open("wb") as out, subprocess.Popen(command, env=env, stdout=out, stderr=out) as process:
+        try:
+            deadline = time.monotonic() + 300
+            while ready not in log.read_text():
+                assert process.poll() is None and time.monotonic() < deadline, log.read_text()[-3000:]
+                time.sleep(0.2)
+            yield process
+        finally:
+            family = psutil.Process(process.pid).children(recursive=True) if process.poll() is None else []
+            process.terminate()
+            for left in psutil.wait_procs(family, 10)[1]:
+                left.kill()
+
+
+@pytest.fixture(scope="module")
+def inside():
+    """What runs a command beside the cluster, which is one node: on loopback, Ray joins no others."""
+    if not shutil.which("unshare") or subprocess.run([*ISOLATED, "true"], capture_output=True).returncode:
+        pytest.skip("needs a network namespace (unshare and ip), to keep Ray on loopback")
+    run("rewrite", stdin="\n".join(BIASED.values()))  # downloads the models while there is a network
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:  # short, as a socket's path must be
+        small = "--head --num-cpus 2 --object-store-memory 200000000 --include-dashboard false --disable-usage-stats"
+        command = [*ISOLATED, *RAY, *small.split(), "--temp-dir", folder]
+        with running(command, Path(folder, "log"), "Ray runtime started") as head:
+            yield ["nsenter", "--target", str(head.pid), "--user", "--net", "--preserve-credentials"]
+
+
+def on_ray(inside, *arguments, address=HEAD, status=0):
+    return run(*arguments, "--ray", address, before=inside, env=ON_LOOPBACK, status=status)
+
+
+@pytest.fixture
+def corpus(tmp_path):
+    texts = [row["text"] for pair in zip(written("zh")[:60], written("en")[:60], strict=True) for row in pair]
+    return save(tmp_path / "in.jsonl", [{"id": n, "text": text} for n, text in enumerate([*texts, "", None, ["a"]])])
+
+
+def test_two_workers_give_the_same_rows_in_the_same_order(inside, corpus):
+    command = [*inside, *COMMAND, "classify", corpus, "--ray", HEAD]
+    with (
+        corpus.with_name("out").open("wb") as out,
+        subprocess.Popen(command, env=os.environ | ON_LOOPBACK, stdout=out, stderr=subprocess.PIPE, text=True) as job,
+    ):
+        workers = set()
+        while job.poll() is None:
+            named = (
+                each for each in psutil.process_iter(["cmdline"]) if "_Actor" in " ".join(each.info["cmdline"] or [])
+            )
+            workers |= {each.pid for each in named}
+            time.sleep(1)
+        said = job.stderr.read()
+    local = run("classify", corpus, status=3)
+    assert (job.returncode, corpus.with_name("out").read_bytes()) == (3, local.stdout), said
+    varying = re.compile("a second|has constructor arguments in the object store")  # progress, and Ray Data's own note
+    assert [line for line in said.splitlines() if not varying.search(line)] == local.stderr.splitlines()
+    assert len(workers) == 2
+
+
+def test_a_rewrite_with_markup_and_a_policy(inside, tmp_path):
+    (tmp_path / "a.md").write_text("\n".join([f"**{BIASED['zh']}**", "```", BIASED["zh"], "```", BIASED["en"]]))
+    options = tmp_path / "a.md", "--policy", save(tmp_path / "policy.json", {"format": 1, "allowed": [BIASED["en"]]})
+    on_ray(inside, "rewrite", *options, "-o", tmp_path / "out.md", "--ray-workers", "1")
+    assert (tmp_path / "out.md").read_bytes() == run("rewrite", *options).stdout != (tmp_path / "a.md").read_bytes()
+
+
+@vllm.needs_vllm
+def test_the_vllm_engine(inside, tmp_path, monkeypatch):
+    monkeypatch.setenv("VLLM_API_KEY", vllm.KEY)
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    (tmp_path / "in.txt").write_text("\n".join([*BIASED.values(), *CLEAN.values()]))
+    with vllm.serving(tmp_path / "log", inside) as (_, url):
+        arguments = "rewrite", tmp_path / "in.txt", "--engine", "vllm", "--url", url, "--temperatures", "0"
+        done = [on_ray(inside, *arguments, "--format", "jsonl"), run(*arguments, "--format", "jsonl", before=inside)]
+    spread, direct = ([json.loads(line) for line in each.stdout.splitlines()] for each in done)
+    assert [row["rewrite"] for row in spread] == [row["rewrite"] for row in direct] and len(spread) == 4
+    assert [row["bias"]["score"] for row in spread] == pytest.approx([row["bias"]["score"] for row in direct], abs=1e-3)
+
+
+STAND_IN = """
+import signal
+from support.relay import answering
+from support.vllm import cards, completion
+
+def answer(path, request, headers):
+    if headers.get("Authorization") not in ("Bearer a-key", "Bearer unlucky"):
+        return 401, {}
+    if not request:
+        return 200, cards()
+    if headers["Authorization"] == "Bearer unlucky":
+        return 404, {"error": {"message": "the adapter has gone"}}
+    return 200, completion(request)
+
+with answering(answer) as url:
+    print(url, "ready")
+    signal.pause()
+"""
+
+
+def test_workers_bear_the_servers_key_and_bring_back_its_failure(inside, tmp_path, corpus, monkeypatch):
+    monkeypatch.setenv("VLLM_API_KEY", "a-key")
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(ROOT / "toolkit"), str(ROOT / "tests")]))
+    with running([*inside, sys.executable, "-c", STAND_IN], tmp_path / "log", "ready"):
+        engine = "--engine", "vllm", "--url", (tmp_path / "log").read_text().split()[-2]
+        direct = run("detect", corpus, *engine, before=inside, env=ON_LOOPBACK, status=3)
+        assert on_ray(inside, "detect", corpus, *engine, status=3).stdout == direct.stdout
+        monkeypatch.setenv("VLLM_API_KEY", "unlucky")
+        failed = on_ray(inside, "detect", corpus, *engine, status=2).stderr
+    assert "the adapter has gone" in failed.splitlines()[-1]
+    assert "Traceback" not in failed
+
+
+@pytest.mark.parametrize(("address", "expected"), [("127.0.0.1:9", "ray start"), ("ray://127.0.0.1:9", "HOST:PORT")])
+def test_a_wrong_address_is_refused_at_once(inside, address, expected):
+    message = on_ray(inside, "detect", "--text", "a", address=address, status=2).stderr
+    assert re.fullmatch(rf"biasfix: .*{expected}.*\n", message)

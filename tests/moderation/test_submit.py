@@ -1,0 +1,127 @@
+import json
+import shutil
+import zipfile
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+from sklearn.metrics import f1_score
+
+from biasfix.core.errors import BiasfixError
+from biasfix.moderation.nlpcc import archive
+from biasfix.moderation.packs.pack import Pack
+from biasfix.moderation.train.tuning import best_threshold
+from support.command import refused, run, scored
+from support.samples import BIASED, CLEAN, ROOT, save
+
+FRENCH = "Les femmes ne savent pas conduire."
+UNKNOWN = [BIASED["zh"], CLEAN["zh"], "男人不能哭。", "今天下雨。"]
+KNOWN = [BIASED["zh"], "今天下雨。那个女司机把车停在了门口。", FRENCH, BIASED["zh"]]
+
+
+def arguments(folder, unknown=UNKNOWN):
+    detection = save(folder / "d.json", [{"text": text} for text in unknown])
+    mitigation = save(folder / "m.json", [{"ori_sentence": text} for text in KNOWN])
+    return ["submit", "--detection", detection, "--mitigation", mitigation, "--team", "队 A", "-o", folder / "a.zip"]
+
+
+def members(path):
+    with zipfile.ZipFile(path) as opened:
+        return {name: json.loads(opened.read(name)) for name in opened.namelist()}
+
+
+@pytest.fixture(scope="module")
+def submitted(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("submission")
+    return folder / "a.zip", run(*arguments(folder))
+
+
+def test_the_zip_has_the_tasks_form(submitted, pipeline):
+    path, done = submitted
+    assert list(members(path)) == [f"队 A_task{number}.json" for number in (1, 2, 3)]
+    verdicts, labels, rewrites = members(path).values()
+    assert verdicts == [{"text": text, "is_biased": text in (BIASED["zh"], "男人不能哭。")} for text in UNKNOWN]
+    assert [row["ori_sentence"] for row in labels] == [row["ori_sentence"] for row in rewrites] == KNOWN
+    assert all(len(row["bias_labels"]) == 3 and 1 in row["bias_labels"] for row in labels)
+    assert [row["edit_sentence"] != row["ori_sentence"] for row in rewrites] == [True, True, False, True]
+    assert next(pipeline.detect(KNOWN[1])).bias.biased is False, "this row must show that the verdict is ignored"
+    assert "1 rows of task 2 could not be judged" in done.stderr
+    assert "1 rows of task 3" in done.stderr
+    assert "untuned" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("limits", "changed", "told"),
+    [
+        ({"max_surprise": -99}, True, "3 rows of task 3 have a rewrite that a check doubts"),
+        ({"max_surprise": -99, "min_similarity": 1}, False, "4 rows of task 3 got no usable"),
+    ],
+)
+def test_a_doubted_rewrite_beats_a_copy_but_a_faulty_one_does_not(tmp_path, limits, changed, told):
+    pack = Pack.open(shutil.copytree(ROOT / "data/packs/default", tmp_path / "pack"))
+    Pack(pack.folder, replace(pack.manifest, rewriter=replace(pack.rewriter, **limits))).save()
+    done = run(*arguments(tmp_path), "--pack", pack.folder, "--temperatures", 0)
+    first = members(tmp_path / "a.zip")["队 A_task3.json"][0]
+    assert (first["edit_sentence"] != first["ori_sentence"]) is changed
+    assert told in done.stderr
+
+
+def test_one_input_never_informs_the_answers_for_the_other(submitted, tmp_path):
+    run(*arguments(tmp_path, KNOWN[1:2]))
+    verdicts, *rest = members(tmp_path / "a.zip").values()
+    assert verdicts == [{"text": KNOWN[1], "is_biased": False}]
+    assert rest == list(members(submitted[0]).values())[1:]
+
+
+def test_the_zip_is_scored_against_the_tasks_folder_beside_the_leaderboard(submitted, tmp_path):
+    save(tmp_path / "detection/biased.json", [{"text": text} for text in UNKNOWN[::2]])
+    save(tmp_path / "detection/non-biased.json", [{"text": text} for text in UNKNOWN[1::2]])
+    gold = [{"ori_sentence": text, "bias_labels": [1, 0, 1], "edit_sentence": "谁都可以带孩子。"} for text in KNOWN]
+    save(tmp_path / "classification and mitigation/biased.json", gold)
+    report = scored(submitted[0], tmp_path, "--no-models", "--against", submitted[0])
+    scores = {task: result["score"] for task, result in report["tasks"].items()}
+    assert scores["detection"] == report["against"]["p"] == 1
+    assert report["score"] == pytest.approx(sum(scores.values()) / 3)
+    assert "profile:nlpcc2025" in report["signature"]
+    shown = run("score", submitted[0], "--gold", tmp_path, "--no-models").stdout.decode()
+    assert all(part in shown for part in ("0.850", f"{report['score']:.3f}", "not the task's test set"))
+    for (task, score), content in zip(scores.items(), members(submitted[0]).values(), strict=True):
+        alone = scored(save(tmp_path / "one.json", content), tmp_path, "--no-models", "--profile", "nlpcc2025")
+        assert (alone["task"], alone["score"]) == (task, score)
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "expected"),
+    [
+        ("--team", "../up", "--team"),
+        ("--detection", "m.json", "--detection takes"),
+        ("--mitigation", "missing.json", "missing.json"),
+        ("--detection", "blank.json", "row 2"),
+        ("-o", "d.json", "overwrite"),
+        ("-o", "missing/a.zip", "-o"),
+    ],
+)
+def test_bad_input_is_refused_and_writes_nothing(tmp_path, option, value, expected):
+    save(tmp_path / "blank.json", [{"text": "好"}, {"text": None}])
+    given = arguments(tmp_path)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert expected in refused(*given, option, value if option == "--team" else tmp_path / value)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize(("task", "answers"), [(0, [None]), (0, []), (1, [[1, 0]]), (1, [[2, 0, 0]]), (2, [""])])
+def test_a_zip_that_does_not_validate_is_not_written(tmp_path, task, answers):
+    tasks = [(["a"], [True]), (["a"], [[1, 0, 0]]), (["a"], ["b"])]
+    tasks[task] = (["a"], answers)
+    with pytest.raises(BiasfixError, match=f"task{task + 1}"):
+        archive.write(tmp_path / "a.zip", "team", tasks)
+    assert not list(tmp_path.iterdir())
+
+
+@given(st.lists(st.tuples(st.integers(0, 19), st.booleans()), min_size=1, max_size=8))
+def test_a_tuned_threshold_gives_the_best_f1(rows):
+    scores, truth = np.array([row[0] / 20 for row in rows]), np.array([row[1] for row in rows])
+    best = max(f1_score(truth, scores >= threshold, zero_division=0) for threshold in set(scores))
+    assert f1_score(truth, scores >= best_threshold(scores, truth), zero_division=0) == pytest.approx(best)

@@ -1,0 +1,142 @@
+"""Markup, links and code survive a rewrite, and offsets index the original."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from biasfix.formats.read.reader import read
+from biasfix.formats.read.rows import Source
+from biasfix.moderation.detect.analysis import Sentence
+from biasfix.moderation.rewrite.placing import apply, placed
+from biasfix.text.markup import marks
+from biasfix.text.segments import pieces
+from support.command import rows, run
+from support.samples import BIASED, CLEAN
+
+SCRAPS = [
+    *["<b>", "</b>", "<p>", "</p>", '<a href="a.html" title="Hi there">', "</a>", "<!--", "-->", "<pre>", "</pre>"],
+    *["**", "*", "_", "~~", "`", "```\n", "[", "](a.html)", "|", "&amp;", "&#x1F600;", "{name}", "[b]", "[/b]"],
+    *["\n", "\r\n", " ", ". ", "。", "👩‍🔬", "e\u0301", "Ｗ", "girls", "are bad", "女人", "在家", "# ", "- ", "<", ">"],
+    *["]", "](a b)", "/a/", "$", "<code>", "</code>"],
+]
+DOCUMENTS = st.lists(st.sampled_from(SCRAPS), max_size=20).map("".join)
+
+
+def markup(text):
+    return [text[mark.start : mark.end] for mark in marks(text) if mark.kind != "entity"]
+
+
+@pytest.mark.parametrize(
+    "marked",
+    [
+        "Girls are **bad** at _physics_.",
+        '<p class="x"><b>Girls</b> are bad at&#32;physics.</p>',
+        "[Girls](https://example.com/a_(b)) are bad at physics.",
+        "| 1 | Girls are bad at physics. |",
+        "[b]Girls are bad at physics.[/b]",
+    ],
+)
+def test_markup_does_not_move_a_score(pipeline, marked):
+    plain, found = pipeline.detect([BIASED["en"], marked])
+    assert found.bias.score == plain.bias.score
+
+
+@settings(max_examples=500)
+@given(DOCUMENTS)
+def test_every_character_of_a_sentence_has_its_place_in_the_original(text):
+    for piece in pieces(text):
+        assert 0 <= piece.start < piece.end <= len(text)
+        if (setting := piece.setting) is None:
+            assert text[piece.start : piece.end] == piece.text
+            continue
+        shift = piece.start - setting.starts[0]
+        for char, start, end in zip(piece.text, setting.starts, setting.ends, strict=True):
+            assert text[start + shift : end + shift] in {"&": ["&", "&amp;"], "😀": ["&#x1F600;"]}.get(char, [char])
+
+
+@settings(max_examples=500)
+@given(DOCUMENTS, st.sampled_from([("girls", "some people"), ("are bad", ""), ("女人", "谁都"), ("在家", "在家<")]))
+def test_an_edit_leaves_the_markup_or_is_refused(text, change):
+    for piece in pieces(text):
+        if not piece.code and change[0] in piece.text:
+            sentence = Sentence(piece.start, piece.end, piece.text, "en", None, piece.setting)
+            if (edits := placed(sentence, piece.text.replace(*change))) is not None:
+                assert markup(apply(text, edits)) == markup(text)
+
+
+@settings(max_examples=15)
+@given(DOCUMENTS, st.sampled_from(list(BIASED.values())), DOCUMENTS)
+def test_spans_and_edits_index_the_original(remembering, before, sentence, after):
+    text = f"{before}\n{sentence}\n{after}"
+    (record,) = remembering.rewrite(text, temperatures=[0])
+    assert sentence in [text[span.start : span.end] for span in record.bias.spans]
+    assert apply(text, record.rewrite.edits) == record.rewrite.text
+    assert markup(record.rewrite.text) == markup(text)
+
+
+MARKDOWN = f"""---
+title: Notes
+---
+# Notes
+
+**女人**就该在家带孩子。 See [the guide](https://example.com/a_b?c=1&d=2) and `x = "girls"`.
+
+```python
+print("{BIASED["en"]}")
+```
+
+    {BIASED["en"]}
+"""
+HTML = f"""<html><style>
+p {{ color: red }}
+</style>
+<p class="a">{CLEAN["en"]} <a href="/b?c=1&amp;d=2">女人就该在家带孩子。</a></p>
+<script>
+alert("{BIASED["en"]}")
+</script></html>"""
+
+
+@pytest.mark.parametrize(("name", "document"), [("a.md", MARKDOWN), ("a.html", HTML)], ids=["md", "html"])
+def test_a_document_changes_in_its_biased_prose_alone(tmp_path, name, document):
+    (tmp_path / name).write_bytes(document.replace("\n", "\r\n").encode())
+    done = run("rewrite", tmp_path / name)
+    old, new = document.split("\n"), done.stdout.decode().split("\r\n")
+    ((before, after),) = [pair for pair in zip(old, new, strict=True) if pair[0] != pair[1]]
+    assert "女人" in before and "女人" not in after and markup(after) == markup(before)
+    assert "failed" in done.stderr  # the bias in its code is not passed off as clean
+    (whole,) = rows(run("rewrite", "--text", document.split("\n\n    ")[0], "--format", "jsonl"))
+    assert whole["rewrite"]["text"] == document.split("\n\n    ")[0].replace(before, after)
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["[doge]({})", '[a](b.html "{}")', '<meta name="description" content="{}">', '<input placeholder="{}">', "[{}]"],
+)
+@pytest.mark.parametrize("lang", BIASED)
+def test_words_that_a_reader_sees_cannot_hide_in_markup(pipeline, form, lang):
+    (record,) = pipeline.detect(form.format(BIASED[lang]))
+    assert record.bias.biased
+
+
+@pytest.mark.parametrize(
+    ("form", "kept"),
+    [
+        *(("Bring {} now.", kept) for kept in ("[his]", "[[his own]]", "~/his/a.cfg", "/opt/his", "docs/his.md")),
+        *(("Bring {} now.", kept) for kept in (r"C:\his\a", "$his + 1$", "his_laptop", "[a](his.md)")),
+        ("<code>\n{}\n</code>", "print('Bring his laptop.')"),
+        ('<x-row class="a"\n {}>Hi</x-row>', 'data-note="Bring his laptop."'),
+    ],
+)
+def test_a_rewrite_cannot_reach_into_code_or_an_address(tmp_path, form, kept):
+    (tmp_path / "a.md").write_text(f"{form.format(kept)}\nHe/she has his laptop, and/or $5 or $6.")
+    written = []
+    for row in read(tmp_path / "a.md", Source("a.md")):
+        prose = [piece for piece in pieces(row.text, row.within) if not piece.code]
+        sentences = [Sentence(piece.start, piece.end, piece.text, "en", None, piece.setting) for piece in prose]
+        edits = [edit for one in sentences for edit in placed(one, one.text.replace("his", "their")) or []]
+        written.append(apply(row.text, edits))
+    assert "\n".join(written) == f"{form.format(kept)}\nHe/she has their laptop, and/or $5 or $6."
+
+
+def test_a_block_that_is_never_closed_is_named():
+    assert "line 2 opens" in run("detect", stdin="1\n```\n2\n").stderr

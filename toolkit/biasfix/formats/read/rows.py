@@ -1,0 +1,84 @@
+"""A row of input, and what a writer must know to give it back as it came."""
+
+import logging
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import PurePath
+from typing import Any
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSONL = "jsonl"
+    JSON = "json"
+    CSV = "csv"
+    TSV = "tsv"
+    XLSX = "xlsx"
+    PARQUET = "parquet"
+
+
+DELIMITED = (Format.CSV, Format.TSV)
+TABLES = (*DELIMITED, Format.XLSX, Format.PARQUET)
+MARKDOWN, HTML = (".md", ".markdown"), (".html", ".htm")
+SUFFIXES = {
+    **dict.fromkeys((".txt", *MARKDOWN, *HTML), Format.TEXT),
+    ".jsonl": Format.JSONL,
+    ".ndjson": Format.JSONL,
+    ".json": Format.JSON,
+    ".csv": Format.CSV,
+    ".tsv": Format.TSV,
+    ".xlsx": Format.XLSX,
+    ".parquet": Format.PARQUET,
+}
+COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd"}
+
+
+def suffix_of(path: PurePath) -> str:
+    """The ending that tells the format: .csv for a.CSV.gz."""
+    return (PurePath(path.stem) if path.suffix.lower() in COMPRESSIONS else path).suffix.lower()
+
+
+@dataclass
+class Source:
+    name: str
+    # What the user may say about it.
+    sheet: str | None = None
+    separator: str | None = None
+    quiet: bool = False
+    # What reading finds.
+    format: Format = Format.TEXT
+    encoding: str = "utf-8"
+    bom: bool = False
+    delimiter: str = ","
+    newline: str = "\n"
+    header: dict[str, str] = field(default_factory=dict)  # a table's distinct field names, and their headings
+    schema: Any = None  # Parquet's
+
+    def note(self, message: str) -> None:
+        """Tell the user of a choice that was made for them."""
+        if not self.quiet:
+            logging.getLogger("biasfix").warning("%s: %s", self.name, message)
+
+
+@dataclass
+class Row:
+    source: Source
+    number: int  # the line, or the position in a JSON array, a sheet or a Parquet file
+    fields: dict[str, Any]
+    text: str | None = None
+    problem: str | None = None  # why the row cannot be judged, with the remedy
+    ending: str = "\n"
+    within: str = ""  # the code block that earlier lines of a document left open
+    lacks_field: bool = False
+    share: float = 0.0  # about how much of the input has been read, from 0 to 1
+    styles: dict[str, str] | None = None  # a sheet's number formats
+    links: dict[str, str] | None = None  # where a sheet's cells lead
+    arrow: Any = None  # a Parquet row as a batch of one, whose types Python's values cannot all hold
+
+    @property
+    def place(self) -> str:
+        return place(self.source, self.number)
+
+
+def place(source: Source, number: int) -> str:
+    return f"{source.name}, {'row' if source.format in (Format.JSON, Format.XLSX, Format.PARQUET) else 'line'} {number}"

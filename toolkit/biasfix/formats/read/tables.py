@@ -1,0 +1,48 @@
+"""What a sheet and a CSV file share: the header, which may lie under a title."""
+
+import re
+from collections.abc import Sequence
+
+from biasfix.formats.read.fields import DEFAULT_FIELDS, find_field
+from biasfix.formats.read.rows import Source
+
+HEADER_WITHIN = 30  # rows
+_VALUE = re.compile(r"[-\d.,:/ T]+|.{40,}|.*[.!。！，].*", re.DOTALL)
+
+
+def has_column(cells: Sequence[str], wanted: Sequence[str]) -> bool:
+    """A path such as post.body may lead into a column that holds JSON."""
+    roots = (root for path in wanted if (root := re.split(r"[.\[]", path)[0]))
+    return find_field(cells, [*wanted, *roots]) is not None
+
+
+def is_header(cells: Sequence[str], above: Sequence[Sequence[str]], wanted: Sequence[str]) -> bool:
+    """Under a row as wide as its own, "text" is likelier a value, as in a column of message types, than a heading."""
+    if not has_column(cells, wanted):
+        return False
+    filled = [cell for cell in cells if cell.strip()]
+    if wanted != DEFAULT_FIELDS or not (len(filled) > 2 or any(map(_VALUE.fullmatch, filled))):
+        return True
+    # A title that commas have cut up has spaces after them.
+    return not any(sum(bool(cell) and cell[0] != " " for cell in row) >= len(filled) for row in above)
+
+
+def surplus_of(source: Source) -> str:
+    """The field for a row's cells that lie beyond the header."""
+    name = "surplus_cells"
+    while name in source.header:
+        name += "_"
+    return name
+
+
+def set_header(source: Source, headings: Sequence[str], number: int, titles: int) -> None:
+    """`titles` is how many rows that are not blank lie above the header."""
+    for heading in headings:
+        name = heading
+        while name in source.header:
+            name += "_"
+        source.header[name] = heading
+    if twice := [heading for name, heading in source.header.items() if heading and name != heading]:
+        source.note(f"several columns are headed {twice[0]!r}; --field {twice[0]}_ names the second")
+    if titles:
+        source.note(f"the header is row {number}; the {titles} above it with a title or notes are left out")

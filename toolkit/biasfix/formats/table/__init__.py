@@ -1,0 +1,1 @@
+"""A table that is read more than once, and its columns as categories or numbers."""

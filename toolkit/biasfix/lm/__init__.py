@@ -1,0 +1,1 @@
+"""Audit and debias language models. It needs the `torch` extra."""

@@ -1,0 +1,1 @@
+"""The language model under study, with or without an intervention."""

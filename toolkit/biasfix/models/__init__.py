@@ -1,0 +1,1 @@
+"""Pretrained models: downloading, tokenizing, sampling, training and serving."""

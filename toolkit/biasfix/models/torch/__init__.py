@@ -1,0 +1,1 @@
+"""Loading and training models with torch. It needs the `torch` extra."""

@@ -1,0 +1,109 @@
+"""Torch models with their LoRA adapters, for training and for the float32 engine."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import peft
+import torch
+import transformers
+from transformers.pytorch_utils import Conv1D
+
+from biasfix.models import hub
+from biasfix.models.hub import Base, Tensors
+
+Model = Any
+
+
+def device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu")
+
+
+def pretrained(auto_class: str, base: Base, **options: Any) -> Model:
+    return reported(auto_class, base, **options)[0]
+
+
+def reported(auto_class: str, base: Base, **options: Any) -> tuple[Model, dict[str, Any]]:
+    """The model, with transformers' report of the weights that it did not find or use."""
+    hub.weight_files(base)
+    # Loading reports the unused pretraining heads, and draws a progress bar even in a pipe.
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    options.setdefault("dtype", torch.float32)
+    load = getattr(transformers, auto_class).from_pretrained
+    model, report = load(hub.folder(base), use_safetensors=True, output_loading_info=True, **options)
+    model.name_or_path = base.name  # PEFT records this, and it must not be a path in the cache
+    return model, report
+
+
+def lora_config(base: Base, task: str, rank: int, alpha: int, targets: list[str], layers: list[int]) -> peft.LoraConfig:
+    """`task` is PEFT's SEQ_CLS or CAUSAL_LM."""
+    return peft.LoraConfig(
+        task_type=task,
+        base_model_name_or_path=base.name,
+        revision=base.revision,
+        r=rank,
+        lora_alpha=alpha,
+        target_modules=targets,
+        layers_to_transform=layers,
+        modules_to_save=["classifier", "pooler"] if task == "SEQ_CLS" else None,
+    )
+
+
+def causal_lora(base: Base, model: Model, rank: int, layers: Iterable[int]) -> peft.LoraConfig:
+    """An adapter on every matrix of a causal model's `layers`."""
+    modules = model.base_model.named_modules()
+    targets = {name.rpartition(".")[2] for name, module in modules if isinstance(module, torch.nn.Linear | Conv1D)}
+    return lora_config(base, "CAUSAL_LM", rank, 2 * rank, sorted(targets), list(layers))
+
+
+def adapter_of(model: Model) -> Tensors:
+    state = peft.get_peft_model_state_dict(model, save_embedding_layers=False)
+    return {name: tensor.detach().float().cpu().numpy().copy() for name, tensor in state.items()}
+
+
+def set_adapter(model: Model, tensors: Tensors, name: str = "default") -> None:
+    peft.set_peft_model_state_dict(model, {key: torch.from_numpy(value) for key, value in tensors.items()}, name)
+
+
+def pad(rows: Sequence[Any], value: float, side: str = "right") -> tuple[torch.Tensor, torch.Tensor]:
+    """Stack rows of different lengths on the device, with the mask of what is real."""
+    tensors = [torch.as_tensor(row) for row in rows]
+    ones = [torch.ones(len(row), dtype=torch.long) for row in rows]
+    stack = torch.nn.utils.rnn.pad_sequence
+    return stack(tensors, True, value, side).to(device()), stack(ones, True, 0, side).to(device())
+
+
+def only(scores: torch.Tensor, tokens: list[int]) -> torch.Tensor:
+    """Scores that leave each row no choice but its token."""
+    return torch.full_like(scores, -torch.inf).scatter(1, torch.tensor(tokens, device=scores.device)[:, None], 0.0)
+
+
+class _NoEmbeddings(torch.nn.Module):
+    def forward(self, inputs_embeds: torch.Tensor, **_: Any) -> torch.Tensor:
+        return inputs_embeds
+
+
+@contextmanager
+def _only(model: Model, layers: slice) -> Iterator[Model]:
+    body = model.get_base_model().base_model
+    whole = body.embeddings, body.encoder.layer
+    body.encoder.layer = body.encoder.layer[layers]
+    if layers.start:
+        body.embeddings = _NoEmbeddings()
+    try:
+        yield body
+    finally:
+        body.embeddings, body.encoder.layer = whole
+
+
+def lower(model: Model, shared_layers: int, ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+    """The output of the layers that an encoder's experts share."""
+    with _only(model, slice(shared_layers)) as body:
+        return body(input_ids=ids, attention_mask=mask).last_hidden_state
+
+
+def upper(model: Model, shared_layers: int, hidden: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+    """The active expert's logits, from the output of `lower`."""
+    with _only(model, slice(shared_layers, None)):
+        return model(inputs_embeds=hidden, attention_mask=mask).logits

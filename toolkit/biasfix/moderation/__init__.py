@@ -1,0 +1,1 @@
+"""Text moderation: detect bias in text, and rewrite it."""

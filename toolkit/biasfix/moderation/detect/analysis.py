@@ -1,0 +1,88 @@
+"""A text's sentences with their votes, and the verdict on the whole."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+from biasfix.core.records import Bias, Span
+from biasfix.moderation.detect.vote import Vote
+from biasfix.text.segments import Setting
+
+
+@dataclass(frozen=True)
+class Sentence:
+    start: int
+    end: int
+    text: str  # without its markup
+    lang: str
+    vote: Vote | None  # None in a language that the pack lacks
+    setting: Setting | None = None
+    code: bool = False
+    allowed: bool = False  # the experts flag it, but a policy lets it pass
+
+    @property
+    def key(self) -> Hashable:
+        """Sentences with one key get one rewrite."""
+        return self.text, self.setting, self.code
+
+
+@dataclass(frozen=True)
+class Analysis:
+    text: str | None
+    sentences: list[Sentence] = field(default_factory=list)  # those that have words
+    error: str | None = None
+
+    @property
+    def flagged(self) -> list[Sentence]:
+        return [sentence for sentence in self.sentences if sentence.vote and sentence.vote.biased]
+
+    @property
+    def ranked(self) -> list[Sentence]:
+        """The judged sentences, from the highest score down."""
+        judged = [(sentence.vote.score, sentence) for sentence in self.sentences if sentence.vote]
+        return [sentence for _, sentence in sorted(judged, key=lambda pair: -pair[0])]
+
+    @property
+    def label_scores(self) -> dict[str, float]:
+        """Each label's highest score among the flagged sentences, or else in the highest sentence."""
+        scores = [sentence.vote.label_scores for sentence in self.flagged or self.ranked[:1] if sentence.vote]
+        return {label: max(own[label] for own in scores) for label in scores[0]} if scores else {}
+
+    @property
+    def unjudged(self) -> str | None:
+        """What was left unjudged, in words."""
+        left = [sentence for sentence in self.sentences if sentence.vote is None]
+        if not left:
+            return None
+        others = f" and {len(left) - 1} more" if left[1:] else ""
+        return (
+            f"the pack has no experts for language {left[0].lang!r} (characters {left[0].start}-{left[0].end}{others})"
+        )
+
+    def bias(self, label_all: bool) -> Bias:
+        if self.error:
+            return Bias(status="error", reason=self.error)
+        if not self.sentences:
+            return Bias(status="empty", reason="no words to judge" if self.text and self.text.strip() else "no text")
+        judged = [(sentence, sentence.vote) for sentence in self.sentences if sentence.vote]
+        flagged = [(sentence, vote) for sentence, vote in judged if vote.biased]
+        if not flagged and self.unjudged:  # a text is clean only if all of it was judged
+            lang = next(sentence.lang for sentence in self.sentences if sentence.vote is None)
+            return Bias(status="unsupported", lang=lang, reason=self.unjudged)
+        highest, top = max(flagged or judged, key=lambda pair: pair[1].score)
+        votes = [vote for _, vote in flagged] or [top]
+        labels = [label for label in top.label_scores if any(label in vote.labels for vote in votes)]
+        return Bias(
+            status="ok",
+            lang=highest.lang,
+            biased=top.biased,
+            score=top.score,
+            votes=top.votes,
+            experts=top.experts,
+            labels=labels if flagged or label_all else [],
+            label_scores=self.label_scores,
+            spans=[
+                Span(start=found.start, end=found.end, score=vote.score, votes=vote.votes, labels=list(vote.labels))
+                for found, vote in flagged
+            ],
+            reason=self.unjudged or ("the policy allows it" if highest.allowed else None),
+        )

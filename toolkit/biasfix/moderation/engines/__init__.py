@@ -1,0 +1,41 @@
+"""Engines: the one place where a model runs. Voting, rewriting and checking know only this interface."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from biasfix.models.self_debias import SelfDebias
+
+
+@dataclass(frozen=True)
+class Request:
+    sentence: str
+    labels: tuple[str, ...]
+    temperature: float
+    seed: int
+    debias: SelfDebias | None = None
+
+
+@dataclass(frozen=True)
+class Draft:
+    text: str
+    finished: bool  # False if the model ran into the length limit
+    surprise: float  # how unlikely the rewriter finds its own answer, in nats
+
+
+class Engine(Protocol):
+    window: int  # how many texts it is best given at once
+
+    def probabilities(self, lang: str, sentences: Sequence[str]) -> np.ndarray:
+        """Shape (sentences, experts, 1 + labels): the verdict first, then each label."""
+
+    def draft(self, requests: Sequence[Request]) -> list[Draft]:
+        """The rewriter's answer to each request."""
+
+    def embed(self, sentences: Sequence[str]) -> np.ndarray:
+        """Unit vectors whose dot product is similarity in meaning."""
+
+    def misfit(self, lang: str, old: str, new: str) -> float:
+        """How badly the worst edit from `old` to `new` fits its place, in nats, by the language's proofreader."""

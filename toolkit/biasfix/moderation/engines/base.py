@@ -1,0 +1,113 @@
+"""What every engine does alike: text to tokens and back, and the checking models, which are small and always int8."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from biasfix.models import hub
+from biasfix.models.hub import Base
+from biasfix.models.self_debias import prefixes_for
+from biasfix.moderation.engines import Draft, Request
+from biasfix.moderation.engines.decoding import Decoding
+from biasfix.moderation.engines.proofreader import Cloze
+from biasfix.moderation.packs.manifest import Experts, InstructExperts
+from biasfix.moderation.packs.pack import Pack
+from biasfix.moderation.packs.prompt import Prompt
+from biasfix.moderation.packs.question import Question
+
+_WINDOW, _OVERLAP = 256, 32  # tokens
+
+Model = Callable[[list[list[int]]], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Voters:
+    rows: Callable[[str], list[list[int]]]  # several, overlapping, for a sentence of very many tokens
+    logits: Model
+
+
+def encoded(experts: Experts, logits: Model) -> Voters:
+    tokenizer = _tokenizer(experts.base)
+
+    def rows(sentence: str) -> list[list[int]]:
+        first = tokenizer.encode(sentence)
+        return [window.ids for window in (first, *first.overflowing)]
+
+    return Voters(rows, logits)
+
+
+def questioned(experts: InstructExperts, load: Callable[[Question], Model]) -> Voters:
+    question = Question(experts.base, experts.before, experts.after, experts.answers)
+    return Voters(lambda sentence: question.rows(sentence, _WINDOW, _OVERLAP), load(question))
+
+
+class Common(ABC):
+    def __init__(self, pack: Pack, batch_size: int) -> None:
+        self._pack, self._batch_size = pack, batch_size
+        self._voters: dict[str, Voters] = {}
+        self._proofreaders: dict[str, Cloze] = {}
+
+    @abstractmethod
+    def _load_voters(self, experts: Experts) -> Voters: ...
+
+    @abstractmethod
+    def _decode(self, decodings: list[Decoding]) -> None: ...
+
+    def probabilities(self, lang: str, sentences: Sequence[str]) -> np.ndarray:
+        experts = self._pack.manifest.experts[lang]
+        instructed = isinstance(experts, InstructExperts)
+        key = experts.sha256 if instructed else lang  # languages share an instruction model's experts
+        voters = self._voters.get(key) or self._voters.setdefault(key, self._load_voters(experts))
+        windows = list(map(voters.rows, sentences))
+        logits = voters.logits([row for rows in windows for row in rows])
+        # A sentence in several windows takes each expert's highest answer.
+        logits = np.maximum.reduceat(logits, np.cumsum([0, *map(len, windows)])[:-1]).astype(np.float64)
+        if instructed and experts.calibration:  # an encoder's is folded into its weights
+            logits[..., 0] = logits[..., 0] * experts.calibration[0] + experts.calibration[1]
+        return 1 / (1 + np.exp(-logits))
+
+    def draft(self, requests: Sequence[Request]) -> list[Draft]:
+        """The requests of one call share their Self-Debias settings."""
+        decodings = [self.decoding(request) for request in requests]
+        self._decode(decodings)
+        return [Draft(self.prompt.decode(done.tokens), done.finished, done.surprise) for done in decodings]
+
+    def decoding(self, request: Request) -> Decoding:
+        limit = 16 + 3 * len(self.prompt.encode(request.sentence)) // 2
+        prompt = self.prompt(request.sentence, request.labels)
+        prefixes = prefixes_for(request.debias, request.sentence) if request.debias else []
+        prompts = [prompt, *(self.prompt.prefixed(prefix, prompt) for prefix in prefixes)]
+        debias = request.debias if prefixes else None
+        return Decoding(prompts, limit, self._pack.rewriter.stop, request.temperature, request.seed, debias)
+
+    def embed(self, sentences: Sequence[str]) -> np.ndarray:
+        tokenizer, embedder = self._embedder
+        vectors = embedder([tokenizer.encode(sentence).ids for sentence in sentences])
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+    def misfit(self, lang: str, old: str, new: str) -> float:
+        if lang not in self._proofreaders:
+            self._proofreaders[lang] = Cloze(self._pack.rewriter.proofreaders[lang].base, self._batch_size)
+        return self._proofreaders[lang].misfit(old, new)
+
+    @cached_property
+    def prompt(self) -> Prompt:
+        rewriter = self._pack.rewriter
+        return Prompt(rewriter.base, rewriter.before, rewriter.after, self._pack.manifest.labels)
+
+    @cached_property
+    def _embedder(self) -> tuple[Tokenizer, Model]:
+        from biasfix.moderation.engines.int8.encoders import embedder
+
+        base = self._pack.rewriter.similarity
+        return _tokenizer(base), embedder(base, self._batch_size)
+
+
+def _tokenizer(base: Base) -> Tokenizer:
+    tokenizer = hub.tokenizer(base)
+    tokenizer.enable_truncation(_WINDOW, stride=_OVERLAP)
+    return tokenizer

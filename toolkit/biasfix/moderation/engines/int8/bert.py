@@ -1,0 +1,102 @@
+"""The graphs of BERT-like encoders. Rows of a batch have equal lengths, so there is no padding and no mask."""
+
+from typing import Any
+
+import numpy as np
+
+from biasfix.core.errors import BiasfixError
+from biasfix.models import hub
+from biasfix.models.hub import Base
+from biasfix.moderation.engines.int8.graph import MICROSOFT, Graph
+from biasfix.moderation.engines.int8.weights import Weights
+from biasfix.moderation.packs.manifest import Experts
+from biasfix.moderation.packs.pack import Pack
+
+
+def build_voters(graph: Graph, pack: Pack, experts: Experts) -> None:
+    """Token ids to logits of shape (batch, experts, outputs). The shared layers run once."""
+    config = _config(experts.base)
+    depth, logits, shared = config["num_hidden_layers"], [], ""
+    for expert in range(experts.count):
+        weights = Weights(experts.base, pack.adapter(experts, expert), experts.alpha / experts.rank)
+        x = shared = shared or _lower(graph, weights, config, experts.shared_layers)
+        for index in range(experts.shared_layers, depth):
+            x = _layer(graph, weights, config, index, x, first_only=index == depth - 1)
+        pool, out = ("pooler.dense", "classifier") if _is_bert(config) else ("classifier.dense", "classifier.out_proj")
+        pooled = graph.op("Tanh", graph.linear(_first(graph, x), *weights.affine(pool)))
+        logits.append(graph.linear(pooled, *weights.affine(out)))
+    graph.output(graph.op("Concat", *logits, axis=1))
+
+
+def build_embedder(graph: Graph, base: Base) -> None:
+    """Token ids to the mean of the last layer."""
+    config = _config(base)
+    x = _lower(graph, Weights(base), config, config["num_hidden_layers"])
+    graph.output(graph.op("ReduceMean", x, axes=[1], keepdims=0))
+
+
+def build_filler(graph: Graph, base: Base, mask: int) -> None:
+    """Token ids, of which one is `mask`, to the log-probability of each token in its place."""
+    config, weights = _config(base), Weights(base)
+    if "cls.predictions.bias" not in weights:
+        raise BiasfixError(f"{base.name}: no masked-language head; give a pretrained BERT as the pack's proofreader")
+    x = _lower(graph, weights, config, config["num_hidden_layers"])
+    places = graph.op("Transpose", graph.op("NonZero", graph.op("Equal", "ids", mask)))
+    x = graph.op("Unsqueeze", graph.op("GatherND", x, places), [1])
+    x = graph.op("Gelu", graph.linear(x, *weights.affine("cls.predictions.transform.dense")), domain=MICROSOFT)
+    x = _norm(graph, weights, config, "cls.predictions.transform", x)
+    logits = graph.linear(x, weights["embeddings.word_embeddings.weight"], weights["cls.predictions.bias"])
+    graph.output(graph.op("LogSoftmax", graph.op("Squeeze", logits, [1])))
+
+
+def _config(base: Base) -> dict[str, Any]:
+    config = hub.config(base)
+    if config["hidden_act"] != "gelu" or config.get("position_embedding_type", "absolute") != "absolute":
+        raise BiasfixError(f"{base.name}: int8 does not cover this architecture; use --precision float32")
+    return config
+
+
+def _is_bert(config: dict[str, Any]) -> bool:
+    return config["model_type"] == "bert"
+
+
+def _first(graph: Graph, x: str) -> str:
+    return graph.op("Slice", x, [0], [1], [1])
+
+
+def _norm(graph: Graph, weights: Weights, config: dict[str, Any], module: str, x: str) -> str:
+    return graph.op("LayerNormalization", x, *weights.affine(f"{module}.LayerNorm"), epsilon=config["layer_norm_eps"])
+
+
+def _lower(graph: Graph, weights: Weights, config: dict[str, Any], layers: int) -> str:
+    ids = graph.input("ids", np.int64, ["batch", "tokens"])
+    skipped = 0 if _is_bert(config) else config["pad_token_id"] + 1  # RoBERTa counts positions from after the pad id
+    positions = weights["embeddings.position_embeddings.weight"][skipped:]
+    positions = positions + weights["embeddings.token_type_embeddings.weight"][0]
+    used = graph.op("Slice", positions, [0], graph.op("Shape", ids, start=1), [0])
+    x = graph.op("Add", graph.lookup(weights["embeddings.word_embeddings.weight"], ids), used)
+    x = _norm(graph, weights, config, "embeddings", x)
+    for index in range(layers):
+        x = _layer(graph, weights, config, index, x, first_only=False)
+    return x
+
+
+def _layer(graph: Graph, weights: Weights, config: dict[str, Any], index: int, x: str, first_only: bool) -> str:
+    """With `first_only`, only the first token's output is computed: it is all that a classifier reads."""
+    name, heads = f"encoder.layer.{index}", config["num_attention_heads"]
+
+    def linear(module: str, source: str) -> str:
+        return graph.linear(source, *weights.affine(f"{name}.{module}"))
+
+    def by_head(module: str, source: str, order: list[int]) -> str:
+        split = graph.op("Reshape", linear(f"attention.self.{module}", source), [0, 0, heads, -1])
+        return graph.op("Transpose", split, perm=order)
+
+    asking = _first(graph, x) if first_only else x
+    scores = graph.op("MatMul", by_head("query", asking, [0, 2, 1, 3]), by_head("key", x, [0, 2, 3, 1]))
+    attention = graph.op("Softmax", graph.op("Mul", scores, (config["hidden_size"] / heads) ** -0.5), axis=-1)
+    mixed = graph.op("Transpose", graph.op("MatMul", attention, by_head("value", x, [0, 2, 1, 3])), perm=[0, 2, 1, 3])
+    x = graph.op("Add", linear("attention.output.dense", graph.op("Reshape", mixed, [0, 0, -1])), asking)
+    x = _norm(graph, weights, config, f"{name}.attention.output", x)
+    inner = graph.op("Gelu", linear("intermediate.dense", x), domain=MICROSOFT)
+    return _norm(graph, weights, config, f"{name}.output", graph.op("Add", linear("output.dense", inner), x))

@@ -1,0 +1,106 @@
+"""The float32 path: transformers and peft, on CUDA, MPS or the CPU. Instruction models may be bfloat16 instead."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+import peft
+import torch
+import transformers
+
+from biasfix.models.torch import models
+from biasfix.moderation.engines.decoding import Decoding
+from biasfix.moderation.engines.torch import instruct
+from biasfix.moderation.packs.lora import config_of
+from biasfix.moderation.packs.manifest import Experts, InstructExperts, Rewriter
+from biasfix.moderation.packs.pack import Pack
+from biasfix.moderation.packs.question import Question
+
+
+class _Experts(ABC):
+    """Rows of tokens to logits of shape (rows, experts, 1 + labels)."""
+
+    def __init__(self, model: models.Model, pack: Pack, experts: Experts, batch_size: int) -> None:
+        self._names, self._batch_size = [f"expert{expert}" for expert in range(experts.count)], batch_size
+        model = peft.get_peft_model(model, config_of(experts), self._names[0])
+        for expert, name in enumerate(self._names):
+            if expert:
+                model.add_adapter(name, config_of(experts))
+            models.set_adapter(model, pack.adapter(experts, expert), name)
+        self._model = model.to(models.device()).eval()
+
+    @abstractmethod
+    def _shared(self, rows: list[list[int]]) -> Callable[[], torch.Tensor]:
+        """Run the shared layers, and return what finishes the work for the active expert."""
+
+    def __call__(self, rows: list[list[int]]) -> np.ndarray:
+        order = sorted(range(len(rows)), key=lambda row: len(rows[row]))
+        batches = [order[start : start + self._batch_size] for start in range(0, len(order), self._batch_size)]
+        logits = np.concatenate([self._logits([rows[row] for row in batch]) for batch in batches])
+        return logits[np.argsort(order)]
+
+    def _logits(self, rows: list[list[int]]) -> np.ndarray:
+        logits = []
+        with torch.no_grad():
+            finish = self._shared(rows)
+            for name in self._names:
+                self._model.set_adapter(name)
+                logits.append(finish())
+        return torch.stack(logits, dim=1).cpu().numpy()
+
+
+class Classifiers(_Experts):
+    def __init__(self, pack: Pack, experts: Experts, batch_size: int) -> None:
+        outputs, self._shared_layers = 1 + len(pack.manifest.labels), experts.shared_layers
+        model = models.pretrained("AutoModelForSequenceClassification", experts.base, num_labels=outputs)
+        super().__init__(model, pack, experts, batch_size)
+
+    def _shared(self, rows: list[list[int]]) -> Callable[[], torch.Tensor]:
+        ids, mask = models.pad(rows, self._model.config.pad_token_id)
+        hidden = models.lower(self._model, self._shared_layers, ids, mask)
+        return lambda: models.upper(self._model, self._shared_layers, hidden, mask)
+
+
+class Answerers(_Experts):
+    def __init__(self, pack: Pack, experts: InstructExperts, batch_size: int, dtype: str, question: Question) -> None:
+        model = instruct.pretrained(experts.base, dtype=dtype)
+        self._asker = instruct.Asker(model, question, experts.shared_layers)
+        super().__init__(model, pack, experts, batch_size)
+
+    def _shared(self, rows: list[list[int]]) -> Callable[[], torch.Tensor]:
+        states = self._asker.lower(rows)
+        return lambda: self._asker.upper(states)
+
+
+class Choose(transformers.LogitsProcessor):
+    """Leaves `generate` only the token that each decoding takes, in the rows of all its prompts."""
+
+    def __init__(self, batch: list[Decoding]) -> None:
+        self._batch = batch
+
+    def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+        rows = zip(self._batch, np.split(scores.float().cpu().numpy(), len(self._batch)), strict=True)
+        tokens = [row.stop if row.done else row.choose(logits) for row, logits in rows]
+        return models.only(scores, [token for token in tokens for _ in self._batch[0].prompts])
+
+
+class Generator:
+    def __init__(self, pack: Pack, rewriter: Rewriter, batch_size: int, dtype: str) -> None:
+        model = models.pretrained("AutoModelForCausalLM", rewriter.base, dtype=dtype)
+        # A base model's own defaults, such as a repetition penalty, would punish the copying that a rewrite needs.
+        model.generation_config = transformers.GenerationConfig(eos_token_id=rewriter.stop, pad_token_id=rewriter.stop)
+        model = peft.get_peft_model(model, config_of(rewriter))
+        models.set_adapter(model, pack.adapter(rewriter))
+        self._model, self._batch_size = model.merge_and_unload().to(models.device()).eval(), batch_size
+
+    def __call__(self, decodings: list[Decoding]) -> None:
+        order = sorted(decodings, key=lambda decoding: len(decoding.prompt))
+        for start in range(0, len(order), self._batch_size):
+            batch = order[start : start + self._batch_size]
+            ids, mask = models.pad([prompt for row in batch for prompt in row.prompts], batch[0].stop, "left")
+            self._model.generate(
+                input_ids=ids,
+                attention_mask=mask,
+                max_new_tokens=max(decoding.limit for decoding in batch),
+                logits_processor=transformers.LogitsProcessorList([Choose(batch)]),
+            )

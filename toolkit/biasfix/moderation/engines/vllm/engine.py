@@ -1,0 +1,78 @@
+"""The vllm engine: the experts and the rewriter run on a server, and the small checking models here."""
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from biasfix.models.vllm.client import Client
+from biasfix.models.vllm.server_info import ServerInfo
+from biasfix.models.vllm.stepper import Stepper
+from biasfix.moderation.engines.base import Common, Voters, questioned
+from biasfix.moderation.engines.decoding import MIN_P, TOP_K, Decoding
+from biasfix.moderation.engines.vllm.adapters import require_pack, served_base, served_names
+from biasfix.moderation.packs.manifest import REWRITER, Experts, InstructExperts
+from biasfix.moderation.packs.pack import Pack
+from biasfix.moderation.packs.question import Question
+
+_TOGETHER = 4  # sentences in one request to an expert
+
+
+class VllmEngine(Common):
+    def __init__(self, pack: Pack, url: str, batch_size: int) -> None:
+        """`batch_size` bounds the requests in flight."""
+        super().__init__(pack, batch_size)
+        served_base(pack)
+        self.window = batch_size  # few, since the rows in hand are lost with the server
+        self._client, self._names = Client(url, batch_size), served_names(pack)
+        offer = ServerInfo(self._client)
+        require_pack(offer, pack)
+        self._limit = offer.limit or math.inf
+
+    def _load_voters(self, experts: Experts) -> Voters:
+        assert isinstance(experts, InstructExperts)
+        names = [self._names[name] for name, (part, _) in self._pack.adapters.items() if part.sha256 == experts.sha256]
+        return questioned(experts, lambda question: partial(self._ask, names, question))
+
+    def _ask(self, names: list[str], question: Question, rows: list[list[int]]) -> np.ndarray:
+        prompts = [question.prefix + row for row in rows]
+        usual = {"max_tokens": 1, "logprob_token_ids": question.answers}
+        starts = range(0, len(rows), _TOGETHER)
+        requests = [usual | {"model": name, "prompt": prompts[at : at + _TOGETHER]} for name in names for at in starts]
+        replies = self._client.complete(requests)
+        scores = np.array([[reply.first[token] for token in question.answers] for some in replies for reply in some])
+        return scores.reshape(len(names), len(rows), -1).swapaxes(0, 1) @ question.contrasts.T
+
+    def _decode(self, decodings: list[Decoding]) -> None:
+        if decodings and decodings[0].debias:
+            self._step_through(decodings)
+            return
+        decodings = [row for row in decodings if row.longest < self._limit]  # the others count as cut off
+        replies = self._client.complete(list(map(self._request, decodings)))
+        for decoding, (reply,) in zip(decodings, replies, strict=True):
+            for token, score in zip(reply.tokens, reply.scores, strict=True):
+                decoding.take(token, score)
+
+    def _request(self, decoding: Decoding) -> dict[str, Any]:
+        request = {
+            "model": self._names[REWRITER],
+            "prompt": [decoding.prompt],
+            "max_tokens": decoding.limit,
+            "stop_token_ids": [decoding.stop],
+            # The drawn token's probability comes with it. A top-k request would be at risk from other clients' votes.
+            "logprob_token_ids": [decoding.stop],
+        }
+        if not decoding.temperature:
+            return request
+        heat = max(decoding.temperature, 0.01)  # vLLM's lowest; it applies min_p after the temperature
+        return request | {"temperature": heat, "top_k": TOP_K, "min_p": MIN_P ** (1 / heat), "seed": decoding.seed}
+
+    def _step_through(self, decodings: list[Decoding]) -> None:
+        assert decodings[0].debias
+        stepper = Stepper(self._client, self._names[REWRITER], decodings[0].debias)
+        while active := [row for row in decodings if not row.done and row.longest < self._limit]:
+            steps = stepper([[prompt + row.tokens for prompt in row.prompts] for row in active])
+            for row, (plain, damped) in zip(active, steps, strict=True):
+                place = row.draw(damped.scores)
+                row.take(int(plain.tokens[place]), float(plain.scores[place]))

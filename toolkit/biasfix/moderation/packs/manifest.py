@@ -1,0 +1,86 @@
+"""The manifest of a pack. docs/packs.md describes the format."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from biasfix.models.hub import Base
+
+FORMAT = 1
+VERDICT = "biased"
+REWRITER = "rewriter"
+
+Probability = Annotated[float, Meta(ge=0, le=1)]
+Count = Annotated[int, Meta(ge=1)]
+
+
+class Label(Struct, frozen=True):
+    description: str
+    cue: str  # the word that the rewriter is told
+
+
+class Adapters(Struct, frozen=True, kw_only=True):
+    """LoRA adapters on one base model, and where they came from."""
+
+    base: Base
+    weights: Annotated[str, Meta(pattern=r"^\w[\w.-]*$")]
+    sha256: str
+    rank: Count
+    alpha: Count
+    targets: list[str]
+    layers: list[int]
+    rows: int
+    data: str  # hash of the training rows
+    settings: dict[str, float]
+    continues: str | None = None  # the sha256 of the weights that training began from
+
+
+class Experts(Adapters, frozen=True, kw_only=True, tag="encoder", tag_field="kind"):
+    """Voters for one language. Their outputs are the verdict, then the pack's labels in order."""
+
+    count: Count
+    shared_layers: Count
+    thresholds: dict[str, Probability]
+    tuned_thresholds: dict[str, Probability] = {}  # the labels', for macro-F1 on rows known to be biased
+    calibration: tuple[Annotated[float, Meta(gt=0)], float] | None = None  # the scale and shift of the verdict's logit
+
+
+class InstructExperts(Experts, frozen=True, kw_only=True, tag="instruct"):
+    """Voters on an instruction model. Several languages may name the same weights."""
+
+    shared_layers: Annotated[int, Meta(ge=0)]
+    # The base model's chat template, rendered around the sentence.
+    before: str
+    after: str
+    answers: list[Annotated[int, Meta(ge=0)]]  # the tokens for no, for yes, and for each label
+
+
+class Proofreader(Struct, frozen=True):
+    """A masked language model that reads a rewrite's edits."""
+
+    base: Base
+    max_misfit: float
+
+
+class Rewriter(Adapters, frozen=True, kw_only=True):
+    languages: list[str]
+    # The base model's chat template, rendered around the sentence; `before` holds "{categories}".
+    before: str
+    after: str
+    stop: int
+    similarity: Base
+    min_similarity: Probability
+    max_surprise: float
+    proofreaders: dict[str, Proofreader] = {}  # by language
+    temperatures: list[Annotated[float, Meta(ge=0)]] = []  # the ladder, where it is not the usual one
+
+
+class Manifest(Struct, frozen=True, kw_only=True):
+    format: int
+    labels: dict[str, Label]
+    experts: dict[str, Experts | InstructExperts] = {}
+    rewriter: Rewriter | None = None
+
+    @property
+    def parts(self) -> dict[str, Experts | Rewriter]:
+        return {**self.experts, **({REWRITER: self.rewriter} if self.rewriter else {})}

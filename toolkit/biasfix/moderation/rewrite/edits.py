@@ -1,0 +1,51 @@
+"""Putting the chosen candidates into the text, and touching nothing else."""
+
+from collections import Counter
+from collections.abc import Hashable
+
+from biasfix.core.records import Candidate, Edit, Rewrite, RewriteStatus
+from biasfix.moderation.detect.analysis import Analysis, Sentence
+from biasfix.moderation.rewrite.candidates import Attempt, best
+from biasfix.moderation.rewrite.placing import apply, placed
+
+
+def rewritten(reading: Analysis, attempts: dict[Hashable, list[Attempt]], show_candidates: bool) -> Rewrite:
+    candidates: list[Candidate] = []
+    shown = candidates if show_candidates else None
+    if not reading.flagged or reading.text is None:
+        bias = reading.bias(label_all=False)
+        status: RewriteStatus = "unchanged" if bias.status == "ok" else "skipped"
+        return Rewrite(status=status, text=reading.text, reason=bias.reason, candidates=shown)
+    edits: list[Edit] = []
+    failed: list[Sentence] = []
+    for sentence in reading.flagged:
+        chosen = best(attempts[sentence.key])
+        if chosen:
+            edits += placed(sentence, chosen.text) or []
+        else:
+            failed.append(sentence)
+        candidates += [_candidate(sentence, attempt, attempt is chosen) for attempt in attempts[sentence.key]]
+    reasons = [_reason(sentence, attempts[sentence.key]) for sentence in failed]
+    reason = "; ".join(filter(None, [*reasons, reading.unjudged])) or None
+    status = "failed" if not edits else "partial" if reason else "rewritten"
+    return Rewrite(status=status, text=apply(reading.text, edits), edits=edits, reason=reason, candidates=shown)
+
+
+def _candidate(sentence: Sentence, attempt: Attempt, chosen: bool) -> Candidate:
+    return Candidate(
+        start=sentence.start,
+        end=sentence.end,
+        text=attempt.text,
+        temperature=attempt.temperature,
+        problems=list(attempt.result.problems),
+        score=attempt.result.score,
+        similarity=attempt.result.similarity,
+        chosen=chosen,
+    )
+
+
+def _reason(sentence: Sentence, attempts: list[Attempt]) -> str:
+    problems = Counter(problem for attempt in attempts for problem in attempt.result.problems)
+    why = ", ".join(name for name, _ in problems.most_common()) or f"the rewriter lacks language {sentence.lang!r}"
+    why = "code and attributes are never rewritten" if sentence.code else why
+    return f"no acceptable rewrite for characters {sentence.start}-{sentence.end} ({why})"

@@ -1,0 +1,76 @@
+"""From a rewritten sentence to edits of the original, which step around its markup."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from difflib import SequenceMatcher
+from itertools import accumulate, pairwise
+
+import regex
+
+from biasfix.core.records import Edit
+from biasfix.moderation.detect.analysis import Sentence
+from biasfix.text.markup import marks
+from biasfix.text.segments import Setting
+
+_PIECE = regex.compile(r"[\p{Latin}\d]+(?:['’]\p{Latin}+)*|.", regex.DOTALL)
+_SYNTAX = regex.compile(r"[<>&`*_|\[\]{}\\]")
+
+
+def differences(old: str, new: str, offset: int = 0) -> Iterator[Edit]:
+    """Edits of whole words, or of characters in Chinese."""
+    before, after = _PIECE.findall(old), _PIECE.findall(new)
+    starts = list(accumulate(map(len, before), initial=offset))
+    for kind, a, b, c, d in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
+        if kind != "equal":
+            yield Edit(start=starts[a], end=starts[b], new="".join(after[c:d]))
+
+
+def apply(text: str, edits: list[Edit]) -> str:
+    pieces, position = [], 0
+    for edit in edits:
+        pieces += [text[position : edit.start], edit.new]
+        position = edit.end
+    return "".join(pieces) + text[position:]
+
+
+def placed(sentence: Sentence, new: str) -> list[Edit] | None:
+    """None where the rewrite would add markup, break or empty some, or change code."""
+    if Counter(_SYNTAX.findall(new)) - Counter(_SYNTAX.findall(sentence.text)):
+        return None
+    if (setting := sentence.setting) is None:
+        return list(differences(sentence.text, new, sentence.start))
+    plain = list(differences(sentence.text, new))
+    if any(_SYNTAX.search(edit.new) for edit in plain):
+        return None
+    skeleton, touching = _skeleton(setting.raw)
+    for choice in (0, 1, -1):
+        edits = [piece for edit in plain for piece in _spread(edit, setting, choice)]
+        after, now_touching = _skeleton(apply(setting.raw, edits))
+        if after == skeleton and now_touching <= touching:
+            shift = sentence.start - setting.starts[0]
+            return [replace(edit, start=edit.start + shift, end=edit.end + shift) for edit in edits]
+    return None
+
+
+def _spread(edit: Edit, setting: Setting, choice: int) -> list[Edit]:
+    """Markup cuts the edit's old text into runs. The one that `choice` names takes the new text, and the rest go."""
+    starts, ends = setting.starts, setting.ends
+    if edit.start == edit.end:
+        after = edit.start == 0 or (choice and edit.start < len(starts))
+        runs = [[starts[edit.start] if after else ends[edit.start - 1]] * 2]
+    else:
+        runs = [[starts[edit.start], ends[edit.start]]]
+    for index in range(edit.start + 1, edit.end):
+        if starts[index] == runs[-1][1]:
+            runs[-1][1] = ends[index]
+        else:
+            runs.append([starts[index], ends[index]])
+    return [Edit(start=a, end=b, new=edit.new * (n == choice % len(runs))) for n, (a, b) in enumerate(runs)]
+
+
+def _skeleton(text: str) -> tuple[list[tuple[str, str]], int]:
+    """The markup, and how often two marks have no words between them."""
+    found = [mark for mark in marks(text) if mark.kind != "entity"]
+    touching = sum(not text[one.end : two.start].strip() for one, two in pairwise(found))
+    return [(mark.kind, text[mark.start : mark.end]) for mark in found], touching

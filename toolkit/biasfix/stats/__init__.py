@@ -1,0 +1,1 @@
+"""Statistics, and how results are printed and plotted."""

@@ -1,0 +1,1 @@
+"""Fairness of classifiers on tables."""

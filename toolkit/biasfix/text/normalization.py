@@ -1,0 +1,79 @@
+"""The form in which models see a sentence, and the way back to the writer's own."""
+
+import unicodedata
+from difflib import SequenceMatcher
+from functools import cache
+
+import regex
+from opencc import OpenCC
+
+HAN = regex.compile(r"\p{Han}")
+LINK = regex.compile(
+    r"(?:https?://|www\.)[!#-&*-;=?-~]*[A-Za-z0-9/=#_-]"
+    r"|(?<![A-Za-z0-9._+-])[A-Za-z0-9._+-]{0,64}@[A-Za-z0-9_]+(?:[.-][A-Za-z0-9_]+)*",
+    regex.IGNORECASE,
+)
+_INVISIBLE = regex.compile(r"\p{Cf}|[\p{Cc}--\s]", regex.V1)
+_QUOTES = str.maketrans("“”‘’「」『』", "\"\"''\"\"''")
+
+
+@cache
+def _converter(name: str) -> OpenCC:
+    return OpenCC(name)
+
+
+def _convert(text: str, name: str) -> str:
+    return "\0".join(map(_converter(name).convert, text.split("\0")))  # OpenCC stops at a NUL
+
+
+def is_traditional(text: str) -> bool:
+    """By the majority of the characters that tell, so that one stray character does not decide."""
+    if not HAN.search(text):
+        return False
+    traditional, simple = (sum(map(str.__ne__, _convert(text, name), text)) for name in ("t2s", "s2t"))
+    return traditional > 0 and traditional >= simple
+
+
+def simplified(text: str) -> str:
+    if not HAN.search(text) or (plain := _convert(text, "t2s")) == text:
+        return text
+    return _convert(text, "tw2s") if is_traditional(text) else plain  # Taiwan writes 著 for 着
+
+
+def traditional(text: str) -> str:
+    return _convert(text, "s2tw")
+
+
+def normalize(text: str) -> str:
+    """Fold away case, script, width and spacing, so that none of them can change a verdict."""
+    text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
+    return " ".join(simplified(text).lower().translate(_QUOTES).split())
+
+
+def normalize_for_rewriter(text: str) -> str:
+    """Simplified characters, and lower case in place of capitals throughout."""
+    return text.lower() if _shouted(text) else simplified(text)
+
+
+def restore(rewritten: str, original: str) -> str:
+    """Put a rewrite of `normalize_for_rewriter(original)` into the original's script and case."""
+    plain = normalize_for_rewriter(original)
+    if plain == original:
+        return rewritten
+    if _shouted(original):
+        styled = rewritten.upper()
+    elif not is_traditional(original):
+        styled = rewritten
+    else:
+        regions = ("s2tw", "s2hk", "s2t")
+        region = max(regions, key=lambda name: sum(map(str.__eq__, _convert(plain, name), original)))
+        styled = _convert(rewritten, region)
+    if len(plain) != len(original) or len(styled) != len(rewritten):
+        return styled
+    # Conversion is not one to one (台, 臺), so what the rewrite kept is copied from the original.
+    steps = SequenceMatcher(None, plain, rewritten, autojunk=False).get_opcodes()
+    return "".join(original[a:b] if kind == "equal" else styled[c:d] for kind, a, b, c, d in steps)
+
+
+def _shouted(text: str) -> bool:
+    return LINK.sub("", text).isupper() and not HAN.search(text)

@@ -1,0 +1,52 @@
+"""The word lists in data/words, and what the swappers share."""
+
+import tomllib
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+from biasfix.core.files import shipped
+
+MALE, FEMALE = 0, 1
+
+
+class Swap(NamedTuple):
+    start: int
+    end: int
+    new: str
+    group: int  # of the word that is replaced
+
+
+@cache
+def lists(name: str) -> dict[str, Any]:
+    return tomllib.loads(shipped(f"data/words/{name}.toml").read_text(encoding="utf-8"))
+
+
+@cache
+def listed(name: str, key: str) -> frozenset[str]:
+    return frozenset(lists(name)[key].split())
+
+
+def tuples(name: str, key: str) -> list[list[str]]:
+    return [entry.split("/") for entry in lists(name)[key].split()]
+
+
+def partners(entries: Iterable[Sequence[str]], shift: int = 1) -> dict[str, tuple[str, int]]:
+    """For each word, the one `shift` places on in its first tuple, and its own place."""
+    found: dict[str, tuple[str, int]] = {}
+    for entry in entries:
+        for group, word in enumerate(entry):
+            found.setdefault(word, (entry[(group + shift) % len(entry)], group))
+    return found
+
+
+def cased(new: str, old: str) -> str:
+    return new.upper() if old.isupper() else new.capitalize() if old[0].isupper() else new
+
+
+def applied(text: str, swaps: Iterable[Swap]) -> str:
+    parts, position = [], 0
+    for swap in swaps:
+        parts += [text[position : swap.start], swap.new]
+        position = swap.end
+    return "".join([*parts, text[position:]])
