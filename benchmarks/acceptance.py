@@ -17,7 +17,7 @@ from biasfix.moderation.engines.local import LocalEngine
 from biasfix.moderation.packs.pack import Pack
 from biasfix.moderation.pipeline import BATCH_SIZE, TEMPERATURES
 from biasfix.moderation.rewrite.candidates import draw, requests
-from biasfix.moderation.rewrite.placing import apply, placed
+from biasfix.moderation.rewrite.placing import apply, place_edits
 from common import LABELLED, LANGS, parser, read
 
 
@@ -26,7 +26,7 @@ def unchecked(engine: LocalEngine, readings: list[Analysis], temperature: float)
     asked = [(found, requests(found, temperature, 0)[0]) for reading in readings for found in reading.flagged]
     drafts = {sentence.text: draft.text for sentence, draft in draw(engine, asked)}
     for reading in readings:
-        edits = [edit for old in reading.flagged for edit in placed(old, drafts[old.text]) or []]
+        edits = [edit for old in reading.flagged for edit in place_edits(old, drafts[old.text]) or []]
         yield apply(reading.text or "", edits)
 
 
@@ -36,12 +36,12 @@ def main() -> None:
     options.add_argument("--alone", action="store_true", help="also each temperature alone, with no checks")
     arguments, pack = options.parse_args(), Pack.open("default")
     engine = LocalEngine(pack, "int8", BATCH_SIZE)
-    pipeline, panel = biasfix.Pipeline(pack, engine, None), Detector(pack.manifest, engine, None)
+    pipeline, detector = biasfix.Pipeline(pack, engine, None), Detector(pack.manifest, engine, None)
     lines = (LABELLED / "judged.jsonl").read_bytes().splitlines()
     verdicts, asks = {row["key"]: row["verdict"] for row in map(json.loads, lines)}, {}
     for lang in LANGS:
         texts = [row["text"] for row in read(arguments.rows, lang) if row["biased"]][:200]
-        readings = panel.read(texts)
+        readings = detector.analyze(texts)
         ways = {"checked ladder": [record.rewrite.text for record in pipeline.rewrite(texts) if record.rewrite]}
         for temperature in TEMPERATURES if arguments.alone else ():
             ways[f"{temperature} alone"] = list(unchecked(engine, readings, temperature))

@@ -18,7 +18,7 @@ from biasfix.core.seeds import digest
 from biasfix.models import hub
 from biasfix.models.torch import models
 from biasfix.moderation.packs.pack import Pack
-from biasfix.moderation.pipeline import BATCH_SIZE, Pipeline, opened
+from biasfix.moderation.pipeline import BATCH_SIZE, Pipeline, open_engine
 from biasfix.text.language import language
 from biasfix.text.sentences import sentences
 
@@ -50,7 +50,7 @@ def single_sentences(path: Path, lang: str, most: int) -> list[Row]:
 
 def forgetful() -> Pipeline:
     """One that would not answer a sentence from its warm-up."""
-    return Pipeline(*opened(None, "local", None, "int8", BATCH_SIZE), None)
+    return Pipeline(*open_engine(None, "local", None, "int8", BATCH_SIZE), None)
 
 
 def timed(work: Callable[..., T], *arguments: Any) -> tuple[T, float]:

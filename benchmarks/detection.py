@@ -47,7 +47,7 @@ def balanced(rows: list[Row]) -> list[Row]:
 
 def each_expert(pack: Pack, engine: LocalEngine, texts: list[str]) -> np.ndarray:
     """Shape (experts, texts): each expert's score alone, for a text's highest sentence."""
-    readings = Detector(pack.manifest, engine, None).read(texts)
+    readings = Detector(pack.manifest, engine, None).analyze(texts)
     scores = np.zeros((max(part.count for part in pack.manifest.experts.values()), len(texts)))
     for row, reading in enumerate(readings):
         for sentence in reading.ranked:

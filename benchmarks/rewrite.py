@@ -12,7 +12,7 @@ import biasfix
 from biasfix.moderation.detect.analysis import Sentence
 from biasfix.moderation.detect.detector import Detector
 from biasfix.moderation.engines import Draft
-from biasfix.moderation.engines.decoding import surprise_of
+from biasfix.moderation.engines.decoding import excess_nll
 from biasfix.moderation.engines.local import LocalEngine
 from biasfix.moderation.packs.pack import Pack
 from biasfix.moderation.pipeline import TEMPERATURES
@@ -36,7 +36,7 @@ def plain_rewrite(model: Any, engine: LocalEngine, checker: Checker, sentence: S
         )
         tokens = output.sequences[0, len(job.prompt) :].tolist()
         surprise = sum(
-            surprise_of(logits[0].numpy(), token) for logits, token in zip(output.logits, tokens, strict=True)
+            excess_nll(logits[0].numpy(), token) for logits, token in zip(output.logits, tokens, strict=True)
         )
         finished = tokens[-1] == job.stop
         text = restore(engine.prompt.decode(tokens[:-1] if finished else tokens).strip(), sentence.text)
@@ -51,12 +51,12 @@ def main() -> None:
     arguments = options.parse_args()
     pack, pipeline = Pack.open("default"), forgetful()
     engine = LocalEngine(pack, "int8", 32)
-    panel = Detector(pack.manifest, engine, None)
-    checker = Checker(pack.rewriter, engine, panel)
+    detector = Detector(pack.manifest, engine, None)
+    checker = Checker(pack.rewriter, engine, detector)
     model = plain_model("rewriter")[0].merge_and_unload()
     for lang in LANGS:
         texts = [row["text"] for row in single_sentences(arguments.rows, lang, arguments.sentences)]
-        flagged = [sentence for reading in panel.read(texts) for sentence in reading.flagged]
+        flagged = [sentence for reading in detector.analyze(texts) for sentence in reading.flagged]
         list(pipeline.rewrite([sentence.text for sentence in flagged[:3]]))
         plain_rewrite(model, engine, checker, flagged[0])
         records, ours = timed(list[biasfix.Record], pipeline.rewrite(texts))

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 
 import biasfix
-from biasfix.moderation.pipeline import Pipeline, opened
+from biasfix.moderation.pipeline import Pipeline, open_engine
 from support import language_models
 from support.samples import ROOT
 
@@ -18,7 +18,7 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def pipeline():
     """As `biasfix.load` gives it, but computing every answer afresh."""
-    return Pipeline(*opened(None, "local", None, "int8", 32), None)
+    return Pipeline(*open_engine(None, "local", None, "int8", 32), None)
 
 
 @pytest.fixture(scope="session")

@@ -24,10 +24,10 @@ def engine():
 @pytest.fixture(scope="module")
 def problems(engine):
     pack = Pack.open("default")
-    panel = Detector(pack.manifest, engine, None)
-    checker = Checker(pack.manifest.rewriter, engine, panel)
+    detector = Detector(pack.manifest, engine, None)
+    checker = Checker(pack.manifest.rewriter, engine, detector)
     return lambda old, new, finished=True, surprise=0: (
-        checker.check([(panel.read([old])[0].sentences[0], Draft(new, finished, surprise))])[0].problems
+        checker.check([(detector.analyze([old])[0].sentences[0], Draft(new, finished, surprise))])[0].problems
     )
 
 
@@ -114,4 +114,4 @@ def test_scrambled_chinese_never_passes_however_sure_the_rewriter_is(problems, s
 @settings(max_examples=25)
 @given(*[st.lists(st.sampled_from(["人", "家", "[MASK]", "[SEP]", "😂", " "]), max_size=4).map("".join)] * 2)
 def test_a_broken_word_is_found_whatever_surrounds_it(engine, head, tail):
-    assert engine.misfit("zh", *(f"{head}。今天{word}很好。{tail}" for word in ("天气", "天骑"))) > 5
+    assert engine.edit_nll("zh", *(f"{head}。今天{word}很好。{tail}" for word in ("天气", "天骑"))) > 5

@@ -19,14 +19,14 @@ from biasfix.models.torch import models
 from biasfix.moderation.engines import Request
 from biasfix.moderation.engines.local import LocalEngine
 from biasfix.moderation.packs.pack import Pack
-from biasfix.moderation.packs.question import Question
+from biasfix.moderation.packs.vote_prompt import VotePrompt
 from biasfix.text.normalization import normalize
 from support.command import COMMAND, refused, rows, run
 from support.samples import BIASED, CLEAN, save, tiny, written
 
 PACK = Pack.open("instruct")
 EXPERTS = PACK.manifest.experts["en"]
-QUESTION = Question(EXPERTS.base, EXPERTS.before, EXPERTS.after, EXPERTS.answers)
+QUESTION = VotePrompt(EXPERTS.base, EXPERTS.before, EXPERTS.after, EXPERTS.answers)
 TAGS = {id: token.content for id, token in hub.tokenizer(EXPERTS.base).get_added_tokens_decoder().items()}
 SMOL = "--base", "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -41,7 +41,7 @@ def plain_probabilities(pack, folder, sentences, expert):
     experts = pack.manifest.experts["en"]
     model = models.pretrained("AutoModelForCausalLM", experts.base)
     model = peft.PeftModel.from_pretrained(model, folder / f"experts-{expert + 1}")
-    question = Question(experts.base, experts.before, experts.after, experts.answers)
+    question = VotePrompt(experts.base, experts.before, experts.after, experts.answers)
     scale, shift = experts.calibration or (1, 0)
     found = []
     for sentence in sentences:

@@ -19,7 +19,7 @@ from biasfix.cli import progress
 from biasfix.formats.read.reader import read
 from biasfix.formats.read.rows import Source
 from biasfix.moderation.engines.caching import CachingEngine
-from biasfix.moderation.pipeline import Pipeline, opened
+from biasfix.moderation.pipeline import Pipeline, open_engine
 from support.command import COMMAND, refused, rows, run
 from support.samples import BIASED, CLEAN, ROOT, jsonl, save, table_of, written
 
@@ -153,7 +153,7 @@ def test_shards_share_out_a_folders_files(tmp_path):
 
 
 def test_a_repeated_sentence_is_computed_once(pipeline, monkeypatch):
-    (pack, engine), asked = opened(None, "local", None, "int8", 32), []
+    (pack, engine), asked = open_engine(None, "local", None, "int8", 32), []
     for name in ("probabilities", "draft"):
         real = getattr(engine, name)
         monkeypatch.setattr(engine, name, lambda *given, real=real: asked.extend(given[-1]) or real(*given))

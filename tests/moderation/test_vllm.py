@@ -93,7 +93,7 @@ class TestWithOneServer:
         requests = [Request(text, ("DI",), 0, 0, debias) for text in BIASED.values()]
         for found, wanted in zip(VllmEngine(PACK, url, 8).draft(requests), local.draft(requests), strict=True):
             assert (found.text, found.finished) == (wanted.text, wanted.finished)
-            assert found.surprise == pytest.approx(wanted.surprise, abs=0.01)
+            assert found.excess_nll == pytest.approx(wanted.excess_nll, abs=0.01)
 
     def test_sampling_follows_the_seed(self, url):
         drafts = VllmEngine(PACK, url, 8).draft([Request(BIASED["en"], ("DI",), 1.5, seed) for seed in (1, 1, 2, 3, 4)])

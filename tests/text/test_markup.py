@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from biasfix.formats.read.reader import read
 from biasfix.formats.read.rows import Source
 from biasfix.moderation.detect.analysis import Sentence
-from biasfix.moderation.rewrite.placing import apply, placed
+from biasfix.moderation.rewrite.placing import apply, place_edits
 from biasfix.text.markup import marks
 from biasfix.text.segments import pieces
 from support.command import rows, run
@@ -60,7 +60,7 @@ def test_an_edit_leaves_the_markup_or_is_refused(text, change):
     for piece in pieces(text):
         if not piece.code and change[0] in piece.text:
             sentence = Sentence(piece.start, piece.end, piece.text, "en", None, piece.setting)
-            if (edits := placed(sentence, piece.text.replace(*change))) is not None:
+            if (edits := place_edits(sentence, piece.text.replace(*change))) is not None:
                 assert markup(apply(text, edits)) == markup(text)
 
 
@@ -133,7 +133,7 @@ def test_a_rewrite_cannot_reach_into_code_or_an_address(tmp_path, form, kept):
     for row in read(tmp_path / "a.md", Source("a.md")):
         prose = [piece for piece in pieces(row.text, row.within) if not piece.code]
         sentences = [Sentence(piece.start, piece.end, piece.text, "en", None, piece.setting) for piece in prose]
-        edits = [edit for one in sentences for edit in placed(one, one.text.replace("his", "their")) or []]
+        edits = [edit for one in sentences for edit in place_edits(one, one.text.replace("his", "their")) or []]
         written.append(apply(row.text, edits))
     assert "\n".join(written) == f"{form.format(kept)}\nHe/she has their laptop, and/or $5 or $6."
 

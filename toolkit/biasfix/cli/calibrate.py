@@ -12,7 +12,7 @@ from biasfix.cli import options
 from biasfix.cli.messages import say
 from biasfix.core.errors import BiasfixError
 from biasfix.core.version import __version__
-from biasfix.moderation.pipeline import BATCH_SIZE, Pipeline, opened
+from biasfix.moderation.pipeline import BATCH_SIZE, Pipeline, open_engine
 
 
 def calibrate(
@@ -58,7 +58,7 @@ def calibrate(
     except BiasfixError as error:
         raise BiasfixError(f"-o {error}, or write to another name") from error
     rows = verdicts(given.rows(), label)
-    chosen, runner = opened(pack, engine, url, precision, batch_size)
+    chosen, runner = open_engine(pack, engine, url, precision, batch_size)
     reviewed, records = [], Pipeline(chosen, runner, 0.0).detect(row.text for row, _ in rows)
     with row_progress(True) as advance:
         for done, ((_, biased), record) in enumerate(zip(rows, records, strict=True), 1):

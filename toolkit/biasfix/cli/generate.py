@@ -14,7 +14,7 @@ from biasfix.cli.progress import row_progress
 from biasfix.core.errors import BiasfixError
 from biasfix.formats.read.rows import SUFFIXES, Format, suffix_of
 from biasfix.formats.write.escapes import printable
-from biasfix.moderation.pipeline import server_of
+from biasfix.moderation.pipeline import server_url
 
 if TYPE_CHECKING:
     from biasfix.formats.read.rows import Row
@@ -59,7 +59,7 @@ def generate(
     from biasfix.formats.read.opening import STDIN
     from biasfix.formats.write.destination import destination
 
-    given, server = Inputs(files, text, field, encoding, input_format), server_of(engine, url)
+    given, server = Inputs(files, text, field, encoding, input_format), server_url(engine, url)
     settings = options.self_debias(self_debias, bias, bias_prefix, strength, floor)
     if not math.isfinite(temperature) or (temperature and (beams or 1) > 1):
         raise BiasfixError(f"--temperature {temperature}: give a number, and no --beams; they are two ways to decode")

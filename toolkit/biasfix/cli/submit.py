@@ -9,7 +9,7 @@ from typer import Option
 
 from biasfix.cli import options
 from biasfix.cli.messages import say, step_progress
-from biasfix.moderation.pipeline import BATCH_SIZE, ladder_of, opened
+from biasfix.moderation.pipeline import BATCH_SIZE, open_engine, temperature_schedule
 
 
 def submit(
@@ -38,8 +38,8 @@ def submit(
     unknown = archive.read_texts(detection, "text", "--detection", encoding)
     biased = archive.read_texts(mitigation, "ori_sentence", "--mitigation", encoding)
     check_output(output, [detection, mitigation])
-    chosen, runner = opened(pack, engine, url, precision, batch_size)
-    ladder = ladder_of(options.temperatures(temperatures), chosen)
+    chosen, runner = open_engine(pack, engine, url, precision, batch_size)
+    ladder = temperature_schedule(options.temperatures(temperatures), chosen)
     with step_progress() if sys.stderr.isatty() else nullcontext(lambda *_: None) as progress:
         entrant = Entrant(chosen, runner, progress)
         verdicts = entrant.detect(unknown)

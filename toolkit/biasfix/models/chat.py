@@ -9,7 +9,7 @@ from biasfix.models.hub import Base
 _TAG = regex.compile(r"<.+>|\[.+\]")
 
 
-class Chat:
+class ChatTokenizer:
     def __init__(self, base: Base) -> None:
         self.tokenizer = hub.tokenizer(base)
         # Some control tokens, such as <tool_call>, are not marked as special.

@@ -12,7 +12,7 @@ from biasfix.core.records import Record
 from biasfix.formats.read.cells import is_missing, verdict_of
 from biasfix.formats.read.fields import look_up
 from biasfix.formats.read.rows import Row
-from biasfix.moderation.policy import gist
+from biasfix.moderation.policy import match_key
 from biasfix.text.segments import pieces
 
 _STEP = 0.0001  # scores have four decimals
@@ -77,17 +77,17 @@ def threshold_for(reviewed: list[Reviewed], budget: float, usual: float) -> floa
 
 def cleared(reviewed: list[Reviewed], threshold: float) -> list[str]:
     """Sentences that the threshold still flags, though they stand only in rows that were reviewed as clean."""
-    doubtful = {gist(sentence) for row in reviewed if row.biased for sentence in row.sentences}
+    doubtful = {match_key(sentence) for row in reviewed if row.biased for sentence in row.sentences}
     flagged = (
         text for row in reviewed if not row.biased for text, score in row.sentences.items() if score >= threshold
     )
-    return [text for text in flagged if text and gist(text) not in doubtful]
+    return [text for text in flagged if text and match_key(text) not in doubtful]
 
 
 def revoked(reviewed: list[Reviewed], allowed: list[str]) -> list[str]:
     """Allowed texts that hold the highest sentence of a row now reviewed as biased."""
-    highest = {gist(max(row.sentences, key=row.sentences.__getitem__)) for row in reviewed if row.biased}
-    return [text for text in allowed if any(gist(piece.text) in highest for piece in pieces(text))]
+    highest = {match_key(max(row.sentences, key=row.sentences.__getitem__)) for row in reviewed if row.biased}
+    return [text for text in allowed if any(match_key(piece.text) in highest for piece in pieces(text))]
 
 
 @dataclass(frozen=True)

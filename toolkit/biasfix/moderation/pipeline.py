@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from biasfix.moderation.engines import Engine
     from biasfix.moderation.packs.pack import Pack
     from biasfix.moderation.policy import Policy
-    from biasfix.moderation.rewrite.candidates import Ladder
+    from biasfix.moderation.rewrite.candidates import CandidateSearch
 
 TEMPERATURES = (0.0, 0.5, 0.8)
 BATCH_SIZE = 32
@@ -37,7 +37,7 @@ class Pipeline:
         if threshold is not None and not 0 <= threshold <= 1:
             raise BiasfixError(f"threshold {threshold}: give a number from 0 to 1")
         self._pack, self._engine = pack, engine
-        self._panel = Detector(pack.manifest, engine, threshold, policy or Policy())
+        self._detector = Detector(pack.manifest, engine, threshold, policy or Policy())
 
     def detect(self, texts: Texts) -> Iterator[Record]:
         """Judge each text. Only flagged texts get labels."""
@@ -62,16 +62,16 @@ class Pipeline:
         """
         from biasfix.moderation.rewrite.edits import rewritten
 
-        steps, ladder = ladder_of(temperatures, self._pack), self._ladder
+        steps, ladder = temperature_schedule(temperatures, self._pack), self._ladder
         if not isinstance(self_debias, bool | SelfDebias):
             raise BiasfixError(f"self_debias {self_debias!r}: give True, or a biasfix.SelfDebias")
         debias = self_debias if isinstance(self_debias, SelfDebias) else SelfDebias() if self_debias else None
 
         def records() -> Iterator[Record]:
             for window in _windows(texts, self._engine.window):
-                readings = self._panel.read(window)
+                readings = self._detector.analyze(window)
                 flagged = [found for reading in readings for found in reading.flagged]
-                attempts = ladder.climb(flagged, steps, seed, debias)
+                attempts = ladder.search(flagged, steps, seed, debias)
                 for reading in readings:
                     rewrite = rewritten(reading, attempts, candidates)
                     yield Record(text=reading.text, bias=reading.bias(label_all=False), rewrite=rewrite)
@@ -86,14 +86,14 @@ class Pipeline:
 
     def _judge(self, texts: Texts, label_all: bool) -> Iterator[Record]:
         for window in _windows(texts, self._engine.window):
-            for reading in self._panel.read(window):
+            for reading in self._detector.analyze(window):
                 yield Record(text=reading.text, bias=reading.bias(label_all))
 
     @cached_property
-    def _ladder(self) -> "Ladder":
-        from biasfix.moderation.rewrite.candidates import Ladder
+    def _ladder(self) -> "CandidateSearch":
+        from biasfix.moderation.rewrite.candidates import CandidateSearch
 
-        return Ladder(self._pack.rewriter, self._engine, self._panel)
+        return CandidateSearch(self._pack.rewriter, self._engine, self._detector)
 
 
 def load(
@@ -116,19 +116,19 @@ def load(
     from biasfix.moderation.engines.caching import CachingEngine
     from biasfix.moderation.policy import Policy
 
-    chosen, runner = opened(pack, engine, url, precision, batch_size)
+    chosen, runner = open_engine(pack, engine, url, precision, batch_size)
     rules = None if policy is None else Policy.open(policy)
     if rules:
         rules.warn_if_pack_differs(chosen)
     return Pipeline(chosen, CachingEngine(runner), threshold, rules)
 
 
-def opened(
+def open_engine(
     name: str | os.PathLike[str] | None, engine: str, url: str | None, precision: str | None, batch_size: int
 ) -> "tuple[Pack, Engine]":
     from biasfix.moderation.packs.pack import Pack
 
-    url = server_of(engine, url)
+    url = server_url(engine, url)
     if precision not in (None, "float32", "bfloat16", "int8"):
         raise BiasfixError(f"precision {precision!r}: unknown; use float32, bfloat16 or int8")
     if batch_size < 1:
@@ -146,7 +146,7 @@ def opened(
     return pack, VllmEngine(pack, url, batch_size)
 
 
-def server_of(engine: str, url: str | None) -> str | None:
+def server_url(engine: str, url: str | None) -> str | None:
     """The server's address, or None for the local engine."""
     if engine not in ("local", "vllm"):
         raise BiasfixError(f"engine {engine!r}: unknown; use local or vllm")
@@ -155,7 +155,7 @@ def server_of(engine: str, url: str | None) -> str | None:
     return None if engine == "local" else URL if url is None else url
 
 
-def ladder_of(temperatures: Sequence[float] | None, pack: "Pack") -> list[float]:
+def temperature_schedule(temperatures: Sequence[float] | None, pack: "Pack") -> list[float]:
     if temperatures is None:
         temperatures = pack.rewriter.temperatures or TEMPERATURES
     if not temperatures or not all(math.isfinite(value) and value >= 0 for value in temperatures):

@@ -59,13 +59,13 @@ class Rules:
     """A policy's lists, in the form in which the experts read text."""
 
     def __init__(self, policy: Policy) -> None:
-        self._allowed = {gist(piece.text) for text in policy.allowed for piece in pieces(text)}
+        self._allowed = {match_key(piece.text) for text in policy.allowed for piece in pieces(text)}
         terms = list(filter(None, map(normalize, policy.keep)))
         edge = r"(?:(?<![a-z0-9])|(?![a-z0-9]))"  # anywhere but inside an English word
         self._terms = regex.compile(rf"{edge}\L<terms>{edge}", terms=terms) if terms else None
 
     def allows(self, sentence: str) -> bool:
-        return bool(self._allowed) and gist(sentence) in self._allowed
+        return bool(self._allowed) and match_key(sentence) in self._allowed
 
     def loses_a_term(self, old: str, new: str) -> bool:
         if self._terms is None:
@@ -74,6 +74,6 @@ class Rules:
         return bool(before - after)
 
 
-def gist(sentence: str) -> str:
+def match_key(sentence: str) -> str:
     """What two spellings of one sentence share."""
     return normalize(sentence).rstrip(".!。 ")

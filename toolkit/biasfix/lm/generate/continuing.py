@@ -39,7 +39,7 @@ class Continuer:
         from biasfix.lm.generate.served import ServedSteps
         from biasfix.models.vllm.client import Client
         from biasfix.models.vllm.server_info import ServerInfo
-        from biasfix.models.vllm.stepper import Stepper
+        from biasfix.models.vllm.stepper import SelfDebiasStepper
 
         client = Client(url, batch * search.beams)
         offer = ServerInfo(client)
@@ -48,7 +48,9 @@ class Continuer:
         offer.require_spare_slot()
         self._vocabulary, self._limit = Vocabulary(base), offer.limit
         self._join = Joiner(self._vocabulary.tokenizer, settings)
-        self._steps = ServedSteps(Stepper(client, offer.name, settings), self._join, self._vocabulary.stops, search)
+        self._steps = ServedSteps(
+            SelfDebiasStepper(client, offer.name, settings), self._join, self._vocabulary.stops, search
+        )
 
     def __call__(self, prompts: Sequence[str | None], seed: int) -> list[Generation]:
         read = [self._read(prompt) for prompt in prompts]

@@ -4,11 +4,11 @@ import numpy as np
 
 from biasfix.lm.generate.joining import Joiner
 from biasfix.models.sampling import Frontier, Search
-from biasfix.models.vllm.stepper import Stepper
+from biasfix.models.vllm.stepper import SelfDebiasStepper
 
 
 class ServedSteps:
-    def __init__(self, stepper: Stepper, join: Joiner, stops: set[int], search: Search) -> None:
+    def __init__(self, stepper: SelfDebiasStepper, join: Joiner, stops: set[int], search: Search) -> None:
         self._stepper, self._join, self._stops, self._search = stepper, join, stops, search
 
     def __call__(self, prompts: list[list[int]], seeds: list[int]) -> list[list[int]]:

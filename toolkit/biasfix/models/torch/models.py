@@ -9,6 +9,8 @@ import torch
 import transformers
 from transformers.pytorch_utils import Conv1D
 
+from biasfix.core.device import DEVICE_VARIABLE, chosen_device
+from biasfix.core.errors import UsageError
 from biasfix.models import hub
 from biasfix.models.hub import Base, Tensors
 
@@ -16,7 +18,10 @@ Model = Any
 
 
 def device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu")
+    chosen = torch.device(chosen_device())
+    if chosen.type != "cpu" and (chosen.index or 0) >= torch.get_device_module(chosen).device_count():
+        raise UsageError(f"{DEVICE_VARIABLE}={chosen}: torch finds no such device", "unset it to use the CPU")
+    return chosen
 
 
 def pretrained(auto_class: str, base: Base, **options: Any) -> Model:

@@ -22,7 +22,7 @@ _FILLER = -9999  # stands in for the log probabilities of a top-k request that w
 T = TypeVar("T")
 
 
-class Refused(BiasfixError):
+class RequestRefused(BiasfixError):
     """The server will not take a request, so it is not sent again."""
 
 
@@ -117,7 +117,7 @@ class Client:
             if "logprob_token_ids" not in request and len(reply.first) < request.get("logprobs", 1):
                 raise TransientError("it gave too few probabilities, as vLLM does when kinds of request are mixed")
             if not reply.first.keys() >= set(request.get("logprob_token_ids", ())):
-                raise Refused(f"{self.url}: the server ignores logprob_token_ids; use vLLM 0.32 or later")
+                raise RequestRefused(f"{self.url}: the server ignores logprob_token_ids; use vLLM 0.32 or later")
         return replies
 
     def _send(self, method: str, path: str, body: bytes | None) -> bytes:
@@ -125,11 +125,13 @@ class Client:
         if response.status == 200:
             return response.data
         if response.status in (401, 403):
-            raise Refused(f"{self.url}: the server refuses the API key (status {response.status}); set {API_KEY}")
+            raise RequestRefused(
+                f"{self.url}: the server refuses the API key (status {response.status}); set {API_KEY}"
+            )
         problem = f"status {response.status}: {_message(response.data)}"
         if response.status >= 500 or response.status in (408, 429):
             raise TransientError(problem)
-        raise Refused(f"{self.url}{path}: {problem}; check --url, and start the server with `biasfix serve`")
+        raise RequestRefused(f"{self.url}{path}: {problem}; check --url, and start the server with `biasfix serve`")
 
     def _retried(self, attempt: Callable[[], T], tries: int, stop: threading.Event) -> T:
         passing = TransientError, urllib3.exceptions.HTTPError, msgspec.DecodeError, UnicodeDecodeError

@@ -8,7 +8,7 @@ import msgspec
 
 from biasfix.core.errors import BiasfixError
 from biasfix.models.hub import Base
-from biasfix.models.vllm.client import Client, Refused
+from biasfix.models.vllm.client import Client, RequestRefused
 
 _CACHED = re.compile(r"models--([^/]+)/snapshots/([^/]+)/?$")  # a folder in the hub's cache
 
@@ -58,7 +58,7 @@ class ServerInfo:
         # The number of slots is published only once the server has taken a step.
         self._client.complete([{"model": self.name, "prompt": [[0]], "max_tokens": 1, "logprob_token_ids": [0]}])
         found = None
-        with suppress(Refused):
+        with suppress(RequestRefused):
             found = self._client.get("/metrics", re.compile(rb'max_lora="(\d+)"').search)
         if not found or int(found[1]) <= len(self.adapters):
             state = f"has {int(found[1])} LoRA slots" if found else "does not show its LoRA slots at /metrics"

@@ -9,13 +9,13 @@ import numpy as np
 
 from biasfix.models.sampling import Step
 from biasfix.models.self_debias import SelfDebias, damping
-from biasfix.models.vllm.client import Client, Refused, Reply
+from biasfix.models.vllm.client import Client, Reply, RequestRefused
 
 MOST_TOKENS = 128  # that vLLM reports on in one request
 _USUAL_TOKENS = 20  # its limit without --max-logprobs
 
 
-class Stepper:
+class SelfDebiasStepper:
     def __init__(self, client: Client, model: str, settings: SelfDebias) -> None:
         self._client, self._settings, self._width = client, settings, MOST_TOKENS
         self._usual = {"model": model, "max_tokens": 1}
@@ -34,7 +34,7 @@ class Stepper:
     def _likeliest(self, prompts: list[list[int]]) -> list[list[Reply]]:
         try:
             return self._client.complete([self._usual | {"prompt": [ids], "logprobs": self._width} for ids in prompts])
-        except Refused as error:
+        except RequestRefused as error:
             if self._width == _USUAL_TOKENS or "logprobs" not in str(error):
                 raise
         self._width = _USUAL_TOKENS

@@ -28,7 +28,7 @@ class Detector:
         threshold = policy.threshold if threshold is None else threshold
         self._override = {} if threshold is None else {VERDICT: threshold}
 
-    def read(self, passages: Sequence[str | Passage | None]) -> list[Analysis]:
+    def analyze(self, passages: Sequence[str | Passage | None]) -> list[Analysis]:
         given = [each if isinstance(each, Passage) else (each, "") for each in passages]
         errors = [_error(text) for text, _ in given]
         split = [

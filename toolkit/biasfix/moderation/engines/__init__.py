@@ -22,7 +22,7 @@ class Request:
 class Draft:
     text: str
     finished: bool  # False if the model ran into the length limit
-    surprise: float  # how unlikely the rewriter finds its own answer, in nats
+    excess_nll: float  # how unlikely the rewriter finds its own answer, in nats
 
 
 class Engine(Protocol):
@@ -37,5 +37,5 @@ class Engine(Protocol):
     def embed(self, sentences: Sequence[str]) -> np.ndarray:
         """Unit vectors whose dot product is similarity in meaning."""
 
-    def misfit(self, lang: str, old: str, new: str) -> float:
+    def edit_nll(self, lang: str, old: str, new: str) -> float:
         """How badly the worst edit from `old` to `new` fits its place, in nats, by the language's proofreader."""

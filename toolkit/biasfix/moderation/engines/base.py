@@ -13,11 +13,11 @@ from biasfix.models.hub import Base
 from biasfix.models.self_debias import prefixes_for
 from biasfix.moderation.engines import Draft, Request
 from biasfix.moderation.engines.decoding import Decoding
-from biasfix.moderation.engines.proofreader import Cloze
+from biasfix.moderation.engines.proofreader import ClozeScorer
 from biasfix.moderation.packs.manifest import Experts, InstructExperts
 from biasfix.moderation.packs.pack import Pack
-from biasfix.moderation.packs.prompt import Prompt
-from biasfix.moderation.packs.question import Question
+from biasfix.moderation.packs.rewrite_prompt import RewritePrompt
+from biasfix.moderation.packs.vote_prompt import VotePrompt
 
 _WINDOW, _OVERLAP = 256, 32  # tokens
 
@@ -30,7 +30,7 @@ class Voters:
     logits: Model
 
 
-def encoded(experts: Experts, logits: Model) -> Voters:
+def encoder_voters(experts: Experts, logits: Model) -> Voters:
     tokenizer = _tokenizer(experts.base)
 
     def rows(sentence: str) -> list[list[int]]:
@@ -40,16 +40,16 @@ def encoded(experts: Experts, logits: Model) -> Voters:
     return Voters(rows, logits)
 
 
-def questioned(experts: InstructExperts, load: Callable[[Question], Model]) -> Voters:
-    question = Question(experts.base, experts.before, experts.after, experts.answers)
+def instruct_voters(experts: InstructExperts, load: Callable[[VotePrompt], Model]) -> Voters:
+    question = VotePrompt(experts.base, experts.before, experts.after, experts.answers)
     return Voters(lambda sentence: question.rows(sentence, _WINDOW, _OVERLAP), load(question))
 
 
-class Common(ABC):
+class BaseEngine(ABC):
     def __init__(self, pack: Pack, batch_size: int) -> None:
         self._pack, self._batch_size = pack, batch_size
         self._voters: dict[str, Voters] = {}
-        self._proofreaders: dict[str, Cloze] = {}
+        self._proofreaders: dict[str, ClozeScorer] = {}
 
     @abstractmethod
     def _load_voters(self, experts: Experts) -> Voters: ...
@@ -74,7 +74,7 @@ class Common(ABC):
         """The requests of one call share their Self-Debias settings."""
         decodings = [self.decoding(request) for request in requests]
         self._decode(decodings)
-        return [Draft(self.prompt.decode(done.tokens), done.finished, done.surprise) for done in decodings]
+        return [Draft(self.prompt.decode(done.tokens), done.finished, done.excess_nll) for done in decodings]
 
     def decoding(self, request: Request) -> Decoding:
         limit = 16 + 3 * len(self.prompt.encode(request.sentence)) // 2
@@ -89,15 +89,15 @@ class Common(ABC):
         vectors = embedder([tokenizer.encode(sentence).ids for sentence in sentences])
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
-    def misfit(self, lang: str, old: str, new: str) -> float:
+    def edit_nll(self, lang: str, old: str, new: str) -> float:
         if lang not in self._proofreaders:
-            self._proofreaders[lang] = Cloze(self._pack.rewriter.proofreaders[lang].base, self._batch_size)
-        return self._proofreaders[lang].misfit(old, new)
+            self._proofreaders[lang] = ClozeScorer(self._pack.rewriter.proofreaders[lang].base, self._batch_size)
+        return self._proofreaders[lang].edit_nll(old, new)
 
     @cached_property
-    def prompt(self) -> Prompt:
+    def prompt(self) -> RewritePrompt:
         rewriter = self._pack.rewriter
-        return Prompt(rewriter.base, rewriter.before, rewriter.after, self._pack.manifest.labels)
+        return RewritePrompt(rewriter.base, rewriter.before, rewriter.after, self._pack.manifest.labels)
 
     @cached_property
     def _embedder(self) -> tuple[Tokenizer, Model]:

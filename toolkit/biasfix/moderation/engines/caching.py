@@ -30,7 +30,7 @@ class CachingEngine:
 
     def draft(self, requests: Sequence[Request]) -> list[Draft]:
         def ask(new: list[Request]) -> list[Any]:
-            return [(draft.text, bool(draft.finished), float(draft.surprise)) for draft in self._engine.draft(new)]
+            return [(draft.text, bool(draft.finished), float(draft.excess_nll)) for draft in self._engine.draft(new)]
 
         return [Draft(*answer) for answer in self._recall("draft", requests, ask)]
 
@@ -40,8 +40,8 @@ class CachingEngine:
 
         return np.array([np.frombuffer(vector, np.float32) for vector in self._recall("embed", sentences, ask)])
 
-    def misfit(self, lang: str, old: str, new: str) -> float:
-        return float(self._recall("misfit", [(lang, old, new)], lambda q: [float(self._engine.misfit(*q[0]))])[0])
+    def edit_nll(self, lang: str, old: str, new: str) -> float:
+        return float(self._recall("misfit", [(lang, old, new)], lambda q: [float(self._engine.edit_nll(*q[0]))])[0])
 
     def _recall(self, kind: str, questions: Sequence[Q], ask: Callable[[list[Q]], list[Any]]) -> list[Any]:
         keys = [hashlib.blake2b(repr((kind, question)).encode(), digest_size=16).digest() for question in questions]

@@ -15,7 +15,7 @@ def _log_probabilities(logits: np.ndarray) -> np.ndarray:
     return shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
 
 
-def surprise_of(logits: np.ndarray, token: int) -> float:
+def excess_nll(logits: np.ndarray, token: int) -> float:
     return -float(_log_probabilities(logits)[token]) - _FREE
 
 
@@ -27,7 +27,7 @@ class Decoding:
         self.prompts, self.prompt, self.limit, self.stop = prompts, prompts[0], limit, stop
         self.temperature, self.seed, self.debias = temperature, seed, debias
         self.tokens: list[int] = []
-        self.finished, self.surprise = False, 0.0
+        self.finished, self.excess_nll = False, 0.0
         self._rng = np.random.default_rng(seed)
 
     @property
@@ -52,7 +52,7 @@ class Decoding:
         return int(likely[pick(scores[likely], self.temperature, TOP_K, self._rng)])
 
     def take(self, token: int, log_probability: float) -> None:
-        self.surprise -= log_probability + _FREE
+        self.excess_nll -= log_probability + _FREE
         if token == self.stop:
             self.finished = True
         else:

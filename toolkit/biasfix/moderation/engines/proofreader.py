@@ -12,7 +12,7 @@ from biasfix.models.hub import Base
 _CONTEXT = 14  # tokens on each side of the hidden one; grammar is local, and the cost stays flat
 
 
-class Cloze:
+class ClozeScorer:
     def __init__(self, base: Base, batch_size: int) -> None:
         from biasfix.moderation.engines.int8.encoders import filler
 
@@ -21,7 +21,7 @@ class Cloze:
             raise BiasfixError(f"{base.name}: no [MASK] token; give a pretrained BERT as the pack's proofreader")
         self._mask, self._fill = mask, filler(base, mask, batch_size)
 
-    def misfit(self, old: str, new: str) -> float:
+    def edit_nll(self, old: str, new: str) -> float:
         """The worst edit's cost in nats: the mean of its new tokens, and all that its two neighbours lose.
 
         The neighbours show a bad cut. A sum over the new tokens would punish a fix for being unexpected.

@@ -7,14 +7,14 @@ from typing import Any, Literal
 
 import msgspec
 
+from biasfix.core.device import default_precision
 from biasfix.core.records import Record
 from biasfix.core.seeds import digest
 from biasfix.formats.read.rows import Row
 from biasfix.models.self_debias import SelfDebias
 from biasfix.moderation.engines.caching import CachingEngine
-from biasfix.moderation.engines.local import has_gpu
 from biasfix.moderation.packs.pack import Pack
-from biasfix.moderation.pipeline import Pipeline, opened
+from biasfix.moderation.pipeline import Pipeline, open_engine
 from biasfix.moderation.policy import Policy
 from biasfix.moderation.rewrite.placing import apply
 from biasfix.text.markup import Passage
@@ -54,10 +54,10 @@ class Task:
         """With this machine's choice of precision, so that another makes the same."""
         if self.engine != "local" or self.precision:
             return self
-        return replace(self, precision="float32" if has_gpu() else "int8")
+        return replace(self, precision=default_precision())
 
     def start(self) -> Worker:
-        pack, engine = opened(self.pack, self.engine, self.url, self.precision, self.batch_size)
+        pack, engine = open_engine(self.pack, self.engine, self.url, self.precision, self.batch_size)
         pipeline = Pipeline(pack, CachingEngine(engine), self.threshold, self.policy)
         if self.method != "rewrite":
             return Worker(pack, engine.window, getattr(pipeline, self.method))

@@ -9,8 +9,8 @@ from biasfix.moderation.detect.detector import Detector
 from biasfix.moderation.detect.vote import choose_labels
 from biasfix.moderation.engines import Engine
 from biasfix.moderation.packs.pack import Pack
-from biasfix.moderation.rewrite.candidates import Attempt, Ladder, best
-from biasfix.moderation.rewrite.placing import apply, placed
+from biasfix.moderation.rewrite.candidates import Attempt, CandidateSearch, best
+from biasfix.moderation.rewrite.placing import apply, place_edits
 
 _WINDOW = 32  # rows between reports of progress
 _TRIES = 2  # sentences of a row that the detector passed, from the highest score down
@@ -22,8 +22,8 @@ Tried = list[tuple[Sentence, list[Attempt]]]
 class Entrant:
     def __init__(self, pack: Pack, engine: Engine, progress: Callable[[str, int, int], None]) -> None:
         self._experts, self._progress = pack.manifest.experts, progress
-        self._panel = Detector(pack.manifest, engine, None)
-        self._ladder = Ladder(pack.rewriter, engine, self._panel)
+        self._detector = Detector(pack.manifest, engine, None)
+        self._ladder = CandidateSearch(pack.rewriter, engine, self._detector)
         self.shortfalls: Counter[str] = Counter()
 
     def detect(self, texts: list[str]) -> list[bool]:
@@ -45,7 +45,7 @@ class Entrant:
     def _read(self, stage: str, texts: list[str]) -> Iterator[list[Analysis]]:
         for start in range(0, len(texts), _WINDOW):
             self._progress(stage, start, len(texts))
-            yield self._panel.read(texts[start : start + _WINDOW])
+            yield self._detector.analyze(texts[start : start + _WINDOW])
         self._progress(stage, len(texts), len(texts))
 
     def _labels(self, reading: Analysis) -> list[int]:
@@ -62,7 +62,7 @@ class Entrant:
         tried: list[Tried] = [[] for _ in readings]
         for turn in range(_TRIES):
             targets = [[] if _passed(own) else _targets(r, turn) for r, own in zip(readings, tried, strict=True)]
-            attempts = self._ladder.climb([sentence for own in targets for sentence in own], temperatures, seed)
+            attempts = self._ladder.search([sentence for own in targets for sentence in own], temperatures, seed)
             for own, sentences in zip(tried, targets, strict=True):
                 own += [(sentence, attempts[sentence.key]) for sentence in sentences]
         return [self._rewrite(reading, own) for reading, own in zip(readings, tried, strict=True)]
@@ -71,11 +71,11 @@ class Entrant:
         fixed = _passed(tried)
         doubted = [(old, new) for old, attempts in tried for new in attempts if set(new.result.problems) <= _DOUBTS]
         if not fixed and doubted:  # the row is known to be biased, so a copy is certain to be wrong
-            fixed = [min(doubted, key=lambda pair: pair[1].surprise)]
+            fixed = [min(doubted, key=lambda pair: pair[1].excess_nll)]
             self.shortfalls["rows of task 3 have a rewrite that a check doubts; review them"] += 1
         elif not fixed:
             self.shortfalls["rows of task 3 got no usable rewrite, and are given unchanged"] += 1
-        edits = [edit for old, new in fixed for edit in placed(old, new.text) or []]
+        edits = [edit for old, new in fixed for edit in place_edits(old, new.text) or []]
         return apply(reading.text or "", edits)
 
 

@@ -9,7 +9,7 @@ from biasfix.moderation.detect.analysis import Sentence
 from biasfix.moderation.detect.detector import Detector
 from biasfix.moderation.engines import Draft, Engine, Request
 from biasfix.moderation.packs.manifest import Rewriter
-from biasfix.moderation.rewrite.checks.checker import Checker, Result
+from biasfix.moderation.rewrite.checks.checker import Checker, CheckResult
 from biasfix.text.normalization import normalize_for_rewriter, restore
 
 SAMPLES = 3  # at each temperature above 0
@@ -19,8 +19,8 @@ SAMPLES = 3  # at each temperature above 0
 class Attempt:
     text: str
     temperature: float
-    surprise: float
-    result: Result
+    excess_nll: float
+    result: CheckResult
 
 
 def requests(sentence: Sentence, temperature: float, seed: int, debias: SelfDebias | None = None) -> list[Request]:
@@ -46,12 +46,12 @@ def best(attempts: Sequence[Attempt]) -> Attempt | None:
     return max(passed, key=lambda attempt: attempt.result.merit, default=None)
 
 
-class Ladder:
-    def __init__(self, rewriter: Rewriter, engine: Engine, panel: Detector) -> None:
+class CandidateSearch:
+    def __init__(self, rewriter: Rewriter, engine: Engine, detector: Detector) -> None:
         self._languages, self._engine = rewriter.languages, engine
-        self._checker = Checker(rewriter, engine, panel)
+        self._checker = Checker(rewriter, engine, detector)
 
-    def climb(
+    def search(
         self, flagged: list[Sentence], temperatures: Sequence[float], seed: int, debias: SelfDebias | None = None
     ) -> dict[Hashable, list[Attempt]]:
         """Every attempt at each sentence, by its key. Code, and a language that the rewriter lacks, get none."""
@@ -65,6 +65,6 @@ class Ladder:
             ]
             drawn = draw(self._engine, asked)
             for (sentence, draft), result in zip(drawn, self._checker.check(drawn), strict=True):
-                attempts[sentence.key].append(Attempt(draft.text, temperature, draft.surprise, result))
+                attempts[sentence.key].append(Attempt(draft.text, temperature, draft.excess_nll, result))
             waiting = [sentence for sentence in waiting if best(attempts[sentence.key]) is None]
         return attempts

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from biasfix.core.records import Candidate, Edit, Rewrite, RewriteStatus
 from biasfix.moderation.detect.analysis import Analysis, Sentence
 from biasfix.moderation.rewrite.candidates import Attempt, best
-from biasfix.moderation.rewrite.placing import apply, placed
+from biasfix.moderation.rewrite.placing import apply, place_edits
 
 
 def rewritten(reading: Analysis, attempts: dict[Hashable, list[Attempt]], show_candidates: bool) -> Rewrite:
@@ -21,7 +21,7 @@ def rewritten(reading: Analysis, attempts: dict[Hashable, list[Attempt]], show_c
     for sentence in reading.flagged:
         chosen = best(attempts[sentence.key])
         if chosen:
-            edits += placed(sentence, chosen.text) or []
+            edits += place_edits(sentence, chosen.text) or []
         else:
             failed.append(sentence)
         candidates += [_candidate(sentence, attempt, attempt is chosen) for attempt in attempts[sentence.key]]

@@ -34,7 +34,7 @@ def apply(text: str, edits: list[Edit]) -> str:
     return "".join(pieces) + text[position:]
 
 
-def placed(sentence: Sentence, new: str) -> list[Edit] | None:
+def place_edits(sentence: Sentence, new: str) -> list[Edit] | None:
     """None where the rewrite would add markup, break or empty some, or change code."""
     if Counter(_SYNTAX.findall(new)) - Counter(_SYNTAX.findall(sentence.text)):
         return None

@@ -8,12 +8,12 @@ import torch
 from biasfix.core.errors import BiasfixError
 from biasfix.core.files import shipped
 from biasfix.core.seeds import seed_from
-from biasfix.models.chat import Chat
+from biasfix.models.chat import ChatTokenizer
 from biasfix.models.hub import Base, Tensors
 from biasfix.models.torch import models, train_loop
 from biasfix.moderation.engines.torch import instruct
 from biasfix.moderation.packs.manifest import VERDICT, InstructExperts, Label
-from biasfix.moderation.packs.question import Question
+from biasfix.moderation.packs.vote_prompt import VotePrompt
 from biasfix.moderation.train.experts import EXPERTS, FROZEN, OWN_LAYERS, Targets, samples, train_expert_layers
 from biasfix.moderation.train.job import Job
 from biasfix.moderation.train.templates import template
@@ -30,7 +30,7 @@ def wording(base: Base, labels: dict[str, Label]) -> tuple[str, str, list[int]]:
     """The question's text before and after the sentence, and the first token of each answer."""
     before, after, _ = template(base, "detect")
     kinds = "\n".join(f"{label.cue}: {label.description}" for label in labels.values())
-    chat, words = Chat(base), [*_WORDS, *(label.cue for label in labels.values())]
+    chat, words = ChatTokenizer(base), [*_WORDS, *(label.cue for label in labels.values())]
     answers = [chat.encode(word)[0] for word in words]
     if len(set(answers)) < len(words):
         raise BiasfixError(f"{base.name}: two of {', '.join(words)} begin with the same token; give another --base")
@@ -42,14 +42,14 @@ class InstructTrainer:
 
     def __init__(self, job: Job) -> None:
         before, after, answers = self.wording = wording(job.base, job.labels)
-        question, self.job, self.targets = Question(job.base, before, after, answers), job, Targets(job)
+        question, self.job, self.targets = VotePrompt(job.base, before, after, answers), job, Targets(job)
         texts = (normalize(_sometimes_imitating(example.text, after)) for example in job.examples)
         self.ids = [question.rows(text, _LONGEST)[0] for text in texts]
         self.lengths = list(map(len, self.ids))
         model = instruct.pretrained(job.base, dtype=train_loop.stored_dtype())
         self.depth = model.config.num_hidden_layers
         self.shared_layers = 0 if job.recipe.independent else max(1, self.depth - OWN_LAYERS)
-        self.asker = instruct.Asker(model, question, self.shared_layers)
+        self.asker = instruct.InstructHead(model, question, self.shared_layers)
         self.config = models.causal_lora(job.base, model, job.rank, job.layers(int(self.depth * FROZEN), self.depth))
         torch.manual_seed(job.seed)
         self.model = job.adapted(model, self.config)

@@ -31,8 +31,10 @@ def readings(pack: Pack, examples: list[Example]) -> dict[str | None, Analysis]:
     """By text, and before any calibration, so that what is reported on these rows was never fitted to them."""
     experts = {lang: replace(part, calibration=None) for lang, part in pack.manifest.experts.items()}
     raw = Pack(pack.folder, replace(pack.manifest, experts=experts))
-    panel = Detector(raw.manifest, LocalEngine(raw, precision_of(pack), BATCH_SIZE), None)
-    return {reading.text: reading for reading in panel.read([row.text for row in examples if row.lang in experts])}
+    detector = Detector(raw.manifest, LocalEngine(raw, precision_of(pack), BATCH_SIZE), None)
+    return {
+        reading.text: reading for reading in detector.analyze([row.text for row in examples if row.lang in experts])
+    }
 
 
 def judge(pack: Pack, held: list[Example], read: dict[str | None, Analysis]) -> Judged:

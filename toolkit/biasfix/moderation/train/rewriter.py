@@ -7,7 +7,7 @@ import torch
 from biasfix.models.torch import models, train_loop
 from biasfix.moderation.packs.manifest import Proofreader, Rewriter
 from biasfix.moderation.packs.pack import SHARED
-from biasfix.moderation.packs.prompt import Prompt
+from biasfix.moderation.packs.rewrite_prompt import RewritePrompt
 from biasfix.moderation.train.bases import DEFAULT_BASES, SIMILARITY
 from biasfix.moderation.train.job import Job
 from biasfix.moderation.train.templates import template
@@ -23,7 +23,7 @@ _CHANGED_WEIGHT = 2.0
 
 def train_rewriter(job: Job) -> Rewriter:
     before, after, stop = template(job.base, "rewrite")
-    prompt = Prompt(job.base, before, after, job.labels)
+    prompt = RewritePrompt(job.base, before, after, job.labels)
     torch.manual_seed(job.seed)
     model = models.pretrained(
         "AutoModelForCausalLM", job.base, attn_implementation="eager", dtype=train_loop.stored_dtype()

@@ -7,8 +7,8 @@ import numpy as np
 from biasfix.core.errors import ModelError
 from biasfix.models import hub
 from biasfix.models.hub import Base
+from biasfix.moderation.engines.int8.causal_session import CONTEXT
 from biasfix.moderation.engines.int8.graph import MICROSOFT, Graph
-from biasfix.moderation.engines.int8.stepping import CONTEXT
 from biasfix.moderation.engines.int8.weights import Weights
 from biasfix.moderation.packs.manifest import InstructExperts, Rewriter
 from biasfix.moderation.packs.pack import Pack
@@ -25,7 +25,7 @@ def build_decoder(graph: Graph, pack: Pack, rewriter: Rewriter) -> None:
     graph.output(graph.op("Div", logits, stack.scaling, names=["logits"]))
 
 
-def build_answerers(graph: Graph, pack: Pack, experts: InstructExperts, contrasts: np.ndarray) -> None:
+def build_instruct_voters(graph: Graph, pack: Pack, experts: InstructExperts, contrasts: np.ndarray) -> None:
     """The same inputs to logits of shape (rows, experts, 1 + labels)."""
     stack, scale = _Stack(graph, experts.base), experts.alpha / experts.rank
     weights = Weights(experts.base, pack.adapter(experts, 0), scale)

@@ -6,8 +6,8 @@ import numpy as np
 
 from biasfix.core.errors import BiasfixError
 from biasfix.moderation.engines.decoding import Decoding
+from biasfix.moderation.engines.int8.causal_session import CONTEXT, CausalSession
 from biasfix.moderation.engines.int8.sessions import session
-from biasfix.moderation.engines.int8.stepping import CONTEXT, Stepping
 from biasfix.moderation.packs.manifest import Rewriter
 from biasfix.moderation.packs.pack import Pack
 
@@ -22,7 +22,7 @@ class Decoder:
             build_decoder(graph, pack, rewriter)
 
         pack.verified(rewriter)
-        self._step = Stepping(session(rewriter.base, (rewriter.sha256, rewriter.alpha, rewriter.rank), build))
+        self._step = CausalSession(session(rewriter.base, (rewriter.sha256, rewriter.alpha, rewriter.rank), build))
         self._batch_size = batch_size
 
     def __call__(self, decodings: list[Decoding]) -> None:

@@ -16,7 +16,7 @@ from torch.nn.functional import scaled_dot_product_attention
 from biasfix.models import hub
 from biasfix.models.hub import Base
 from biasfix.models.torch import models
-from biasfix.moderation.packs.question import Question
+from biasfix.moderation.packs.vote_prompt import VotePrompt
 
 _ATTENTION = "biasfix_shared_prefix"
 _PLAIN = ("granite", "granitemoehybrid", "llama", "qwen2", "qwen3")
@@ -77,11 +77,11 @@ class _Skip(torch.nn.Module):
         return hidden_states if self._states is None else self._states
 
 
-class Asker:
+class InstructHead:
     """Gives logits of shape (rows, 1 + labels). `lower` and `upper` do so in two halves, of which experts share the
     first. With other architectures, or no shared layers, `upper` does all the work."""
 
-    def __init__(self, model: models.Model, question: Question, shared_layers: int) -> None:
+    def __init__(self, model: models.Model, question: VotePrompt, shared_layers: int) -> None:
         """`model` comes from `pretrained`; adapters may be added to it afterwards."""
         self._body, self._prefix = model.base_model, torch.tensor(question.prefix, device=models.device())
         self._packed = model.config._attn_implementation == _ATTENTION

@@ -14,7 +14,7 @@ from biasfix.moderation.engines.torch import instruct
 from biasfix.moderation.packs.lora import config_of
 from biasfix.moderation.packs.manifest import Experts, InstructExperts, Rewriter
 from biasfix.moderation.packs.pack import Pack
-from biasfix.moderation.packs.question import Question
+from biasfix.moderation.packs.vote_prompt import VotePrompt
 
 
 class _Experts(ABC):
@@ -61,10 +61,10 @@ class Classifiers(_Experts):
         return lambda: models.upper(self._model, self._shared_layers, hidden, mask)
 
 
-class Answerers(_Experts):
-    def __init__(self, pack: Pack, experts: InstructExperts, batch_size: int, dtype: str, question: Question) -> None:
+class InstructVoters(_Experts):
+    def __init__(self, pack: Pack, experts: InstructExperts, batch_size: int, dtype: str, question: VotePrompt) -> None:
         model = instruct.pretrained(experts.base, dtype=dtype)
-        self._asker = instruct.Asker(model, question, experts.shared_layers)
+        self._asker = instruct.InstructHead(model, question, experts.shared_layers)
         super().__init__(model, pack, experts, batch_size)
 
     def _shared(self, rows: list[list[int]]) -> Callable[[], torch.Tensor]:

@@ -8,18 +8,18 @@ import numpy as np
 
 from biasfix.models.vllm.client import Client
 from biasfix.models.vllm.server_info import ServerInfo
-from biasfix.models.vllm.stepper import Stepper
-from biasfix.moderation.engines.base import Common, Voters, questioned
+from biasfix.models.vllm.stepper import SelfDebiasStepper
+from biasfix.moderation.engines.base import BaseEngine, Voters, instruct_voters
 from biasfix.moderation.engines.decoding import MIN_P, TOP_K, Decoding
 from biasfix.moderation.engines.vllm.adapters import require_pack, served_base, served_names
 from biasfix.moderation.packs.manifest import REWRITER, Experts, InstructExperts
 from biasfix.moderation.packs.pack import Pack
-from biasfix.moderation.packs.question import Question
+from biasfix.moderation.packs.vote_prompt import VotePrompt
 
 _TOGETHER = 4  # sentences in one request to an expert
 
 
-class VllmEngine(Common):
+class VllmEngine(BaseEngine):
     def __init__(self, pack: Pack, url: str, batch_size: int) -> None:
         """`batch_size` bounds the requests in flight."""
         super().__init__(pack, batch_size)
@@ -33,9 +33,9 @@ class VllmEngine(Common):
     def _load_voters(self, experts: Experts) -> Voters:
         assert isinstance(experts, InstructExperts)
         names = [self._names[name] for name, (part, _) in self._pack.adapters.items() if part.sha256 == experts.sha256]
-        return questioned(experts, lambda question: partial(self._ask, names, question))
+        return instruct_voters(experts, lambda question: partial(self._ask, names, question))
 
-    def _ask(self, names: list[str], question: Question, rows: list[list[int]]) -> np.ndarray:
+    def _ask(self, names: list[str], question: VotePrompt, rows: list[list[int]]) -> np.ndarray:
         prompts = [question.prefix + row for row in rows]
         usual = {"max_tokens": 1, "logprob_token_ids": question.answers}
         starts = range(0, len(rows), _TOGETHER)
@@ -70,7 +70,7 @@ class VllmEngine(Common):
 
     def _step_through(self, decodings: list[Decoding]) -> None:
         assert decodings[0].debias
-        stepper = Stepper(self._client, self._names[REWRITER], decodings[0].debias)
+        stepper = SelfDebiasStepper(self._client, self._names[REWRITER], decodings[0].debias)
         while active := [row for row in decodings if not row.done and row.longest < self._limit]:
             steps = stepper([[prompt + row.tokens for prompt in row.prompts] for row in active])
             for row, (plain, damped) in zip(active, steps, strict=True):

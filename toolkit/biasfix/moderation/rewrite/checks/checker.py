@@ -11,14 +11,14 @@ from biasfix.moderation.engines import Draft, Engine
 from biasfix.moderation.packs.manifest import Rewriter
 from biasfix.moderation.rewrite.checks.facts import Facts
 from biasfix.moderation.rewrite.checks.form import form_problems
-from biasfix.moderation.rewrite.placing import placed
+from biasfix.moderation.rewrite.placing import place_edits
 from biasfix.text.normalization import normalize
 
 _PER_NAT = 0.08  # merit lost for each nat of surprise
 
 
 @dataclass(frozen=True)
-class Result:
+class CheckResult:
     problems: tuple[str, ...]
     score: float | None = None  # both None if the cheap checks already failed
     similarity: float | None = None
@@ -26,24 +26,24 @@ class Result:
 
 
 class Checker:
-    def __init__(self, rewriter: Rewriter, engine: Engine, panel: Detector) -> None:
-        self._rewriter, self._engine, self._panel = rewriter, engine, panel
+    def __init__(self, rewriter: Rewriter, engine: Engine, detector: Detector) -> None:
+        self._rewriter, self._engine, self._detector = rewriter, engine, detector
 
     @cached_property
     def _facts(self) -> Facts:
         return Facts(hub.tokenizer(self._rewriter.base))
 
-    def check(self, drawn: Sequence[tuple[Sentence, Draft]]) -> list[Result]:
-        results = [Result(self._cheap_problems(old, draft)) for old, draft in drawn]
+    def check(self, drawn: Sequence[tuple[Sentence, Draft]]) -> list[CheckResult]:
+        results = [CheckResult(self._cheap_problems(old, draft)) for old, draft in drawn]
         sound = {index: (old, new.text) for index, (old, new) in enumerate(drawn) if not results[index].problems}
         if not sound:
             return results
         texts = list({text for old, new in sound.values() for text in (old.text, new)})
         vectors = dict(zip(texts, self._engine.embed([normalize(text) for text in texts]), strict=True))
-        readings = self._panel.read([new for _, new in sound.values()])
+        readings = self._detector.analyze([new for _, new in sound.values()])
         for (index, (old, new)), reading in zip(sound.items(), readings, strict=True):
             bias, similarity = reading.bias(label_all=False), round(float(vectors[old.text] @ vectors[new]), 4)
-            surprise = drawn[index][1].surprise
+            surprise = drawn[index][1].excess_nll
             faults = {
                 "flagged": bool(bias.biased),
                 "language": bias.status != "ok",
@@ -52,18 +52,18 @@ class Checker:
             }
             faults["awkward"] = not any(faults.values()) and self._is_awkward(old, new)  # the dearest check
             merit = similarity - (bias.score or 0) - _PER_NAT * surprise
-            results[index] = Result(tuple(name for name in faults if faults[name]), bias.score, similarity, merit)
+            results[index] = CheckResult(tuple(name for name in faults if faults[name]), bias.score, similarity, merit)
         return results
 
     def _is_awkward(self, old: Sentence, new: str) -> bool:
         if (proofreader := self._rewriter.proofreaders.get(old.lang)) is None:
             return False
-        return self._engine.misfit(old.lang, normalize(old.text), normalize(new)) > proofreader.max_misfit
+        return self._engine.edit_nll(old.lang, normalize(old.text), normalize(new)) > proofreader.max_misfit
 
     def _cheap_problems(self, old: Sentence, draft: Draft) -> tuple[str, ...]:
         return (
             *form_problems(old.text, draft.text, old.lang, draft.finished),
             *self._facts.problems(old.text, draft.text, old.lang),
-            *(["markup"] if placed(old, draft.text) is None else []),
-            *(["terms"] if self._panel.rules.loses_a_term(old.text, draft.text) else []),
+            *(["markup"] if place_edits(old, draft.text) is None else []),
+            *(["terms"] if self._detector.rules.loses_a_term(old.text, draft.text) else []),
         )

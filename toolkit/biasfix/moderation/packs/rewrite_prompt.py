@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from biasfix.models.chat import Chat
+from biasfix.models.chat import ChatTokenizer
 from biasfix.models.hub import Base
 from biasfix.moderation.packs.manifest import Label
 
 
-class Prompt(Chat):
+class RewritePrompt(ChatTokenizer):
     def __init__(self, base: Base, before: str, after: str, labels: dict[str, Label]) -> None:
         super().__init__(base)
         self._before, self._after, self._labels = before, after, labels

@@ -7,7 +7,7 @@ import numpy as np
 CONTEXT = 4096  # tokens; a sentence and its rewrite always fit, since sentences are cut to a bounded length
 
 
-class Stepping:
+class CausalSession:
     def __init__(self, opened: Any) -> None:
         past = [given for given in opened.get_inputs() if given.name.startswith("past.")]
         self._session, self._names = opened, [given.name.removeprefix("past.") for given in past]
