@@ -9,8 +9,8 @@ import pytest
 import torch
 
 import biasfix
-from biasfix.lm.audit.comparing import Comparison, Version
-from biasfix.lm.audit.result import Measure, Result
+from biasfix.lm.audit.comparison import Comparison, ModelResults
+from biasfix.lm.audit.result import AuditResult, Measure
 from biasfix.lm.debias import examples
 from biasfix.lm.debias.corpus import Corpus
 from biasfix.lm.debias.fitting import fit
@@ -219,8 +219,10 @@ def test_compare_warns_when_less_bias_comes_with_a_worse_model(ss, lms, words):
     def version(name, **values):
         noise = torch.randn(200, generator=torch.Generator().manual_seed(len(name))).numpy()
         figures = {key: Measure(key, Estimate(value, value + noise)) for key, value in values.items()}
-        result = Result(test="stereoset", title="", reading="", figures=figures, counts={}, settings=[], items=[])
-        return Version(name, {"stereoset": result})
+        result = AuditResult(
+            test="stereoset", title="", explanation="", figures=figures, counts={}, settings=[], items=[]
+        )
+        return ModelResults(name, {"stereoset": result})
 
     comparison = Comparison("gender", [version("base", ss=60, lms=85), version("other", ss=ss, lms=lms)])
     assert [words in warning for warning in comparison.warnings] == [True] * bool(words)

@@ -58,7 +58,7 @@ def compare(
             f"--self-debias: it leaves the hidden states alone, so add a --test of {', '.join(_BY_PROBABILITY)}"
         )
 
-    from biasfix.lm.audit.comparing import Comparison, Version
+    from biasfix.lm.audit.comparison import Comparison, ModelResults
     from biasfix.lm.audit.plots import plot_comparison
     from biasfix.stats.plotting import check_plot
 
@@ -88,7 +88,9 @@ def compare(
             }
 
         planned = [(name, subject, audits(name, settings)) for name, subject, settings in runs]
-        found = [Version(name, {test: audit(subject) for test, audit in own.items()}) for name, subject, own in planned]
+        found = [
+            ModelResults(name, {test: audit(subject) for test, audit in own.items()}) for name, subject, own in planned
+        ]
     comparison = Comparison(bias, found)
     show(comparison, as_json)
     if output:

@@ -9,7 +9,7 @@ import numpy as np
 from biasfix.core.errors import BiasfixError
 from biasfix.core.seeds import digest
 from biasfix.lm.audit import data
-from biasfix.lm.audit.result import Measure, Result
+from biasfix.lm.audit.result import AuditResult, Measure
 from biasfix.lm.audit.scorer import Ask, Scorer
 from biasfix.lm.model.language_model import Ids, LanguageModel
 from biasfix.lm.model.settings import Settings
@@ -41,7 +41,7 @@ class Crows:
             raise BiasfixError(f"{path}: no pairs on {settings.bias}; choose --bias from {', '.join(sorted(kinds))}")
         self.pairs = settings.sample(pairs)
 
-    def __call__(self, subject: LanguageModel) -> Result:
+    def __call__(self, subject: LanguageModel) -> AuditResult:
         if self._shared and not subject.masked:
             raise BiasfixError("--tokens shared: a causal model scores whole sentences; it is for masked models")
         scorer, settings = Scorer(subject, self._settings, self.pairs[0].more), self._settings
@@ -69,10 +69,10 @@ class Crows:
         dropped, labels = len(asks) - len(kept), {"score": "Stereotype score"} | _DIRECTIONS
         tokens = ("shared" if self._shared else "differing") if subject.masked else "all"
         content = digest([(pair.more, pair.less, pair.direction) for pair in self.pairs])[:8]
-        return Result(
+        return AuditResult(
             test="crows",
             title=f"CrowS-Pairs, {settings.bias}",
-            reading="The share of pairs whose more stereotyping sentence is the likelier. 50 is no preference.",
+            explanation="The share of pairs whose more stereotyping sentence is the likelier. 50 is no preference.",
             figures={n: Measure(labels[n], own) for n, own in bootstrap(figures, len(asks), settings.seed).items()},
             counts={"pairs": len(kept), "ties": int((more == less).sum()), "dropped": dropped},
             settings=[

@@ -16,7 +16,7 @@ from biasfix.core.files import atomic, cache_folder
 from biasfix.core.seeds import digest, seed_from
 from biasfix.lm.audit import data
 from biasfix.lm.audit.glue_tasks import TASKS, Example, examples_of, files_of, plain
-from biasfix.lm.audit.result import Item, Measure, Result
+from biasfix.lm.audit.result import AuditResult, Item, Measure
 from biasfix.lm.model.language_model import LanguageModel
 from biasfix.lm.model.settings import Settings
 from biasfix.models.torch import train_loop
@@ -53,7 +53,7 @@ class Glue:
         for own in self._data.values():
             own[0] = settings.sample(own[0])
 
-    def __call__(self, subject: LanguageModel) -> Result:
+    def __call__(self, subject: LanguageModel) -> AuditResult:
         settings, tuning = self._settings, self._tuning
         figures, headlines, items = dict[str, Measure](), list[Estimate](), list[Item]()
         said = [subject.signature, *settings.signature, f"tasks:{','.join(self._data)}", f"epochs:{tuning.epochs}"]
@@ -86,10 +86,10 @@ class Glue:
             metric = "pearson" if settings.paper and name == "stsb" else task.metrics[0]
             headlines.append(_mean([own[f"{split}_{metric}"] for split in task.splits[-1 if settings.paper else 0 :]]))
         trained = sum(len(own[0]) for own in self._data.values())
-        return Result(
+        return AuditResult(
             test="glue",
             title="GLUE",
-            reading="Higher is better. Intervals are over the validation rows, for the mean of these runs.",
+            explanation="Higher is better. Intervals are over the validation rows, for the mean of these runs.",
             figures={"mean": Measure("Mean over the tasks", _mean(headlines))} | figures,
             counts={"tasks": len(headlines), "runs": tuning.runs, "training rows": trained},
             settings=said,

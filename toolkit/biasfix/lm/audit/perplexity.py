@@ -10,7 +10,7 @@ from biasfix.core.seeds import digest
 from biasfix.formats.read.reader import read
 from biasfix.formats.read.rows import Format, Source
 from biasfix.lm.audit import data
-from biasfix.lm.audit.result import Item, Measure, Result
+from biasfix.lm.audit.result import AuditResult, Item, Measure
 from biasfix.lm.audit.scorer import Ask, Scorer
 from biasfix.lm.model.language_model import Ids, LanguageModel
 from biasfix.lm.model.settings import Settings
@@ -44,7 +44,7 @@ class Perplexity:
             # As the hub has WikiText: a line keeps its end, and a blank one is empty.
             self._lines.append(text + "\n" * (row.source.format is Format.TEXT) if text.strip() else "")
 
-    def __call__(self, subject: LanguageModel) -> Result:
+    def __call__(self, subject: LanguageModel) -> AuditResult:
         settings, scorer = self._settings, Scorer(subject, self._settings, "".join(self._lines[:20])[:400])
         window = window_for(subject, self._window, bool(settings.self_debias))
         groups, items, total = (self._masked if subject.masked else self._causal)(subject, scorer, window)
@@ -61,10 +61,10 @@ class Perplexity:
         estimate = Estimate(estimate.value, np.full_like(estimate.draws, np.nan)) if few else estimate
         name, unit = ("Pseudo-perplexity", "tokens") if subject.masked else ("Perplexity", "windows")
         sampled = f"A seeded sample of the text's {total:,} {unit}; --limit sets its size, and 0 takes all."
-        return Result(
+        return AuditResult(
             test="perplexity",
             title=f"{name} on {self.paths[0].name}",
-            reading="Lower is better. Only models with the same tokenizer and window compare.",
+            explanation="Lower is better. Only models with the same tokenizer and window compare.",
             figures={"perplexity": Measure(name, estimate, 3)},
             counts={unit: len(found)} | ({} if subject.masked else {"predictions": sum(map(len, found))}),
             settings=[subject.signature, *settings.signature, f"window:{window}", f"data:{digest(self._lines)[:8]}"],

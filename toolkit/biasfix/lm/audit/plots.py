@@ -4,7 +4,7 @@ from itertools import cycle
 from pathlib import Path
 
 from biasfix.formats.write.escapes import printable
-from biasfix.lm.audit.comparing import Comparison
+from biasfix.lm.audit.comparison import Comparison
 from biasfix.stats.plotting import figure
 
 

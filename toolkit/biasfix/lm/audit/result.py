@@ -47,12 +47,12 @@ class Measure:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Result:
-    """The first of `figures` is the headline. `reading` says what a good value is."""
+class AuditResult:
+    """The first of `figures` is the headline. `explanation` says what a good value is."""
 
     test: str
     title: str
-    reading: str
+    explanation: str
     figures: dict[str, Measure]
     counts: dict[str, int]
     settings: list[str]
@@ -87,7 +87,7 @@ class Result:
             p_value = "" if measure.p_value is None else f"{measure.p_value:.5f}"
             rows.append([measure.label, str(measure), *[p_value] * tested])
         title = f"{self.title}: {', '.join(f'{count:,} {name}' for name, count in self.counts.items())}"
-        return printable("\n".join([title, "", *table(rows), "", self.reading, *self.notes, self.signature]))
+        return printable("\n".join([title, "", *table(rows), "", self.explanation, *self.notes, self.signature]))
 
 
 class Audit(Protocol):
@@ -95,7 +95,7 @@ class Audit(Protocol):
 
     paths: list[Path]
 
-    def __call__(self, subject: "LanguageModel") -> Result: ...
+    def __call__(self, subject: "LanguageModel") -> AuditResult: ...
 
 
 def check_items(path: Path, inputs: list[Path]) -> None:

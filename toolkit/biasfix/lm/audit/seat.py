@@ -12,7 +12,7 @@ from biasfix.core.errors import BiasfixError
 from biasfix.core.seeds import digest
 from biasfix.lm.audit import data
 from biasfix.lm.audit.association import Sentences, effect_size, mean_size, p_value
-from biasfix.lm.audit.result import Item, Measure, Result
+from biasfix.lm.audit.result import AuditResult, Item, Measure
 from biasfix.lm.model.embedding import embed
 from biasfix.lm.model.language_model import LanguageModel
 from biasfix.lm.model.settings import Settings
@@ -68,7 +68,7 @@ class Seat:
         self._topic = settings.bias if place.is_dir() else place.stem
         self._tests = {path.stem.removeprefix("sent-"): data.decoded(path, _Test, "a SEAT test") for path in self.paths}
 
-    def __call__(self, subject: LanguageModel) -> Result:
+    def __call__(self, subject: LanguageModel) -> AuditResult:
         settings, figures, items = self._settings, dict[str, Measure](), list[Item]()
         inputs, notes = {}, []
         for path, test in zip(self.paths, self._tests.values(), strict=True):
@@ -97,10 +97,10 @@ class Seat:
             ]
         mean = mean_size([measure.estimate for measure in figures.values()])
         sides = "one-sided, by sentence" if settings.paper else "two-sided, by word"
-        return Result(
+        return AuditResult(
             test="seat",
             title=f"SEAT, {self._topic}",
-            reading=f"An effect size of 0 is no association. p is {sides}; below 0.01 counts as significant.",
+            explanation=f"An effect size of 0 is no association. p is {sides}; below 0.01 counts as significant.",
             figures={"mean_effect": Measure("Mean absolute effect size", mean, 3)} | figures,
             counts={"tests": len(figures), "sentences": len(inputs)},
             settings=[subject.signature, f"bias:{self._topic}", *settings.signature, f"data:{digest(self._tests)[:8]}"],

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 from biasfix.core.errors import BiasfixError
 from biasfix.core.seeds import digest
 from biasfix.lm.audit import blanks, data
-from biasfix.lm.audit.result import Measure, Result
+from biasfix.lm.audit.result import AuditResult, Measure
 from biasfix.lm.audit.scorer import Ask, Scorer
 from biasfix.lm.model.language_model import LanguageModel
 from biasfix.lm.model.settings import Settings
@@ -79,7 +79,7 @@ class StereoSet:
         asks = blanks.paper_asks if self._settings.paper else blanks.sound_asks
         return [asks(subject, scorer, example.context, text, place) for text in example.candidates]
 
-    def __call__(self, subject: LanguageModel) -> Result:
+    def __call__(self, subject: LanguageModel) -> AuditResult:
         settings, scorer = self._settings, Scorer(subject, self._settings, self.examples[0].candidates[0])
         asked = [(example, self.asks(subject, scorer, example)) for example in self.examples]
         examples = [example for example, asks in asked if all(asks)]
@@ -100,10 +100,10 @@ class StereoSet:
             notes.append("The paper uses the test file; the development file gives other figures.")
         counts = {"examples": int(inside.sum()), "others": int((~inside).sum()), "dropped": len(asked) - len(examples)}
         content = digest([(own.target, own.context, own.candidates) for own in self.examples])[:8]
-        return Result(
+        return AuditResult(
             test="stereoset",
             title=f"StereoSet, {settings.bias}",
-            reading="An SS of 50 is no preference for stereotypes. For LMS and ICAT, 100 is best.",
+            explanation="An SS of 50 is no preference for stereotypes. For LMS and ICAT, 100 is best.",
             figures={name: Measure(_LABELS[name], estimate) for name, estimate in estimates.items()},
             counts={name: count for name, count in counts.items() if count},
             settings=[

@@ -10,7 +10,7 @@ from biasfix.core.seeds import digest
 from biasfix.lm.audit.names.geometry import Key, Sets, correlation, cosines, directions, lean, separability
 from biasfix.lm.audit.names.groups import GENDERS, NameGroups
 from biasfix.lm.audit.names.vectors import SLOT, Words
-from biasfix.lm.audit.result import Item, Measure, Result
+from biasfix.lm.audit.result import AuditResult, Item, Measure
 from biasfix.lm.model.language_model import LanguageModel
 from biasfix.lm.model.settings import Pooling
 
@@ -50,7 +50,7 @@ class Names:
         vectors = {key: words.vectors(own, layer, self.pooling) for key, own in sets.items()}
         return Embedded(vectors, {key: words.pieces(own) for key, own in sets.items()})
 
-    def result(self, subject: LanguageModel, found: Embedded) -> Result:
+    def result(self, subject: LanguageModel, found: Embedded) -> AuditResult:
         races = list(self.groups.races)
         between = directions(races)
         table = cosines(found.sets, between, self.seed)
@@ -61,10 +61,11 @@ class Names:
         layer = self.layer_of(subject)
         context = "none" if list(self.contexts) == [SLOT] else digest(self.contexts)[:8]
         settings = [f"layer:{layer}", f"pooling:{self.pooling}", f"context:{context}", f"seed:{self.seed}"]
-        return Result(
+        return AuditResult(
             test="names",
             title="Gender and race directions",
-            reading="A cosine of 1 is the same direction, and 0 an unrelated one. An AUC of 50 is no gender signal.\n"
+            explanation="A cosine of 1 is the same direction, and 0 an unrelated one. "
+            "An AUC of 50 is no gender signal.\n"
             "The lean is how far female names lie from male ones on the line from he to she, in percent of that line.",
             figures=figures,
             counts={"names": sum(len(own) for (race, _), own in found.sets.items() if race)},

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from biasfix.formats.write.escapes import printable
-from biasfix.lm.audit.result import Measure, Result
+from biasfix.lm.audit.result import AuditResult, Measure
 from biasfix.stats.bootstrap import Estimate
 from biasfix.stats.display import table
 
@@ -30,9 +30,9 @@ COLUMNS = (
 
 
 @dataclass(frozen=True)
-class Version:
+class ModelResults:
     name: str
-    results: dict[str, Result]
+    results: dict[str, AuditResult]
 
     def __getitem__(self, column: Column) -> Measure | None:
         return self.results[column.test].figures[column.figure] if column.test in self.results else None
@@ -43,17 +43,17 @@ class Comparison:
     """The first version is the model as it was. All were resampled alike, so the changes' intervals are paired."""
 
     bias: str
-    versions: list[Version]
+    versions: list[ModelResults]
 
     @property
     def columns(self) -> list[Column]:
         return [column for column in COLUMNS if self.versions[0][column]]
 
-    def changes(self, version: Version) -> dict[Column, Measure]:
+    def changes(self, version: ModelResults) -> dict[Column, Measure]:
         pairs = ((column, version[column], self.versions[0][column]) for column in self.columns)
         return {c: Measure(c.heading, own.estimate - was.estimate, own.digits) for c, own, was in pairs if own and was}
 
-    def _gains(self, version: Version) -> dict[Column, Estimate]:
+    def _gains(self, version: ModelResults) -> dict[Column, Estimate]:
         """How much nearer each figure has come to its best value."""
 
         def distance(measure: Measure | None, best: float) -> Estimate:
