@@ -10,12 +10,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import biasfix
+from biasfix.core.defaults import BATCH_SIZE
 from biasfix.core.seeds import digest
 from biasfix.moderation.detect.analysis import Analysis
 from biasfix.moderation.detect.detector import Detector
 from biasfix.moderation.engines.local import LocalEngine
 from biasfix.moderation.packs.pack import Pack
-from biasfix.moderation.pipeline import BATCH_SIZE, TEMPERATURES
+from biasfix.moderation.pipeline import TEMPERATURES
 from biasfix.moderation.rewrite.candidates import draw, requests
 from biasfix.moderation.rewrite.placing import apply, place_edits
 from common import LABELLED, LANGS, parser, read

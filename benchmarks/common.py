@@ -14,11 +14,12 @@ import torch
 import transformers
 
 import biasfix
+from biasfix.core.defaults import BATCH_SIZE
 from biasfix.core.seeds import digest
 from biasfix.models import hub
 from biasfix.models.torch import models
 from biasfix.moderation.packs.pack import Pack
-from biasfix.moderation.pipeline import BATCH_SIZE, Pipeline, open_engine
+from biasfix.moderation.pipeline import Pipeline, open_engine
 from biasfix.text.language import language
 from biasfix.text.sentences import sentences
 

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from sklearn.metrics import f1_score, roc_auc_score
 
 import biasfix
+from biasfix.core.defaults import BATCH_SIZE
 from biasfix.moderation.detect.detector import Detector
 from biasfix.moderation.engines.local import LocalEngine
 from biasfix.moderation.packs.pack import SHARED, Pack, save_weights
-from biasfix.moderation.pipeline import BATCH_SIZE
 from biasfix.text.normalization import normalize
 from common import LANGS, Row, parser, read
 

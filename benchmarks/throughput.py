@@ -13,10 +13,10 @@ from typing import Any
 import urllib3
 
 import biasfix
+from biasfix.core.defaults import BATCH_SIZE, URL
 from biasfix.models.vllm.client import API_KEY, Client, Reply
 from biasfix.moderation.engines.vllm.engine import VllmEngine
 from biasfix.moderation.packs.pack import Pack
-from biasfix.moderation.pipeline import BATCH_SIZE, URL
 from common import LANGS, parser, single_sentences, timed
 
 

@@ -1,5 +1,4 @@
 import functools
-import os
 import signal
 
 import pytest
@@ -10,7 +9,6 @@ from biasfix.moderation.pipeline import Pipeline, open_engine
 from support import language_models
 from support.samples import ROOT
 
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
 

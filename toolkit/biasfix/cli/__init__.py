@@ -12,6 +12,7 @@ from biasfix.cli import audit, data, judge, probes, table_options
 from biasfix.cli.calibrate import calibrate
 from biasfix.cli.compare import compare
 from biasfix.cli.debias import debias
+from biasfix.cli.download import download
 from biasfix.cli.fairness import fairness
 from biasfix.cli.generate import generate
 from biasfix.cli.messages import notes_on_stderr, say
@@ -29,7 +30,7 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, no_args_
 _TEXT = "For moderators, and for people with a corpus"
 for _method in ("detect", "classify", "rewrite"):
     app.command(_method, help=judge.HELP[_method], rich_help_panel=_TEXT)(judge.judging(_method))
-for _tool in (swap, report, calibrate, serve):
+for _tool in (swap, report, calibrate, download, serve):
     app.command(rich_help_panel=_TEXT)(_tool)
 _RESEARCH = "For researchers"
 for _command in (train, score, submit):
@@ -75,7 +76,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except RuntimeError as error:
         if type(error).__name__ != "OutOfMemoryError":  # torch's, which is not imported here
             raise
-        say("the GPU is out of memory; lower --batch-size, or use --precision bfloat16 or a smaller model")
+        say("the GPU is out of memory; lower --batch-size, use a smaller model, or unset BIASFIX_DEVICE")
         sys.exit(2)
     except OSError as error:
         say(f"{error.filename or 'output'}: {error.strerror or error}; check the path, its permissions and free space")

@@ -10,9 +10,10 @@ from typer import Option
 
 from biasfix.cli import options
 from biasfix.cli.messages import say
+from biasfix.core.defaults import BATCH_SIZE
 from biasfix.core.errors import BiasfixError
 from biasfix.core.version import __version__
-from biasfix.moderation.pipeline import BATCH_SIZE, Pipeline, open_engine
+from biasfix.moderation.pipeline import Pipeline, open_engine
 
 
 def calibrate(

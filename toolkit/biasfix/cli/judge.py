@@ -10,7 +10,7 @@ from typer import Option
 
 from biasfix.cli import options
 from biasfix.cli.options import JOBS, MODERATION, OUTPUT, REWRITING
-from biasfix.moderation.pipeline import BATCH_SIZE
+from biasfix.core.defaults import BATCH_SIZE
 
 HELP = {
     "detect": """Say which rows carry gender bias, and where. In a pipe it writes JSON Lines.

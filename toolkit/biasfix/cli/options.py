@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from biasfix.core.defaults import URL
 from biasfix.core.errors import BiasfixError
 from biasfix.formats.read.rows import Format
 from biasfix.models.self_debias import SelfDebias
-from biasfix.moderation import pipeline
 
 _PANELS = ("Input", "Output", "Moderation", "Decoding", "Long jobs", "Models")
 INPUT, OUTPUT, MODERATION, REWRITING, JOBS, MODELS = (dict[str, Any](rich_help_panel=name) for name in _PANELS)
@@ -34,11 +34,13 @@ Pack = Annotated[
 ]
 Engine = Annotated[Literal["local", "vllm"], Option(help="Where the models run.", **MODELS)]
 Url = Annotated[
-    str | None, Option(help=f"The vLLM server; its key is read from VLLM_API_KEY. Default: {pipeline.URL}", **MODELS)
+    str | None, Option(help=f"The vLLM server; its key is read from VLLM_API_KEY. Default: {URL}", **MODELS)
 ]
 Precision = Annotated[
     Literal["float32", "bfloat16", "int8"] | None,
-    Option(help="Default: int8 on a CPU, float32 on a GPU, where bfloat16 halves the memory.", **MODELS),
+    Option(
+        help="Default: int8, or float32 if BIASFIX_DEVICE names a GPU. All but int8 need the torch extra.", **MODELS
+    ),
 ]
 Threshold = Annotated[
     float | None,

@@ -9,7 +9,8 @@ from typer import Option
 
 from biasfix.cli import options
 from biasfix.cli.messages import say, step_progress
-from biasfix.moderation.pipeline import BATCH_SIZE, open_engine, temperature_schedule
+from biasfix.core.defaults import BATCH_SIZE
+from biasfix.moderation.pipeline import open_engine, temperature_schedule
 
 
 def submit(

@@ -1,4 +1,4 @@
-"""Base models: downloaded once at a pinned revision, then read with no network."""
+"""Pretrained models: downloaded once at a pinned commit, then read with no network."""
 
 import json
 from pathlib import Path
@@ -8,7 +8,8 @@ import numpy as np
 from msgspec import Struct
 from tokenizers import Tokenizer
 
-from biasfix.core.errors import BiasfixError, ModelError, first_line
+from biasfix.core.errors import ModelError
+from biasfix.models.download import download_file
 
 # The commits of the models that the shipped packs use.
 PINNED = {
@@ -18,7 +19,17 @@ PINNED = {
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
 }
 INSTRUCTION_MODEL = "ibm-granite/granite-4.0-350m"
-_INDEX = "model.safetensors.index.json"
+
+# What transformers reads beside the weights. Without tokenizer_config.json, it would silently use other settings.
+_SMALL_FILES = (
+    "config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "generation_config.json",
+    "chat_template.jinja",
+)
 
 Tensors = dict[str, np.ndarray]
 
@@ -31,50 +42,31 @@ class Base(Struct, frozen=True):
 
 
 def pinned(model: str) -> Base:
-    """A folder, NAME@COMMIT, or a hub name, which is pinned to the commit that it has now."""
+    """Resolve a folder, NAME@COMMIT, or a hub name. A bare name takes the commit in the cache, or else the latest."""
     if Path(model).is_dir():
         return Base(str(Path(model).resolve()))
     name, _, revision = model.partition("@")
     if not revision and name in PINNED:
         return Base(name, PINNED[name])
-    import huggingface_hub
-
-    try:
-        return Base(
-            name, Path(huggingface_hub.hf_hub_download(name, "config.json", revision=revision or None)).parent.name
-        )
-    except Exception as error:  # the client raises its HTTP library's errors as well as its own
-        raise BiasfixError(f"{model}: neither a folder nor a model on the hub ({first_line(error)})") from error
+    if not (path := download_file(name, revision or None, "config.json")):
+        raise ModelError(f"{model}: neither a folder nor a model on the hub", "check the path or the name")
+    return Base(name, path.parent.name)
 
 
 def fetch(base: Base, name: str, *, required: bool = True) -> Path | None:
     """The local path of one file of a model, or None for an optional file that it lacks."""
-    if base.revision is None:
-        found = Path(base.name, name) if Path(base.name, name).is_file() else None
-    else:
-        found = _from_hub(base, name)
-    if found is None and required:
-        raise BiasfixError(f"{base.name}: no {name} there; give a model with safetensors weights and a tokenizer.json")
-    return found
+    path = Path(base.name, name) if base.revision is None else download_file(base.name, base.revision, name)
+    if path and path.is_file():
+        return path
+    if required:
+        raise ModelError(f"{base.name}: no {name} there", "pass a model with safetensors weights and a tokenizer.json")
+    return None
 
 
-def _from_hub(base: Base, name: str) -> Path | None:
-    import huggingface_hub as hub
-
-    cached = hub.try_to_load_from_cache(base.name, name, revision=base.revision)
-    if cached is not None:  # anything but a path records that the file does not exist
-        return Path(cached) if isinstance(cached, str) else None
-    from huggingface_hub.errors import RemoteEntryNotFoundError
-
-    try:
-        return Path(hub.hf_hub_download(base.name, name, revision=base.revision))
-    except RemoteEntryNotFoundError:
-        return None
-    except Exception as error:  # the client raises its HTTP library's errors as well as its own
-        raise ModelError(
-            f"{base.name}: cannot download {name} ({first_line(error)}); run once with network access, "
-            "or set HF_HOME to a cache that holds the model"
-        ) from error
+def fetch_all(base: Base) -> list[Path]:
+    """Every file of a model that any command reads."""
+    small_files = [path for name in _SMALL_FILES if (path := fetch(base, name, required=False))]
+    return small_files + weight_files(base)
 
 
 def folder(base: Base) -> Path:
@@ -91,7 +83,7 @@ def config(base: Base) -> dict[str, Any]:
 def weight_files(base: Base) -> list[Path]:
     if single := fetch(base, "model.safetensors", required=False):
         return [single]
-    index = fetch(base, _INDEX, required=False)
+    index = fetch(base, "model.safetensors.index.json", required=False)
     names = sorted(set(json.loads(index.read_bytes())["weight_map"].values())) if index else ["model.safetensors"]
     return [path for name in names if (path := fetch(base, name))]
 

@@ -1,7 +1,5 @@
 """A moderator's policy: the threshold, sentences that are allowed, and terms that a rewrite must keep."""
 
-import logging
-import os
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -9,8 +7,9 @@ from typing import Any
 import msgspec
 import regex
 
-from biasfix.core.errors import BiasfixError
-from biasfix.core.files import atomic
+from biasfix.core.files import StrPath
+from biasfix.core.progress import log
+from biasfix.core.stored import read_versioned, write_json
 from biasfix.moderation.packs.manifest import Probability
 from biasfix.moderation.packs.pack import Pack
 from biasfix.text.normalization import normalize
@@ -19,44 +18,29 @@ from biasfix.text.segments import pieces
 FORMAT = 1
 
 
-class _Version(msgspec.Struct):
-    format: int
-
-
 class Policy(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     format: int = FORMAT
     threshold: Probability | None = None
     allowed: list[str] = []
     keep: list[str] = []
     experts: str | None = None  # a hash of the experts that the threshold was fitted to
-    fitted: dict[str, Any] = {}  # how it did on the reviewed rows; for people only
+    fitted: dict[str, Any] = {}  # how it did on the reviewed rows; no code reads this
 
     @classmethod
-    def open(cls, path: str | os.PathLike[str]) -> "Policy":
-        try:
-            content = Path(path).read_text(encoding="utf-8-sig")
-            if (version := msgspec.json.decode(content, type=_Version).format) != FORMAT:
-                raise BiasfixError(f"{path}: policy format {version}, but this release reads {FORMAT}; upgrade biasfix")
-            return msgspec.json.decode(content, type=cls)
-        except OSError as error:
-            raise BiasfixError(f"{path}: {error.strerror}; give a policy made by `biasfix calibrate`") from error
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            raise BiasfixError(f"{path}: not a policy ({error}); mend it, as JSON in UTF-8") from error
+    def open(cls, path: StrPath) -> "Policy":
+        hint = "pass a policy made by `biasfix calibrate`, as JSON in UTF-8"
+        return read_versioned(Path(path), cls, kind="policy", version=FORMAT, hint=hint)
+
+    def save(self, path: StrPath) -> None:
+        write_json(Path(path), self)
 
     def warn_if_pack_differs(self, pack: Pack) -> None:
         if self.threshold is not None and self.experts not in (None, pack.experts_hash):
-            message = (
-                "the policy's threshold was fitted to other experts than this pack's; run `biasfix calibrate` again"
-            )
-            logging.getLogger("biasfix").warning(message)
-
-    def save(self, path: Path) -> None:
-        with atomic(path) as scratch:
-            scratch.write_bytes(msgspec.json.format(msgspec.json.encode(self)) + b"\n")
+            log.warning("the policy's threshold was fitted to other experts; run `biasfix calibrate` again")
 
 
 class Rules:
-    """A policy's lists, in the form in which the experts read text."""
+    """A policy's lists, normalized in the same way as the text that the experts read."""
 
     def __init__(self, policy: Policy) -> None:
         self._allowed = {match_key(piece.text) for text in policy.allowed for piece in pieces(text)}
@@ -75,5 +59,5 @@ class Rules:
 
 
 def match_key(sentence: str) -> str:
-    """What two spellings of one sentence share."""
+    """A key that is equal for two spellings of one sentence."""
     return normalize(sentence).rstrip(".!。 ")

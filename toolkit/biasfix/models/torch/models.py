@@ -13,6 +13,7 @@ from biasfix.core.device import DEVICE_VARIABLE, chosen_device
 from biasfix.core.errors import UsageError
 from biasfix.models import hub
 from biasfix.models.hub import Base, Tensors
+from biasfix.models.lora import lora_settings
 
 Model = Any
 
@@ -41,25 +42,11 @@ def reported(auto_class: str, base: Base, **options: Any) -> tuple[Model, dict[s
     return model, report
 
 
-def lora_config(base: Base, task: str, rank: int, alpha: int, targets: list[str], layers: list[int]) -> peft.LoraConfig:
-    """`task` is PEFT's SEQ_CLS or CAUSAL_LM."""
-    return peft.LoraConfig(
-        task_type=task,
-        base_model_name_or_path=base.name,
-        revision=base.revision,
-        r=rank,
-        lora_alpha=alpha,
-        target_modules=targets,
-        layers_to_transform=layers,
-        modules_to_save=["classifier", "pooler"] if task == "SEQ_CLS" else None,
-    )
-
-
 def causal_lora(base: Base, model: Model, rank: int, layers: Iterable[int]) -> peft.LoraConfig:
     """An adapter on every matrix of a causal model's `layers`."""
     modules = model.base_model.named_modules()
     targets = {name.rpartition(".")[2] for name, module in modules if isinstance(module, torch.nn.Linear | Conv1D)}
-    return lora_config(base, "CAUSAL_LM", rank, 2 * rank, sorted(targets), list(layers))
+    return peft.LoraConfig(**lora_settings(base, "CAUSAL_LM", rank, 2 * rank, sorted(targets), list(layers)))
 
 
 def adapter_of(model: Model) -> Tensors:

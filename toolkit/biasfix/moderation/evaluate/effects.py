@@ -5,11 +5,12 @@ from functools import cache
 
 import numpy as np
 
+from biasfix.core.defaults import BATCH_SIZE
 from biasfix.core.seeds import digest
 from biasfix.models import hub
 from biasfix.moderation.engines.local import LocalEngine
 from biasfix.moderation.packs.pack import Pack
-from biasfix.moderation.pipeline import BATCH_SIZE, Pipeline
+from biasfix.moderation.pipeline import Pipeline
 from biasfix.moderation.rewrite.checks.facts import Facts, numbers
 from biasfix.moderation.rewrite.checks.form import is_copy
 from biasfix.stats.bootstrap import Figures, ratio

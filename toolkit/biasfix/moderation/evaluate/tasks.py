@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from biasfix.core.errors import BiasfixError, ModelError
+from biasfix.core.errors import BiasfixError, DownloadError, ModelError
 from biasfix.core.seeds import digest, seed_from
 from biasfix.core.version import __version__
 from biasfix.formats.read.cells import CODES
@@ -145,7 +145,7 @@ class Scoring:
         try:
             judged = Judged(self._sources, self._settings.pack)
             self._add(partial(shares, Judged.NAMES), judged.table, "rewrite")
-        except ModelError as error:
+        except (DownloadError, ModelError) as error:
             self._notes.append(f"Not measured: no longer flagged, similarity and names kept. {error}")
         else:
             self._result.settings.append(judged.signature)

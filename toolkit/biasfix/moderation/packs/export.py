@@ -1,15 +1,17 @@
 """A pack's parts as ordinary PEFT adapters."""
 
-import os
 from pathlib import Path
 
 import safetensors.numpy
 
-from biasfix.moderation.packs.lora import config_of
+from biasfix.core.files import StrPath
+from biasfix.core.stored import write_json
 from biasfix.moderation.packs.pack import Pack
 
 
-def export(pack: Pack, folder: str | os.PathLike[str]) -> None:
+def export(pack: Pack, folder: StrPath) -> None:
     for name, (part, expert) in pack.adapters.items():
-        config_of(part).save_pretrained(str(Path(folder, name)))
-        safetensors.numpy.save_file(pack.adapter(part, expert), Path(folder, name, "adapter_model.safetensors"))
+        target = Path(folder, name)
+        target.mkdir(parents=True, exist_ok=True)
+        write_json(target / "adapter_config.json", {"peft_type": "LORA", "bias": "none", **part.lora_settings})
+        safetensors.numpy.save_file(pack.adapter(part, expert), target / "adapter_model.safetensors")

@@ -1,10 +1,11 @@
 """The manifest of a pack. docs/packs.md describes the format."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
 from biasfix.models.hub import Base
+from biasfix.models.lora import lora_settings
 
 FORMAT = 1
 VERDICT = "biased"
@@ -33,6 +34,11 @@ class Adapters(Struct, frozen=True, kw_only=True):
     data: str  # hash of the training rows
     settings: dict[str, float]
     continues: str | None = None  # the sha256 of the weights that training began from
+
+    @property
+    def lora_settings(self) -> dict[str, Any]:
+        task = "CAUSAL_LM" if isinstance(self, InstructExperts | Rewriter) else "SEQ_CLS"
+        return lora_settings(self.base, task, self.rank, self.alpha, self.targets, self.layers)
 
 
 class Experts(Adapters, frozen=True, kw_only=True, tag="encoder", tag_field="kind"):
@@ -72,7 +78,7 @@ class Rewriter(Adapters, frozen=True, kw_only=True):
     min_similarity: Probability
     max_surprise: float
     proofreaders: dict[str, Proofreader] = {}  # by language
-    temperatures: list[Annotated[float, Meta(ge=0)]] = []  # the ladder, where it is not the usual one
+    temperatures: list[Annotated[float, Meta(ge=0)]] = []  # empty means the default ones
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
@@ -84,3 +90,11 @@ class Manifest(Struct, frozen=True, kw_only=True):
     @property
     def parts(self) -> dict[str, Experts | Rewriter]:
         return {**self.experts, **({REWRITER: self.rewriter} if self.rewriter else {})}
+
+    @property
+    def bases(self) -> list[Base]:
+        """Every pretrained model that the pack needs."""
+        bases = [part.base for part in self.parts.values()]
+        if self.rewriter:
+            bases += [self.rewriter.similarity, *(model.base for model in self.rewriter.proofreaders.values())]
+        return list(dict.fromkeys(bases))

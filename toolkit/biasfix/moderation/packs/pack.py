@@ -1,17 +1,16 @@
 """Opening and saving packs."""
 
 import hashlib
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
 import numpy as np
 import safetensors.numpy
 
-from biasfix.core.errors import BiasfixError
-from biasfix.core.files import atomic, shipped
+from biasfix.core.errors import StoredFileError, UsageError
+from biasfix.core.files import StrPath, atomic, shipped
 from biasfix.core.seeds import digest
+from biasfix.core.stored import read_versioned, write_json
 from biasfix.models.hub import Tensors
 from biasfix.moderation.packs.manifest import (
     FORMAT,
@@ -25,11 +24,8 @@ from biasfix.moderation.packs.manifest import (
 )
 
 MANIFEST = "manifest.json"
-SHARED = "shared"
-
-
-class _Version(msgspec.Struct):
-    format: int
+SHARED = "shared"  # the owner of the tensors that all experts share
+_RESTORE = "restore the file, or train the pack again"
 
 
 @dataclass(frozen=True)
@@ -38,27 +34,25 @@ class Pack:
     manifest: Manifest
 
     @classmethod
-    def open(cls, name: str | os.PathLike[str]) -> "Pack":
+    def open(cls, name: StrPath) -> "Pack":
         """Open a shipped pack by name, or a folder."""
         names = sorted(path.parent.name for path in shipped("data/packs").glob(f"*/{MANIFEST}"))
         folder = shipped("data/packs") / name if name in names else Path(name)
         path = folder / MANIFEST
         if not path.is_file():
-            raise BiasfixError(f"{name}: not a pack; give a folder made by `biasfix train`, or {' or '.join(names)}")
-        content = path.read_bytes()
-        try:
-            version = msgspec.json.decode(content, type=_Version).format
-            if version != FORMAT:
-                raise BiasfixError(f"{path}: pack format {version}, but this release reads {FORMAT}; upgrade biasfix")
-            manifest = msgspec.json.decode(content, type=Manifest)
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            raise BiasfixError(f"{path}: {error}; restore the file or train the pack again") from error
+            raise StoredFileError(
+                f"{name}: not a pack", f"pass {', '.join(names)}, or a folder made by `biasfix train`"
+            )
+        manifest = read_versioned(path, Manifest, kind="pack", version=FORMAT, hint=_RESTORE)
         for lang, experts in manifest.experts.items():
             missing = {VERDICT, *manifest.labels} - experts.thresholds.keys()
-            if missing := missing | (manifest.labels.keys() - (experts.tuned_thresholds or manifest.labels).keys()):
-                raise BiasfixError(f"{path}: the {lang} experts need a threshold for {', '.join(sorted(missing))}")
+            if experts.tuned_thresholds:
+                missing |= manifest.labels.keys() - experts.tuned_thresholds.keys()
+            if missing:
+                raise StoredFileError(f"{path}: the {lang} experts have no threshold for {min(missing)}", _RESTORE)
             if isinstance(experts, InstructExperts) and len(set(experts.answers)) != 2 + len(manifest.labels):
-                raise BiasfixError(f"{path}: the {lang} experts need `answers`: a token for no, yes and each label")
+                problem = f"the {lang} experts need `answers`: a token for no, yes and each label"
+                raise StoredFileError(f"{path}: {problem}", _RESTORE)
         return cls(folder, manifest)
 
     @property
@@ -66,33 +60,33 @@ class Pack:
         """Each adapter's part and expert, by its exported name. Languages that share experts give them one name."""
         parts = self.manifest.experts
         shared = len({part.sha256 for part in parts.values()}) == 1
-        found: dict[str, tuple[Adapters, int | None]] = {}
+        adapters: dict[str, tuple[Adapters, int | None]] = {}
         for lang, part in parts.items():
-            first = next(other for other in parts if parts[other].sha256 == part.sha256)
-            stem = lang if not isinstance(part, InstructExperts) else "experts" if shared else first
-            found |= {f"{stem}-{expert + 1}": (part, expert) for expert in range(part.count)}
-        return found | ({REWRITER: (self.manifest.rewriter, None)} if self.manifest.rewriter else {})
+            stem = lang
+            if isinstance(part, InstructExperts):
+                stem = "experts" if shared else next(other for other in parts if parts[other].sha256 == part.sha256)
+            adapters |= {f"{stem}-{expert + 1}": (part, expert) for expert in range(part.count)}
+        return adapters | ({REWRITER: (self.manifest.rewriter, None)} if self.manifest.rewriter else {})
 
     @property
     def experts_hash(self) -> str:
-        """Packs with the same one give the same scores."""
+        """Packs with the same hash give the same scores."""
         return digest({lang: (part.sha256, part.calibration) for lang, part in self.manifest.experts.items()})
 
     @property
     def rewriter(self) -> Rewriter:
         if self.manifest.rewriter is None:
-            raise BiasfixError(f"{self.folder}: the pack has no rewriter; train it on rows that have a `rewrite`")
+            raise UsageError(f"{self.folder}: the pack has no rewriter", "train it on rows that have a `rewrite`")
         return self.manifest.rewriter
 
     def save(self) -> None:
-        with atomic(self.folder / MANIFEST) as scratch:
-            scratch.write_bytes(msgspec.json.format(msgspec.json.encode(self.manifest)) + b"\n")
+        write_json(self.folder / MANIFEST, self.manifest)
 
     def verified(self, part: Adapters) -> bytes:
         """The content of a part's weights file, checked against the manifest."""
         path = self.folder / part.weights
         if not path.is_file() or hashlib.sha256(content := path.read_bytes()).hexdigest() != part.sha256:
-            raise BiasfixError(f"{path}: missing or damaged; restore the file or train the pack again")
+            raise StoredFileError(f"{path}: missing or damaged", _RESTORE)
         return content
 
     def adapter(self, part: Adapters, expert: int | None = None) -> Tensors:
@@ -103,7 +97,7 @@ class Pack:
             for name, tensor in stored.items()
             if name.partition("/")[0] in (SHARED, str(expert))
         }
-        if isinstance(part, Experts) and part.calibration:  # folded into an encoder, and so into its export
+        if isinstance(part, Experts) and part.calibration:  # an encoder's calibration goes into its weights
             scale, shift = part.calibration
             for name in filter(is_output_layer, tensors):
                 tensors[name][0] = tensors[name][0] * scale + (shift if name.endswith(".bias") else 0)
@@ -117,7 +111,11 @@ def is_output_layer(name: str) -> bool:
 def save_weights(folder: Path, stem: str, owners: dict[str, Tensors]) -> tuple[str, str]:
     """Store tensors by owner, in float16. The name holds the hash, so retraining never breaks the old manifest."""
     content = safetensors.numpy.save(
-        {f"{owner}/{name}": tensor.astype(np.float16) for owner, own in owners.items() for name, tensor in own.items()}
+        {
+            f"{owner}/{name}": tensor.astype(np.float16)
+            for owner, tensors in owners.items()
+            for name, tensor in tensors.items()
+        }
     )
     sha256 = hashlib.sha256(content).hexdigest()
     name = f"{stem}-{sha256[:8]}.safetensors"

@@ -10,6 +10,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from biasfix.core.seeds import seed_from
 from biasfix.models import hub
 from biasfix.models.hub import Tensors
+from biasfix.models.lora import lora_settings
 from biasfix.models.torch import models, train_loop
 from biasfix.moderation.packs.manifest import VERDICT, Experts
 from biasfix.moderation.packs.pack import SHARED, is_output_layer
@@ -46,7 +47,7 @@ def classifier(job: Job, frozen: float = FROZEN) -> tuple[models.Model, peft.Lor
     )
     depth = model.config.num_hidden_layers
     layers = list(range(int(depth * frozen), depth))
-    config = models.lora_config(job.base, "SEQ_CLS", job.rank, 2 * job.rank, _TARGETS, layers)
+    config = peft.LoraConfig(**lora_settings(job.base, "SEQ_CLS", job.rank, 2 * job.rank, _TARGETS, layers))
     # Only the first token reaches the classifier, so the last layer works on no other once it has attended to them.
     last = model.base_model.encoder.layer[-1].attention.output
     last.register_forward_pre_hook(lambda _, states: tuple(state[:, :1] for state in states))

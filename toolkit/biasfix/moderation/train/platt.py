@@ -5,13 +5,13 @@ import torch
 from msgspec.structs import replace
 from sklearn.linear_model import LogisticRegression
 
+from biasfix.core.defaults import BATCH_SIZE
 from biasfix.core.records import Bias
 from biasfix.models.torch import train_loop
 from biasfix.moderation.detect.analysis import Analysis
 from biasfix.moderation.detect.detector import Detector
 from biasfix.moderation.engines.local import LocalEngine
 from biasfix.moderation.packs.pack import Pack
-from biasfix.moderation.pipeline import BATCH_SIZE
 from biasfix.moderation.train.examples import Example
 from biasfix.moderation.train.recipes import recipe_of
 

@@ -11,7 +11,6 @@ import transformers
 from biasfix.models.torch import models
 from biasfix.moderation.engines.decoding import Decoding
 from biasfix.moderation.engines.torch import instruct
-from biasfix.moderation.packs.lora import config_of
 from biasfix.moderation.packs.manifest import Experts, InstructExperts, Rewriter
 from biasfix.moderation.packs.pack import Pack
 from biasfix.moderation.packs.vote_prompt import VotePrompt
@@ -22,10 +21,10 @@ class _Experts(ABC):
 
     def __init__(self, model: models.Model, pack: Pack, experts: Experts, batch_size: int) -> None:
         self._names, self._batch_size = [f"expert{expert}" for expert in range(experts.count)], batch_size
-        model = peft.get_peft_model(model, config_of(experts), self._names[0])
+        model = peft.get_peft_model(model, peft.LoraConfig(**experts.lora_settings), self._names[0])
         for expert, name in enumerate(self._names):
             if expert:
-                model.add_adapter(name, config_of(experts))
+                model.add_adapter(name, peft.LoraConfig(**experts.lora_settings))
             models.set_adapter(model, pack.adapter(experts, expert), name)
         self._model = model.to(models.device()).eval()
 
@@ -89,7 +88,7 @@ class Generator:
         model = models.pretrained("AutoModelForCausalLM", rewriter.base, dtype=dtype)
         # A base model's own defaults, such as a repetition penalty, would punish the copying that a rewrite needs.
         model.generation_config = transformers.GenerationConfig(eos_token_id=rewriter.stop, pad_token_id=rewriter.stop)
-        model = peft.get_peft_model(model, config_of(rewriter))
+        model = peft.get_peft_model(model, peft.LoraConfig(**rewriter.lora_settings))
         models.set_adapter(model, pack.adapter(rewriter))
         self._model, self._batch_size = model.merge_and_unload().to(models.device()).eval(), batch_size
 

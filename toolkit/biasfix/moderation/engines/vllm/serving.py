@@ -3,27 +3,32 @@
 import ctypes
 import ipaddress
 import os
+import shlex
 import shutil
 import signal
 import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import urllib3
 from filelock import FileLock
 
-from biasfix.core.errors import BiasfixError
-from biasfix.core.files import cache_folder
+from biasfix.core.errors import ServerError, UsageError
+from biasfix.core.extras import missing_extra
+from biasfix.core.files import StrPath, cache_folder
+from biasfix.core.progress import log
 from biasfix.core.seeds import digest
 from biasfix.models import hub
+from biasfix.models.vllm.client import API_KEY
 from biasfix.models.vllm.stepper import MOST_TOKENS
 from biasfix.moderation.engines.vllm.adapters import served_base, served_names
+from biasfix.moderation.packs.export import export
 from biasfix.moderation.packs.pack import Pack
 
 _RANKS = (8, 16, 32, 64, 128, 256, 320, 512)  # those that vLLM takes
@@ -31,21 +36,52 @@ _CONTEXT = 2048  # tokens; the longest sentence fits with its rewrite
 # The devices of NVIDIA, AMD and WSL, where vLLM's LoRA kernels take half precision only. Our own torch is not asked,
 # since vLLM may have another.
 _GPUS = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
-_GRACE = 20.0  # seconds
+_GRACE = 20.0  # seconds between SIGTERM and SIGKILL
 _SET_PARENT_DEATH_SIGNAL = 1
 
 
-def executable() -> str:
-    found = shutil.which("vllm", path=Path(sys.executable).parent) or shutil.which("vllm")
-    if found is None:
-        raise BiasfixError("vLLM is not installed; in a clone of biasfix, run: pip install '.[vllm]'")
-    return found
+def serve(
+    pack: StrPath = "instruct",
+    *,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    flags: Sequence[str] = (),
+    dry_run: bool = False,
+) -> list[str]:
+    """Run vLLM with a pack's adapters until Ctrl-C or SIGTERM, and return its command. `flags` go to `vllm serve`.
+
+    Call it from the main thread. With `dry_run`, the adapters are written and nothing is started.
+    """
+    if misplaced := [flag for flag in flags if flag.partition("=")[0] in ("--host", "--port")]:
+        raise UsageError(f"{misplaced[0]}: biasfix passes this flag to vLLM itself", "put it before the --")
+    arguments = [*_arguments(Pack.open(pack), host, port), *flags]
+    if dry_run:
+        return ["vllm", *arguments]
+    command = [_executable(), *arguments]
+    _require_free_port(host, port)
+    if not _is_loopback(host):
+        log.warning(
+            f"--host {host}: anyone who can reach this machine can use the server; put it behind a firewall or a "
+            f"proxy, since {API_KEY} does not protect all of vLLM's routes"
+        )
+    pack_option = "" if pack == "instruct" else f" --pack {shlex.quote(str(pack))}"
+    _run(command, host, port, lambda url: log.info("ready; use --engine vllm --url %s%s", url, pack_option))
+    return command
 
 
-def arguments(pack: Pack, host: str, port: int) -> list[str]:
+def _executable() -> str:
+    program = shutil.which("vllm", path=Path(sys.executable).parent) or shutil.which("vllm")
+    if program is None:
+        raise missing_extra("vllm", "serve")
+    return program
+
+
+def _arguments(pack: Pack, host: str, port: int) -> list[str]:
     """What follows `vllm`. The adapters that it names are written to the cache folder."""
-    base, names = served_base(pack), served_names(pack)
-    folder, rank = _exported(pack), max(part.rank for part in pack.manifest.parts.values())
+    base = served_base(pack)
+    names = served_names(pack)
+    folder = _export_adapters(pack)
+    rank = max(part.rank for part in pack.manifest.parts.values())
     options = {
         "--revision": base.revision,
         "--host": host,
@@ -61,10 +97,8 @@ def arguments(pack: Pack, host: str, port: int) -> list[str]:
     return ["serve", base.name, "--lora-modules", *modules, "--enable-lora", *flags]
 
 
-def _exported(pack: Pack) -> Path:
-    from biasfix.moderation.packs.export import export
-
-    # A new folder takes its name only once it is whole, and a running server may be reading an earlier one.
+def _export_adapters(pack: Pack) -> Path:
+    # The name holds a hash, since a running server may still be reading the adapters of an earlier pack.
     folder = cache_folder() / f"adapters-{digest(pack.manifest.parts)}"
     with FileLock(folder.with_suffix(".lock")):
         if not folder.is_dir():
@@ -74,51 +108,51 @@ def _exported(pack: Pack) -> Path:
     return folder
 
 
-def is_loopback(host: str) -> bool:
+def _is_loopback(host: str) -> bool:
     with suppress(ValueError):
         return ipaddress.ip_address(host).is_loopback
     return host == "localhost"
 
 
-def check_free(host: str, port: int) -> None:
+def _require_free_port(host: str, port: int) -> None:
     try:
         socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-        raise BiasfixError(f"{host}:{port}: cannot listen there ({cause}); choose another --port or --host") from error
+        raise ServerError(f"{host}:{port}: cannot listen there ({cause})", "choose another --port or --host") from error
 
 
-def run(command: list[str], host: str, port: int, ready: Callable[[str], None]) -> None:
-    """Until a signal asks to stop. vLLM's engine outlives its API server, so the whole process group is ended."""
-    asked: list[int] = []
-
-    def ask(number: int, _: Any) -> None:
-        asked.append(number)
-
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
-            signal.signal(number, ask)
+def _run(command: list[str], host: str, port: int, ready: Callable[[str], None]) -> None:
+    """Run until a signal arrives. vLLM's engine outlives its API server, so the whole process group is ended."""
+    stop = threading.Event()
+    signals = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # nohup ignores it
+        signals.append(signal.SIGHUP)
+    old_handlers = {number: signal.signal(number, lambda *_: stop.set()) for number in signals}
     reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    url, announced = f"http://{f'[{reachable}]' if ':' in reachable else reachable}:{port}", False
+    url = f"http://[{reachable}]:{port}" if ":" in reachable else f"http://{reachable}:{port}"
+    announced = False
     server = subprocess.Popen(
         command, env=_environment(host), stdin=subprocess.DEVNULL, start_new_session=True, preexec_fn=_end_with_parent
     )
     try:
-        while not asked and server.poll() is None:
+        while not stop.is_set() and server.poll() is None:
             if not announced and (announced := _is_healthy(url)):
                 ready(url)
             time.sleep(0.25)
     finally:
         _end(server)
-    if not asked and server.returncode:
-        raise BiasfixError(f"vLLM ended with status {server.returncode}; its own messages above give the cause")
+        for number, handler in old_handlers.items():
+            signal.signal(number, handler)
+    if not stop.is_set() and server.returncode:
+        raise ServerError(f"vLLM ended with status {server.returncode}", "its own messages above show the cause")
 
 
 def _environment(host: str) -> dict[str, str]:
     quiet = {"VLLM_NO_USAGE_STATS": "1"}
     # vLLM's processes also listen for each other, by default on the machine's outer address.
     inner = {"VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
-    return quiet | (inner if is_loopback(host) else {}) | dict(os.environ)
+    return quiet | (inner if _is_loopback(host) else {}) | dict(os.environ)
 
 
 def _end_with_parent() -> None:
