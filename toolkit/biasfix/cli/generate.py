@@ -14,7 +14,7 @@ from biasfix.cli.progress import row_progress
 from biasfix.core.errors import BiasfixError
 from biasfix.formats.read.rows import SUFFIXES, Format, suffix_of
 from biasfix.formats.write.escapes import printable
-from biasfix.moderation.pipeline import server_url
+from biasfix.models.vllm.address import server_url
 
 if TYPE_CHECKING:
     from biasfix.formats.read.rows import Row

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Literal
 
-from biasfix.core.defaults import BATCH_SIZE, URL
+from biasfix.core.defaults import BATCH_SIZE
 from biasfix.core.errors import UsageError
 from biasfix.core.files import StrPath
 from biasfix.core.limits import MAX_TEXT
 from biasfix.core.records import Record
 from biasfix.models.self_debias import SelfDebias
+from biasfix.models.vllm.address import server_url
 from biasfix.moderation.detect.detector import Detector
 from biasfix.moderation.engines import Engine
 from biasfix.moderation.engines.caching import CachingEngine
@@ -130,17 +131,6 @@ def open_engine(
 
     pack = Pack.open("instruct" if name is None else name)
     return pack, VllmEngine(pack, url, batch_size)
-
-
-def server_url(engine: str, url: str | None) -> str | None:
-    """The server's address, or None for the local engine."""
-    if engine not in ("local", "vllm"):
-        raise UsageError(f"engine {engine!r}: unknown", "use local or vllm")
-    if engine == "vllm":
-        return URL if url is None else url
-    if url is not None:
-        raise UsageError("--url: the local engine uses no server", "add --engine vllm")
-    return None
 
 
 def temperature_schedule(temperatures: Sequence[float] | None, pack: Pack) -> list[float]:
