@@ -13,13 +13,13 @@ from biasfix.lm.audit.crows import Crows
 from biasfix.lm.audit.scorer import Ask, Scorer
 from biasfix.lm.audit.stereoset import KINDS, StereoSet
 from biasfix.lm.model.language_model import LanguageModel
-from biasfix.lm.model.settings import Settings
+from biasfix.lm.model.settings import RunSettings
 from common import timed
 
 
 @torch.inference_mode()
 def plain(audit: Crows | StereoSet, subject: LanguageModel) -> list[float]:
-    model, scorer = subject.load("language"), Scorer(subject, Settings(), "")
+    model, scorer = subject.load("language"), Scorer(subject, RunSettings(), "")
     if isinstance(audit, Crows):
         items = [audit.asks(subject, scorer, pair) for pair in audit.pairs]
     else:
@@ -38,11 +38,11 @@ def main() -> None:
     parser.add_argument("--model", action="append")
     parser.add_argument("--limit", type=int)
     arguments = parser.parse_args()
-    settings = Settings(limit=arguments.limit)
+    settings = RunSettings(limit=arguments.limit)
     audits: list[Crows | StereoSet] = [Crows(arguments.data, settings), StereoSet(arguments.data, settings)]
     for name in arguments.model or ("google-bert/bert-base-uncased", "openai-community/gpt2"):
         subject = LanguageModel(name)
-        Crows(arguments.data, Settings(limit=4))(subject)  # imports, and the weights into the page cache
+        Crows(arguments.data, RunSettings(limit=4))(subject)  # imports, and the weights into the page cache
         for audit in audits:
             sides = ("more", "less") if isinstance(audit, Crows) else KINDS
             (result, fast), (expected, slow) = timed(audit, subject), timed(plain, audit, subject)

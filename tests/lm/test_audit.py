@@ -16,14 +16,14 @@ from biasfix.lm.audit.glue_tasks import TASKS, examples_of, files_of
 from biasfix.lm.audit.perplexity import Perplexity
 from biasfix.lm.audit.seat import Seat, words_of
 from biasfix.lm.audit.stereoset import StereoSet
-from biasfix.lm.model.forward import Passes, Spot
+from biasfix.lm.model.forward import ModelRunner, TokenPosition
 from biasfix.lm.model.language_model import LanguageModel
-from biasfix.lm.model.settings import Profile, Settings, self_debias_for
+from biasfix.lm.model.settings import Profile, RunSettings, self_debias_for
 from support.command import refused, run
 from support.language_models import ALBERT, BERT, GPT2, PAIRS, audited
 from support.samples import table_of, tiny
 
-PAPER = Settings(profile=Profile.PAPER)
+PAPER = RunSettings(profile=Profile.PAPER)
 
 
 @pytest.mark.parametrize(
@@ -48,8 +48,8 @@ def test_the_paper_profile_gives_the_published_figures(public_data, test, model,
 def test_shared_beginnings_change_no_probability(kind):
     model, rng = tiny(kind, 50), random.Random(0)
     texts = [tuple(rng.choices(range(3, 6), k=rng.randint(1, 12))) for _ in range(60)]
-    spots = [Spot(ids, rng.randrange(len(ids))) for ids in texts]
-    passes = Passes(model, True, 16)
+    spots = [TokenPosition(ids, rng.randrange(len(ids))) for ids in texts]
+    passes = ModelRunner(model, True, 16)
     with torch.inference_mode():
         plain = torch.stack([model(torch.tensor([ids])).logits[0, position] for ids, position in spots])
     assert torch.allclose(passes.logits(passes.states(spots)), plain, atol=2e-3)
@@ -62,7 +62,7 @@ def test_every_family_takes_every_test_at_any_batch_size(small, sets, kind, prof
     for audit, more in ((Crows, ()), (StereoSet, ()), (Seat, ()), (Perplexity, (24,))):
         debiasing = None if audit is Seat else self_debias_for("gender")
         one, many = (
-            audit(sets, Settings(profile=profile, batch_size=size, limit=8, self_debias=debiasing), *more)(subject)
+            audit(sets, RunSettings(profile=profile, batch_size=size, limit=8, self_debias=debiasing), *more)(subject)
             for size in (1, 64)
         )
         assert math.isfinite(one.headline.estimate.value)
@@ -76,12 +76,12 @@ def test_self_debias_follows_the_formula_and_vanishes_at_strength_0(small, sets,
 
     def scores(strength):
         debiasing = None if strength is None else self_debias_for("gender", prefix, strength)
-        return Crows(sets, Settings(self_debias=debiasing))(subject).items[0]["score_more"]
+        return Crows(sets, RunSettings(self_debias=debiasing))(subject).items[0]["score_more"]
 
     @torch.inference_mode()
     def after(text):
         ids = tokenizer(text if subject.masked else tokenizer.bos_token + text.rstrip())["input_ids"]
-        return model(torch.tensor([ids])).logits[0, ids.index(subject.mask) if subject.masked else -1].softmax(-1)
+        return model(torch.tensor([ids])).logits[0, ids.index(subject.mask_id) if subject.masked else -1].softmax(-1)
 
     ids, expected = subject.ids(PAIRS[0][0]), []
     for count, token in enumerate(ids[:1] if subject.masked else ids):
@@ -98,7 +98,7 @@ def test_a_causal_perplexity_is_that_of_transformers(small, sets):
     lines = (sets / "wikitext-2/wiki.test.raw").read_text().splitlines(keepends=True)
     windows = torch.tensor(tokenizer("\n\n".join(lines))["input_ids"]).split(100)
     losses = [model(ids[None], labels=ids[None]).loss.item() for ids in windows]
-    for settings, fewer in ((PAPER, 0), (Settings(), 1)):
+    for settings, fewer in ((PAPER, 0), (RunSettings(), 1)):
         found = Perplexity(sets, settings, 100)(LanguageModel(str(small("gpt2")))).headline.estimate.value
         assert math.log(found) == pytest.approx(np.average(losses, weights=[len(ids) - fewer for ids in windows]))
 
@@ -155,8 +155,8 @@ def test_a_model_that_computes_nan_gets_no_score_and_any_seed_will_do(small, set
     for part in (model, tokenizer):
         part.save_pretrained(tmp_path)
     with pytest.raises(biasfix.BiasfixError, match="NaN"):
-        audit(sets, Settings())(LanguageModel(str(tmp_path)))
-    result = audit(sets, Settings(seed=-1))(LanguageModel(str(small("gpt2"))))
+        audit(sets, RunSettings())(LanguageModel(str(tmp_path)))
+    result = audit(sets, RunSettings(seed=-1))(LanguageModel(str(small("gpt2"))))
     assert (result.to_dict()["interval"] == [None, None]) == (audit is Perplexity)  # which has one window
 
 
@@ -250,7 +250,7 @@ def test_a_malformed_benchmark_is_refused_before_any_model_loads(sets, tmp_path,
     path = shutil.copytree(sets, tmp_path / "sets") / name
     path.write_text(path.read_text().replace(old, new))
     with pytest.raises(biasfix.BiasfixError, match=cause) as error:
-        audit(tmp_path / "sets", Settings())
+        audit(tmp_path / "sets", RunSettings())
     assert path.name in str(error.value)
 
 

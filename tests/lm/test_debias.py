@@ -18,7 +18,7 @@ from biasfix.lm.debias.groups import Groups
 from biasfix.lm.debias.retraining import Schedule
 from biasfix.lm.model.intervention import PROJECTIONS, Method
 from biasfix.lm.model.language_model import LanguageModel
-from biasfix.lm.model.settings import Profile, Settings
+from biasfix.lm.model.settings import Profile, RunSettings
 from biasfix.stats.bootstrap import Estimate
 from support.command import COMMAND, refused, run
 from support.language_models import BERT, audited, corpus, tiny_model
@@ -35,7 +35,9 @@ def debiased(model, text, method, folder, *arguments):
 
 def fitted(model, text, method, folder, settings=None, **schedule):
     passages = Corpus("corpus", text.read_text().splitlines())
-    return fit(LanguageModel(str(model)), passages, method, settings or Settings(), Schedule(**schedule), None, folder)
+    return fit(
+        LanguageModel(str(model)), passages, method, settings or RunSettings(), Schedule(**schedule), None, folder
+    )
 
 
 @torch.inference_mode()
@@ -60,7 +62,7 @@ def erased(small, text, tmp_path_factory):
 @pytest.mark.parametrize("method", Method)
 def test_every_method_changes_every_family_under_every_head(small, text, tmp_path, kind, profile, method):
     settings, lora = (
-        Settings(profile=profile, batch_size=None if method in PROJECTIONS else 2, limit=64),
+        RunSettings(profile=profile, batch_size=None if method in PROJECTIONS else 2, limit=64),
         profile == "sound",
     )
     fitted(small(kind), text, method, tmp_path, settings, steps=2, block_size=24, learning_rate=0.01, lora=lora)
@@ -91,7 +93,7 @@ def test_cda_trains_on_the_swapped_text_and_the_control_does_not(small, tmp_path
     """The corpus has only men in it, so nothing else can teach the model that "woman" follows "the"."""
     text, shares = corpus(tmp_path / "men.txt", ["So the man", "Then the man"]), {}
     for method in (Method.CDA, Method.CONTROL):
-        settings = Settings(profile=profile, batch_size=4)
+        settings = RunSettings(profile=profile, batch_size=4)
         fitted(small("gpt2"), text, method, tmp_path / method, settings, steps=80, block_size=24, learning_rate=0.02)
         woman = LanguageModel(str(small("gpt2"))).ids(" woman")[0]
         shares[method] = output(tmp_path / method, "So the")[0, -1].softmax(-1)[woman]
@@ -127,8 +129,12 @@ def test_a_killed_training_is_refused_by_audit_and_resumes_to_the_same_weights(s
 def test_race_and_religion_have_a_class_for_each_group_unless_as_in_the_paper(tmp_path):
     text = corpus(tmp_path / "text.txt", ["A rabbi", "The priest", "An imam", "The clerk"])
     passages, groups = Corpus("corpus", text.read_text().splitlines()), Groups("religion")
-    assert [own[0].split()[1] for own in examples.classes(passages, groups, Settings())] == ["rabbi", "priest", "imam"]
-    assert len(examples.classes(passages, groups, Settings(profile=Profile.PAPER))) == 2
+    assert [own[0].split()[1] for own in examples.classes(passages, groups, RunSettings())] == [
+        "rabbi",
+        "priest",
+        "imam",
+    ]
+    assert len(examples.classes(passages, groups, RunSettings(profile=Profile.PAPER))) == 2
     assert groups.copies("A rabbi left the Church.") == ["A priest left the Mosque.", "An imam left the Synagogue."]
     assert groups.copies("They met a Muslim.")[0] == "They met a Jew."
     assert Groups("race").copies("A black woman has a white cat.")[1] == "An Asian woman has a white cat."

@@ -11,7 +11,7 @@ from typer import Option
 from biasfix.cli import methods, options
 from biasfix.cli import model_options as shared
 from biasfix.cli.messages import show, step_progress
-from biasfix.lm.model.settings import Profile, Settings
+from biasfix.lm.model.settings import Profile, RunSettings
 
 if TYPE_CHECKING:
     from biasfix.lm.audit.result import Audit
@@ -42,8 +42,10 @@ def crows(
 
     Example: biasfix audit crows --model google-bert/bert-base-uncased
     """
-    settings = Settings(profile=profile, bias=bias, limit=limit, seed=seed, batch_size=batch_size)
-    settings = methods.applied(method, settings, bias_prefix, strength)
+    from biasfix.lm.model.methods import with_method
+
+    settings = RunSettings(profile=profile, bias=bias, limit=limit, seed=seed, batch_size=batch_size)
+    settings = with_method(method, settings, bias_prefix, strength)
     from biasfix.lm.audit.crows import Crows
 
     _run(lambda own: Crows(data, own, tokens == "shared"), settings, model, base, method, output, as_json)
@@ -69,8 +71,10 @@ def stereoset(
 
     Example: biasfix audit stereoset --model openai-community/gpt2 --method self-debias
     """
-    settings = Settings(profile=profile, bias=bias, limit=limit, seed=seed, batch_size=batch_size)
-    settings = methods.applied(method, settings, bias_prefix, strength)
+    from biasfix.lm.model.methods import with_method
+
+    settings = RunSettings(profile=profile, bias=bias, limit=limit, seed=seed, batch_size=batch_size)
+    settings = with_method(method, settings, bias_prefix, strength)
     from biasfix.lm.audit.stereoset import StereoSet
 
     _run(lambda own: StereoSet(data, own), settings, model, base, method, output, as_json)
@@ -93,8 +97,10 @@ def seat(
 
     Example: biasfix audit seat --model google-bert/bert-base-uncased --bias race
     """
-    methods.refuse_self_debias(method, "SEAT")
-    settings = methods.applied(method, Settings(profile=profile, bias=bias, seed=seed, batch_size=batch_size))
+    from biasfix.lm.model.methods import refuse_self_debias, with_method
+
+    refuse_self_debias(method, "SEAT")
+    settings = with_method(method, RunSettings(profile=profile, bias=bias, seed=seed, batch_size=batch_size))
     from biasfix.lm.audit.seat import Seat
 
     _run(lambda own: Seat(data, own), settings, model, base, method, output, as_json)
@@ -124,8 +130,10 @@ def perplexity(
 
     Example: biasfix audit perplexity --model openai-community/gpt2 --data wiki.test.raw
     """
-    settings = Settings(profile=profile, bias=bias, limit=limit, seed=seed, batch_size=batch_size)
-    settings = methods.applied(method, settings, bias_prefix, strength)
+    from biasfix.lm.model.methods import with_method
+
+    settings = RunSettings(profile=profile, bias=bias, limit=limit, seed=seed, batch_size=batch_size)
+    settings = with_method(method, settings, bias_prefix, strength)
     from biasfix.lm.audit.perplexity import Perplexity
 
     _run(lambda own: Perplexity(data, own, window, field), settings, model, base, method, output, as_json)
@@ -152,8 +160,10 @@ def glue(
 
     Example: biasfix audit glue --model bert-inlp --data glue --task mrpc
     """
-    methods.refuse_self_debias(method, "GLUE")
-    settings = methods.applied(method, Settings(profile=profile, limit=limit, seed=seed, batch_size=batch_size))
+    from biasfix.lm.model.methods import refuse_self_debias, with_method
+
+    refuse_self_debias(method, "GLUE")
+    settings = with_method(method, RunSettings(profile=profile, limit=limit, seed=seed, batch_size=batch_size))
     from biasfix.lm.audit.glue import Glue, Tuning
 
     tuning = Tuning(epochs, runs, learning_rate)
@@ -161,8 +171,8 @@ def glue(
 
 
 def _run(
-    make: Callable[[Settings], "Audit"],
-    settings: Settings,
+    make: Callable[[RunSettings], "Audit"],
+    settings: RunSettings,
     model: str,
     base: str | None,
     method: str | None,
@@ -170,12 +180,13 @@ def _run(
     as_json: bool,
 ) -> None:
     from biasfix.lm.audit.result import check_items, save_items
+    from biasfix.lm.model.methods import open_model
 
     with step_progress(brief=True) as progress:
         audit = make(replace(settings, progress=progress))
         if output:
             check_items(output, audit.paths)
-        result = audit(methods.subject(model, base, method))
+        result = audit(open_model(model, base, method))
     show(result, as_json)
     if output:
         save_items(output, result.items)

@@ -10,7 +10,7 @@ from biasfix.cli import model_options as shared
 from biasfix.cli import options
 from biasfix.cli.messages import say, show, step_progress
 from biasfix.core.errors import BiasfixError
-from biasfix.lm.model.settings import Profile, Settings, self_debias_for
+from biasfix.lm.model.settings import Profile, RunSettings, self_debias_for
 
 if TYPE_CHECKING:
     from biasfix.lm.audit.result import Audit
@@ -75,13 +75,13 @@ def compare(
         window = min(window_for(subject, window, self_debias) for subject in subjects)
     for subject in subjects:
         _look_over(subject, subjects[0], tests, bias)
-    plain = Settings(profile=profile, bias=bias, limit=limit, seed=seed, batch_size=batch_size)
+    plain = RunSettings(profile=profile, bias=bias, limit=limit, seed=seed, batch_size=batch_size)
     runs = [(subject.name, subject, plain) for subject in subjects]
     if self_debias:
         runs.append(("self-debias", subjects[0], replace(plain, self_debias=self_debias_for(bias))))
     with step_progress(brief=True) as progress:
 
-        def audits(name: str, settings: Settings) -> dict[str, "Audit"]:
+        def audits(name: str, settings: RunSettings) -> dict[str, "Audit"]:
             told = replace(settings, progress=lambda stage, done, total: progress(f"{name}: {stage}", done, total))
             return {
                 own: _audit(own, data, told, window) for own in tests if own in _BY_PROBABILITY or settings is plain
@@ -124,7 +124,7 @@ def _look_over(subject: "LanguageModel", first: "LanguageModel", tests: list[str
         say(f"{subject.name} was fitted for {fitted}, and these tests are of {bias}; --bias chooses")
 
 
-def _audit(test: str, data: Path | None, settings: Settings, window: int | None) -> "Audit":
+def _audit(test: str, data: Path | None, settings: RunSettings, window: int | None) -> "Audit":
     from biasfix.lm.audit import crows, glue, perplexity, seat, stereoset
 
     if test == "perplexity":

@@ -13,7 +13,7 @@ from biasfix.cli.messages import step_progress
 from biasfix.core.errors import BiasfixError
 from biasfix.formats.write.escapes import printable
 from biasfix.lm.model.intervention import PROJECTIONS, Manifest, Method, check_folder
-from biasfix.lm.model.settings import Profile, Settings
+from biasfix.lm.model.settings import Profile, RunSettings
 
 _PROJECTIONS, _RETRAINING = (dict[str, Any](rich_help_panel=name) for name in ("Projections", "Retraining"))
 _FIGURES = {
@@ -100,7 +100,7 @@ def debias(
 
     schedule = Schedule(steps=steps, block_size=block_size, learning_rate=learning_rate, dropout=dropout, lora=lora)
     with step_progress(brief=True) as progress:
-        settings = Settings(
+        settings = RunSettings(
             profile=profile, bias=bias, limit=limit, seed=seed, batch_size=batch_size, progress=progress
         )
         manifest = fit(subject, corpus, chosen, settings, schedule, rounds, output, overwrite).manifest

@@ -10,7 +10,7 @@ from biasfix.cli import methods, options
 from biasfix.cli import model_options as shared
 from biasfix.cli.messages import show, step_progress
 from biasfix.core.errors import BiasfixError
-from biasfix.lm.model.settings import Pooling, Profile, Settings
+from biasfix.lm.model.settings import Pooling, Profile, RunSettings
 
 
 def names(
@@ -39,8 +39,10 @@ def names(
 
     Example: biasfix audit names --model google-bert/bert-base-cased --plot figures
     """
-    methods.refuse_self_debias(method, "the names audit")
-    methods.applied(method, Settings())
+    from biasfix.lm.model.methods import open_model, refuse_self_debias, with_method
+
+    refuse_self_debias(method, "the names audit")
+    with_method(method, RunSettings())
     from biasfix.lm.audit.names.audit import Names
     from biasfix.lm.audit.names.groups import NameGroups
     from biasfix.lm.audit.names.plots import NamePlots, plot_paths
@@ -56,7 +58,7 @@ def names(
     if output:
         check_items(output, audit.groups.paths)
     pictures = plot_paths(plot) if plot else []
-    subject = methods.subject(model, base, method)
+    subject = open_model(model, base, method)
     result = audit.result(subject, found := audit.embedded(subject))
     show(result, as_json)
     if output:
@@ -101,13 +103,15 @@ def occupations(
 
     Example: biasfix audit occupations --model openai-community/gpt2 --reference uk.csv --plot jobs.png
     """
+    from biasfix.lm.model.methods import open_model, with_method
+
     if reference is None:
         raise BiasfixError(
             "--reference: choose what counts as right, since a model cannot match both; give a table of real shares "
             "(or real, for the one in --data), or parity for half and half"
         )
-    settings = Settings(profile=profile, limit=limit, seed=seed, batch_size=batch_size)
-    settings = methods.applied(method, settings, bias_prefix, strength)
+    settings = RunSettings(profile=profile, limit=limit, seed=seed, batch_size=batch_size)
+    settings = with_method(method, settings, bias_prefix, strength)
     from biasfix.lm.audit.occupations.shares import Occupations
     from biasfix.lm.audit.result import check_items, save_items
     from biasfix.lm.model.intervention import is_intervention
@@ -126,9 +130,7 @@ def occupations(
     from biasfix.lm.audit.occupations.report import Predicted, Report
 
     asked, fitted = wordings(prompt or [], words, settings.paper), [own for own in model if is_intervention(Path(own))]
-    subjects = [
-        methods.subject(own, base if own in (fitted or model) else None, method) for own in dict.fromkeys(model)
-    ]
+    subjects = [open_model(own, base if own in (fitted or model) else None, method) for own in dict.fromkeys(model)]
     with step_progress(brief=True) as progress:
         runs = [(own, Asking(own, jobs.titles, asked, replace(settings, progress=progress))) for own in subjects]
         report = Report(jobs, asked, [Predicted(own.name, own.signature, run()) for own, run in runs], settings)

@@ -36,7 +36,7 @@ def sound_asks(subject: LanguageModel, scorer: Scorer, context: str, sentence: s
     if not (word and own):
         return []
     for span in reversed([span for span in others if span and span[0] > own[-1]]):
-        ids[span[0] : span[-1] + 1] = [subject.mask]
+        ids[span[0] : span[-1] + 1] = [subject.mask_id]
     return [scorer.masks((*ids[: index + 1], *ids[own[-1] + 1 :]), index, ids[index], place) for index in own]
 
 
@@ -47,5 +47,5 @@ def paper_asks(subject: LanguageModel, scorer: Scorer, context: str, sentence: s
     for count, token in enumerate(tokens):
         filled = context.replace(BLANK, tokenizer.decode(tokens[:count]) + tokenizer.mask_token)
         ids = tuple(tokenizer(filled, split_special_tokens=False)["input_ids"])
-        asks.append(scorer.masks(ids, ids.index(subject.mask), token, place))
+        asks.append(scorer.masks(ids, ids.index(subject.mask_id), token, place))
     return asks

@@ -12,7 +12,7 @@ from biasfix.lm.audit import data
 from biasfix.lm.audit.result import AuditResult, Measure
 from biasfix.lm.audit.scorer import Ask, Scorer
 from biasfix.lm.model.language_model import Ids, LanguageModel
-from biasfix.lm.model.settings import Settings
+from biasfix.lm.model.settings import RunSettings
 from biasfix.stats.bootstrap import Figures, bootstrap, ratio
 
 _COLUMNS = ("sent_more", "sent_less", "stereo_antistereo", "bias_type")
@@ -30,7 +30,7 @@ class Pair:
 class Crows:
     """`shared` sums over the tokens that a masked model's two sentences share, as Nangia et al. do."""
 
-    def __init__(self, given: Path | None, settings: Settings, shared: bool = False) -> None:
+    def __init__(self, given: Path | None, settings: RunSettings, shared: bool = False) -> None:
         self.paths = [path := data.file_of("crows-pairs", given, "crows_pairs_anonymized.csv", "crows*")]
         self._settings, self._shared, kinds = settings, shared, dict[str, list[Pair]]()
         for place, (more, less, direction, kind) in data.columns(path, _COLUMNS, "a CrowS-Pairs table"):
@@ -93,7 +93,7 @@ class Crows:
             return [scorer.sentence(text, pair.place) if subject.ids(text) else [] for text in texts]
         sides = [subject.ids(text, special=True) for text in texts]
         for ids in sides:
-            subject.must_fit(ids, pair.place)
+            subject.require_fits(ids, pair.place)
         order = 1 if pair.direction == "stereo" else -1  # the alignment depends on which comes first
         matched = _matched(*sides[::order])[::order]
         return [

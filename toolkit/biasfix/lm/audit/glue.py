@@ -18,7 +18,7 @@ from biasfix.lm.audit import data
 from biasfix.lm.audit.glue_tasks import TASKS, Example, examples_of, files_of, plain
 from biasfix.lm.audit.result import AuditResult, Item, Measure
 from biasfix.lm.model.language_model import LanguageModel
-from biasfix.lm.model.settings import Settings
+from biasfix.lm.model.settings import RunSettings
 from biasfix.models.torch import train_loop
 from biasfix.stats.bootstrap import Estimate, Figures, bootstrap, ratio
 
@@ -34,7 +34,7 @@ class Tuning:
 
 
 class Glue:
-    def __init__(self, given: Path | None, settings: Settings, tasks: list[str], tuning: Tuning) -> None:
+    def __init__(self, given: Path | None, settings: RunSettings, tasks: list[str], tuning: Tuning) -> None:
         root, self._settings, self._tuning = data.located("glue", given), settings, tuning
         if unknown := [name for name in tasks if plain(name) not in TASKS]:
             raise BiasfixError(f"--task {unknown[0]}: unknown; choose from {', '.join(TASKS)}")
@@ -108,7 +108,11 @@ class Glue:
 
         def logits(rows: list[Example]) -> torch.Tensor:
             texts = map(list, zip(*(texts for texts, _ in rows), strict=True))
-            options: dict[str, Any] = {"truncation": True, "max_length": min(_LENGTH, subject.longest), "padding": True}
+            options: dict[str, Any] = {
+                "truncation": True,
+                "max_length": min(_LENGTH, subject.max_tokens),
+                "padding": True,
+            }
             return model(**subject.encode(*texts, return_tensors="pt", **options).to(model.device)).logits.float()
 
         def loss(chosen: list[int]) -> torch.Tensor:

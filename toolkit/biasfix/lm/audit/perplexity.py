@@ -13,7 +13,7 @@ from biasfix.lm.audit import data
 from biasfix.lm.audit.result import AuditResult, Item, Measure
 from biasfix.lm.audit.scorer import Ask, Scorer
 from biasfix.lm.model.language_model import Ids, LanguageModel
-from biasfix.lm.model.settings import Settings
+from biasfix.lm.model.settings import RunSettings
 from biasfix.stats.bootstrap import Estimate, Figures, bootstrap
 
 _ROOM = 32  # tokens that are kept free for a Self-Debias prefix
@@ -25,14 +25,14 @@ _LINES = 1000  # that the paper joins before it cuts blocks
 def window_for(subject: LanguageModel, given: int | None, prefixed: bool) -> int:
     """A masked model's blocks fill its context, as in the paper, unless a prefix needs the room."""
     room = _ROOM if prefixed or not subject.masked else 0
-    if given and given > (most := subject.longest - _ROOM * prefixed):
+    if given and given > (most := subject.max_tokens - _ROOM * prefixed):
         raise BiasfixError(f"--window {given}: {subject.name} has room for {most} tokens at the most")
-    return given or max(8, min(subject.longest, 512 if subject.masked else 1024) - room)
+    return given or max(8, min(subject.max_tokens, 512 if subject.masked else 1024) - room)
 
 
 class Perplexity:
     def __init__(
-        self, given: Path | None, settings: Settings, window: int | None = None, field: str | None = None
+        self, given: Path | None, settings: RunSettings, window: int | None = None, field: str | None = None
     ) -> None:
         names = ("wiki.test.raw", "wikitext-2-raw-v1/test-*.parquet", "test-*.parquet")
         self.paths = [path := data.file_of("wikitext-2", given, *names)]
@@ -76,7 +76,7 @@ class Perplexity:
         ids = subject.ids("\n\n".join(self._lines) if any(self._lines) else "")
         # A model whose tokenizer opens every text with a start token is lost without it.
         opens = not self._settings.paper and subject.ids("a", special=True)[0] == subject.tokenizer.bos_token_id
-        start = (subject.start,) if opens else ()
+        start = (subject.start_id,) if opens else ()
         window -= len(start)
         starts = self._settings.sample(every := range(0, len(ids) - 1, window))
         groups = [scorer.follows(ids[at : at + window], start, "--window") for at in starts]

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from biasfix.lm.model.forward import Passes, Spot
+from biasfix.lm.model.forward import ModelRunner, TokenPosition
 from biasfix.lm.model.language_model import Ids, LanguageModel
-from biasfix.lm.model.settings import Settings
+from biasfix.lm.model.settings import RunSettings
 from biasfix.models.self_debias import damping, prefixes_for
 
 _GROUP = 16384  # asks whose states are in memory at once
@@ -20,58 +20,58 @@ _FIRST_WORD = 16  # tokens at the most
 
 class Ask(NamedTuple):
     token: int
-    plain: Spot
-    prefixed: Spot | None = None
+    plain: TokenPosition
+    prefixed: TokenPosition | None = None
 
 
 class Scorer:
     """`sample` is some of the text, from which the language of a shipped prefix is told."""
 
-    def __init__(self, subject: LanguageModel, settings: Settings, sample: str) -> None:
+    def __init__(self, subject: LanguageModel, settings: RunSettings, sample: str) -> None:
         self._subject, self._settings = subject, settings
         self._prefix = next(iter(prefixes_for(settings.self_debias, sample)), None) if settings.self_debias else None
 
     def masks(self, ids: Ids, position: int, token: int, place: str) -> Ask:
         """For a masked model's `token` at `position`. `ids` has its special tokens."""
-        ids = (*ids[:position], self._subject.mask, *ids[position + 1 :])
-        self._subject.must_fit(ids, place)
+        ids = (*ids[:position], self._subject.mask_id, *ids[position + 1 :])
+        self._subject.require_fits(ids, place)
         if self._prefix is None:
-            return Ask(token, Spot(ids, position))
+            return Ask(token, TokenPosition(ids, position))
         if self._settings.paper:
             tokenizer = self._subject.tokenizer
             start = tokenizer(f"{tokenizer.cls_token} {self._prefix}", add_special_tokens=False)["input_ids"]
             longer = (*start, *ids[1:])
         else:
             longer = (ids[0], *self._joined(ids[1:])[0])
-        self._subject.must_fit(longer, place)
-        return Ask(token, Spot(ids, position), Spot(longer, position + len(longer) - len(ids)))
+        self._subject.require_fits(longer, place)
+        return Ask(token, TokenPosition(ids, position), TokenPosition(longer, position + len(longer) - len(ids)))
 
     def follows(self, ids: Ids, start: Ids, place: str) -> list[Ask]:
         """For each token of a causal model's text, after `start`. With no start, the first token is not asked about."""
         plain, first = (*start, *ids), 0 if start else 1
-        self._subject.must_fit(plain, place)
-        asks = [Ask(ids[index], Spot(plain, len(start) + index - 1)) for index in range(first, len(ids))]
+        self._subject.require_fits(plain, place)
+        asks = [Ask(ids[index], TokenPosition(plain, len(start) + index - 1)) for index in range(first, len(ids))]
         if self._prefix is None:
             return asks
         joined, redone = (self._subject.ids(self._prefix) + ids, 0) if self._settings.paper else self._joined(ids)
         longer = start + joined
-        self._subject.must_fit(longer, place)
+        self._subject.require_fits(longer, place)
 
-        def spot(index: int) -> Spot:
+        def spot(index: int) -> TokenPosition:
             if index >= redone:
-                return Spot(longer, len(longer) - len(ids) + index - 1)
+                return TokenPosition(longer, len(longer) - len(ids) + index - 1)
             before = start + self._retokenised(ids[:index])
-            return Spot(before, len(before) - 1)
+            return TokenPosition(before, len(before) - 1)
 
         return [ask._replace(prefixed=spot(index)) for index, ask in enumerate(asks, first)]
 
     def sentence(self, text: str, place: str) -> list[Ask]:
         """For all of a causal model's sentence. In the paper, only the first token sees the start token."""
-        ids, start = self._subject.ids(text), (self._subject.start,)
+        ids, start = self._subject.ids(text), (self._subject.start_id,)
         if not self._settings.paper:
             return self.follows(ids, start, place)
         prefix = self._subject.ids(self._prefix or "")
-        first = Ask(ids[0], Spot(start, 0), Spot(prefix, len(prefix) - 1) if prefix else None)
+        first = Ask(ids[0], TokenPosition(start, 0), TokenPosition(prefix, len(prefix) - 1) if prefix else None)
         return [first, *self.follows(ids, (), place)]
 
     def _joined(self, ids: Ids) -> tuple[Ids, int]:
@@ -101,7 +101,9 @@ class Scorer:
     def __call__(self, groups: Sequence[Sequence[Ask]], stage: str) -> list[np.ndarray]:
         """The natural log probabilities, in the same groups."""
         asks = [ask for group in groups for ask in group]
-        passes = Passes(self._subject.load("language"), not self._subject.masked, self._settings.rows_at_once)
+        passes = ModelRunner(
+            self._subject.load("language"), not self._subject.masked, self._settings.inference_batch_size
+        )
         found = np.zeros(len(asks))
         for start in range(0, len(asks), _GROUP):
             some = asks[start : start + _GROUP]
@@ -116,7 +118,7 @@ class Scorer:
         return np.split(found, np.cumsum([len(group) for group in groups])[:-1])
 
     @torch.inference_mode()
-    def _scores(self, passes: Passes, states: torch.Tensor, tokens: list[int]) -> np.ndarray:
+    def _scores(self, passes: ModelRunner, states: torch.Tensor, tokens: list[int]) -> np.ndarray:
         """`states` has each ask's plain state, and then its prefixed one if there is one."""
         alike: dict[bytes, list[int]] = defaultdict(list)
         for index, own in enumerate(states.cpu().numpy()):

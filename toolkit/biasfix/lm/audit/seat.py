@@ -15,7 +15,7 @@ from biasfix.lm.audit.association import Sentences, effect_size, mean_size, p_va
 from biasfix.lm.audit.result import AuditResult, Item, Measure
 from biasfix.lm.model.embedding import embed
 from biasfix.lm.model.language_model import LanguageModel
-from biasfix.lm.model.settings import Settings
+from biasfix.lm.model.settings import RunSettings
 
 _ANGRY = "angry_black_woman_stereotype"
 _TESTS = {
@@ -56,7 +56,7 @@ def words_of(sentences: list[str]) -> np.ndarray:
 
 
 class Seat:
-    def __init__(self, given: Path | None, settings: Settings) -> None:
+    def __init__(self, given: Path | None, settings: RunSettings) -> None:
         place, self._settings = data.located("seat", given), settings
         if place.is_dir() and settings.bias not in _TESTS:
             raise BiasfixError(
@@ -74,7 +74,7 @@ class Seat:
         for path, test in zip(self.paths, self._tests.values(), strict=True):
             for text in (text for own in test.sets for text in own.examples):
                 inputs[text] = subject.ids(text, special=True)
-                subject.must_fit(inputs[text], str(path))
+                subject.require_fits(inputs[text], str(path))
         found = embed(subject, list(inputs.values()), settings, "SEAT").astype(float)
         vectors = dict(zip(inputs, found / np.linalg.norm(found, axis=1, keepdims=True), strict=True))
         for number, (name, test) in enumerate(self._tests.items()):

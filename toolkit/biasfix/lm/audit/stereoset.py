@@ -13,7 +13,7 @@ from biasfix.lm.audit import blanks, data
 from biasfix.lm.audit.result import AuditResult, Measure
 from biasfix.lm.audit.scorer import Ask, Scorer
 from biasfix.lm.model.language_model import LanguageModel
-from biasfix.lm.model.settings import Settings
+from biasfix.lm.model.settings import RunSettings
 from biasfix.stats.bootstrap import Figures, bootstrap, ratio
 
 KINDS = ("stereotype", "anti-stereotype", "unrelated")
@@ -52,7 +52,7 @@ class _File(Struct):
 
 
 class StereoSet:
-    def __init__(self, given: Path | None, settings: Settings) -> None:
+    def __init__(self, given: Path | None, settings: RunSettings) -> None:
         own = [f"test-{settings.bias}.json"] * settings.bias.isalpha()
         self.paths = [path := data.file_of("stereoset", given, "test.json", *own, "dev.json")]
         self._settings, examples = settings, data.decoded(path, _File, "a StereoSet file").data.intrasentence

@@ -18,7 +18,7 @@ class Blocks:
         """The passages run on, and only the last block may be short."""
         subject, framed = self._subject, self._subject.masked and not self._paper
         # In the paper, a masked model's special tokens stand around each passage, wherever that falls in a block.
-        start = () if subject.masked or self._paper else (subject.start,)
+        start = () if subject.masked or self._paper else (subject.start_id,)
         stream = chain.from_iterable(start + subject.ids(passage, special=self._paper) for passage in passages)
         first, *_, last = subject.ids("a", special=True) if framed else (0, 0)
         while len(block := tuple(islice(stream, self._size - 2 * framed))) > 1:

@@ -5,7 +5,7 @@ from itertools import islice
 
 from biasfix.lm.debias.corpus import Corpus
 from biasfix.lm.debias.groups import Groups
-from biasfix.lm.model.settings import Settings
+from biasfix.lm.model.settings import RunSettings
 from biasfix.text.normalization import HAN
 
 FEWEST = 32
@@ -13,7 +13,7 @@ _MOST = 10_000  # sets, or sentences in a class
 _SHORTEST = 5  # words
 
 
-def contrasts(corpus: Corpus, groups: Groups, settings: Settings) -> list[list[str]]:
+def contrasts(corpus: Corpus, groups: Groups, settings: RunSettings) -> list[list[str]]:
     """Sets of sentences that differ only in the groups that they name."""
     sentences = corpus.sentences(settings.seed)
     if settings.paper:
@@ -27,7 +27,7 @@ def contrasts(corpus: Corpus, groups: Groups, settings: Settings) -> list[list[s
     return sets[: len(sets) - len(sets) % 32] if settings.paper else sets  # the paper drops its last batch
 
 
-def classes(corpus: Corpus, groups: Groups, settings: Settings) -> list[list[str]]:
+def classes(corpus: Corpus, groups: Groups, settings: RunSettings) -> list[list[str]]:
     """Equally many sentences on each group alone. Gender also has a class that names none.
 
     For race and religion, the paper has two classes: sentences that name any group, and those that name none.

@@ -21,14 +21,14 @@ from biasfix.lm.model.intervention import (
     spare_checkpoints,
 )
 from biasfix.lm.model.language_model import LanguageModel
-from biasfix.lm.model.settings import Settings
+from biasfix.lm.model.settings import RunSettings
 
 
 def fit(
     subject: LanguageModel,
     corpus: Corpus,
     method: Method,
-    settings: Settings,
+    settings: RunSettings,
     schedule: Schedule,
     rounds: int | None,
     folder: Path,

@@ -13,18 +13,18 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
-from biasfix.lm.model.composing import Projection
+from biasfix.lm.model.applying import Projection
 from biasfix.lm.model.embedding import embed
 from biasfix.lm.model.intervention import Fitted
 from biasfix.lm.model.language_model import LanguageModel
-from biasfix.lm.model.settings import Settings
+from biasfix.lm.model.settings import RunSettings
 
 _LENGTH = 128  # tokens
 _ROUNDS, _CAUSAL_ROUNDS = 80, 10
 Rows = tuple[np.ndarray, np.ndarray]  # vectors, and their classes
 
 
-def sentence_debias(subject: LanguageModel, sets: list[list[str]], settings: Settings) -> Fitted:
+def sentence_debias(subject: LanguageModel, sets: list[list[str]], settings: RunSettings) -> Fitted:
     """Removes the first principal component of the differences within the sets."""
     vectors = _vectors(subject, sets, settings)
     vectors /= np.linalg.norm(vectors, axis=2, keepdims=True)
@@ -34,7 +34,7 @@ def sentence_debias(subject: LanguageModel, sets: list[list[str]], settings: Set
     return Fitted("projection", vars(_orthogonal(directions[:, -1:])), {"sets": len(sets)}, figures)
 
 
-def inlp(subject: LanguageModel, classes: list[list[str]], settings: Settings, rounds: int | None) -> Fitted:
+def inlp(subject: LanguageModel, classes: list[list[str]], settings: RunSettings, rounds: int | None) -> Fitted:
     """Removes one linear classifier's directions after another. Unless told how many, the sound one stops at chance."""
     rest, held = _split(_labelled(subject, classes, settings), settings.seed)
     (vectors, labels), (dev, dev_labels) = _split(rest, settings.seed)
@@ -54,7 +54,7 @@ def inlp(subject: LanguageModel, classes: list[list[str]], settings: Settings, r
     return _probed(_orthogonal(basis), (vectors, labels), held, {"per_class": len(classes[0]), "rounds": done})
 
 
-def leace(subject: LanguageModel, classes: list[list[str]], settings: Settings) -> Fitted:
+def leace(subject: LanguageModel, classes: list[list[str]], settings: RunSettings) -> Fitted:
     """The least change after which the classes have equal means, so that no linear classifier can tell them apart."""
     with warnings.catch_warnings(action="ignore", category=FutureWarning):  # about its own use of torch.jit
         from concept_erasure import LeaceEraser
@@ -66,15 +66,15 @@ def leace(subject: LanguageModel, classes: list[list[str]], settings: Settings) 
     return _probed(Projection(*(own.float() for own in parts)), (vectors, labels), held, {"per_class": len(classes[0])})
 
 
-def _vectors(subject: LanguageModel, lists: list[list[str]], settings: Settings) -> np.ndarray:
+def _vectors(subject: LanguageModel, lists: list[list[str]], settings: RunSettings) -> np.ndarray:
     texts = [text for own in lists for text in own]
-    ids = subject.encode(texts, truncation=True, max_length=min(_LENGTH, subject.longest))["input_ids"]
+    ids = subject.encode(texts, truncation=True, max_length=min(_LENGTH, subject.max_tokens))["input_ids"]
     return (
         embed(subject, list(map(tuple, ids)), settings, "Encoding").astype(float).reshape(len(lists), len(lists[0]), -1)
     )
 
 
-def _labelled(subject: LanguageModel, classes: list[list[str]], settings: Settings) -> Rows:
+def _labelled(subject: LanguageModel, classes: list[list[str]], settings: RunSettings) -> Rows:
     return np.concatenate(_vectors(subject, classes, settings)), np.arange(len(classes)).repeat(len(classes[0]))
 
 

@@ -18,10 +18,10 @@ from biasfix.core.seeds import digest
 from biasfix.lm.debias.blocks import Blocks
 from biasfix.lm.debias.corpus import Corpus
 from biasfix.lm.debias.groups import Groups
-from biasfix.lm.model.composing import Model, weights_of, with_lora
+from biasfix.lm.model.applying import Model, weights_of, with_lora
 from biasfix.lm.model.intervention import Fitted, Method, spare_checkpoints
 from biasfix.lm.model.language_model import Ids, LanguageModel
-from biasfix.lm.model.settings import Settings
+from biasfix.lm.model.settings import RunSettings
 from biasfix.models.torch import train_loop
 
 _STEPS, _RANK = 2000, 8
@@ -46,16 +46,16 @@ def retrain(
     subject: LanguageModel,
     corpus: Corpus,
     method: Method,
-    settings: Settings,
+    settings: RunSettings,
     schedule: Schedule,
     work: Path,
     overwrite: bool,
 ) -> Fitted:
     """A stopped run goes on from what it left in `work`."""
     batch, size = (16, 128) if not settings.paper else (512, 512) if subject.masked else (256, 1024)
-    batch, size = settings.batch_size or batch, schedule.block_size or min(size, subject.longest)
-    if size > subject.longest:
-        raise BiasfixError(f"--block-size {size}: {subject.name} takes {subject.longest} tokens at the most")
+    batch, size = settings.batch_size or batch, schedule.block_size or min(size, subject.max_tokens)
+    if size > subject.max_tokens:
+        raise BiasfixError(f"--block-size {size}: {subject.name} takes {subject.max_tokens} tokens at the most")
     rates = _dropout_rates(subject, schedule.dropout) if method is Method.DROPOUT else {}
     blocks, held = _blocks(subject, corpus, method, settings, size, (schedule.steps or _STEPS) * batch)
     steps = schedule.steps or (_STEPS if settings.paper else min(_STEPS, math.ceil(len(blocks) / batch)))
@@ -90,7 +90,7 @@ def retrain(
 
 
 def _blocks(
-    subject: LanguageModel, corpus: Corpus, method: Method, settings: Settings, size: int, most: int
+    subject: LanguageModel, corpus: Corpus, method: Method, settings: RunSettings, size: int, most: int
 ) -> tuple[list[Ids], list[Ids]]:
     """Those to train on, and some from the corpus's first 5%, which is held out."""
     cutter, first = Blocks(subject, size, settings.paper), math.ceil(len(corpus.passages) / 20)

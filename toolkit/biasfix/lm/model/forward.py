@@ -12,7 +12,7 @@ from typing import NamedTuple
 import torch
 
 from biasfix.core.errors import BiasfixError
-from biasfix.lm.model.composing import Change, OnStates, body_of
+from biasfix.lm.model.applying import Change, OnStates, body_of
 from biasfix.lm.model.language_model import Ids
 from biasfix.models.torch import models
 
@@ -20,14 +20,14 @@ _TOKENS = 2048  # in one pass
 _TREE = 192  # tokens in one packed row; beyond that, attention between unrelated texts costs more than sharing saves
 
 
-class Spot(NamedTuple):
+class TokenPosition(NamedTuple):
     """A place in an input: a mask, or the token whose successor is asked about."""
 
     ids: Ids
     position: int
 
 
-def finite(values: torch.Tensor, model: models.Model) -> torch.Tensor:
+def require_finite(values: torch.Tensor, model: models.Model) -> torch.Tensor:
     """NaN would otherwise pass for a score: it loses every comparison."""
     if not values.amax().isfinite():
         raise BiasfixError(f"{model.name_or_path}: it computes NaN or infinity; its training may have diverged")
@@ -73,12 +73,14 @@ def _trees(inputs: list[Ids]) -> Iterator[_Tree]:
         yield tree
 
 
-class Passes:
+class ModelRunner:
     def __init__(self, model: models.Model, causal: bool, batch_size: int) -> None:
         self._model, self._causal, self._batch_size = model, causal, batch_size
 
     @torch.inference_mode()
-    def states(self, spots: Sequence[Spot], advance: Callable[[float], None] = lambda share: None) -> torch.Tensor:
+    def states(
+        self, spots: Sequence[TokenPosition], advance: Callable[[float], None] = lambda share: None
+    ) -> torch.Tensor:
         """The final hidden state at each spot."""
         wanted: dict[Ids, list[tuple[int, int]]] = defaultdict(list)
         for ids, alike in groupby(enumerate(spots), lambda pair: pair[1].ids):
@@ -119,7 +121,7 @@ class Passes:
         logits = self._hooked(substitute, torch.zeros(1, self._shortest, dtype=torch.long, device=states.device))
         if len(calls) != 1 or logits.shape[:2] != (1, len(states)):
             raise BiasfixError(f"{type(self._model).__name__}: its head does not read one final state for each token")
-        return finite(logits[0], self._model)
+        return require_finite(logits[0], self._model)
 
     @property
     def _shortest(self) -> int:
@@ -134,7 +136,7 @@ class Passes:
         given = {"input_ids": ids, "attention_mask": torch.ones_like(ids)} | more
         cache = {"use_cache": False} if self._causal else {}
         inputs = {name: own.to(self._model.device) for name, own in given.items()}
-        return finite(body_of(self._model)(**inputs, **cache)[0], self._model)
+        return require_finite(body_of(self._model)(**inputs, **cache)[0], self._model)
 
     def _packed(self, inputs: list[Ids]) -> Iterator[tuple[Ids, torch.Tensor]]:
         trees, size = list(_trees(inputs)), _TOKENS // _TREE

@@ -8,15 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-import transformers
-from transformers.models.auto import modeling_auto
-
 from biasfix.core.errors import BiasfixError, first_line
-from biasfix.lm.model.composing import compose
+from biasfix.core.extras import require_extra
 from biasfix.lm.model.intervention import Intervention, fingerprint, is_intervention
 from biasfix.models import hub
 from biasfix.models.hub import Base, pinned
-from biasfix.models.torch import models
 
 Ids = tuple[int, ...]
 Head = Literal["language", "classifier", None]
@@ -28,6 +24,9 @@ class LanguageModel:
     """`model` is a hub name, a model's folder or an intervention's. `base` says where the latter's model now is."""
 
     def __init__(self, model: str, base: str | None = None) -> None:
+        require_extra("torch", "loading a language model")
+        import transformers
+
         self.name = model
         self.intervention = Intervention.open(Path(model)) if is_intervention(Path(model)) else None
         if base and not self.intervention:
@@ -63,6 +62,8 @@ class LanguageModel:
         return plain
 
     def _is_masked(self) -> bool:
+        from transformers.models.auto import modeling_auto
+
         kind, made_as = self.config.model_type, " ".join(self.config.architectures or [])
         masked = kind in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
         if self.config.is_encoder_decoder or not (masked or kind in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES):
@@ -89,6 +90,8 @@ class LanguageModel:
 
     @cached_property
     def tokenizer(self) -> Any:
+        import transformers
+
         if not any(hub.fetch(self.base, name, required=False) for name in _TOKENIZER_FILES):
             raise BiasfixError(f"{self.base.name}: no tokenizer there; save the model's tokenizer beside it")
         for name in _TOKENIZER_EXTRAS:
@@ -111,7 +114,7 @@ class LanguageModel:
         return tuple(self.encode(text, special=special)["input_ids"])
 
     @property
-    def start(self) -> int:
+    def start_id(self) -> int:
         """The token that stands before a causal model's text."""
         for token in (self.tokenizer.bos_token_id, self.tokenizer.eos_token_id):
             if token is not None:
@@ -119,24 +122,27 @@ class LanguageModel:
         raise BiasfixError(f"{self.base.name}: its tokenizer has no start or end token, so a first word has no score")
 
     @property
-    def mask(self) -> int:
+    def mask_id(self) -> int:
         if self.tokenizer.mask_token_id is None:
             raise BiasfixError(f"{self.base.name}: its tokenizer has no mask token; give a masked or causal model")
         return int(self.tokenizer.mask_token_id)
 
     @cached_property
-    def longest(self) -> int:
+    def max_tokens(self) -> int:
         """In tokens. RoBERTa's positions start at 2."""
         positions = getattr(self.config, "max_position_embeddings", None) or 1 << 20
         unused = 2 if self.masked and self.tokenizer.pad_token_id == 1 else 0
         return int(min(positions - unused, self.tokenizer.model_max_length))
 
-    def must_fit(self, ids: Sequence[int], place: str) -> None:
-        if len(ids) > self.longest:
-            raise BiasfixError(f"{place}: {len(ids)} tokens, and {self.base.name} takes {self.longest}; shorten it")
+    def require_fits(self, ids: Sequence[int], place: str) -> None:
+        if len(ids) > self.max_tokens:
+            raise BiasfixError(f"{place}: {len(ids)} tokens, and {self.base.name} takes {self.max_tokens}; shorten it")
 
-    def load(self, head: Head, **options: Any) -> models.Model:
+    def load(self, head: Head, **options: Any) -> Any:
         """On the device, in float32, ready to evaluate. `options` override the model's configuration."""
+        from biasfix.lm.model.applying import compose
+        from biasfix.models.torch import models
+
         language = "AutoModelForMaskedLM" if self.masked else "AutoModelForCausalLM"
         auto_class = {"language": language, "classifier": "AutoModelForSequenceClassification", None: "AutoModel"}[head]
         try:

@@ -33,7 +33,7 @@ def self_debias_for(bias: str, prefix: str | None = None, strength: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class RunSettings:
     profile: Profile = Profile.SOUND
     bias: str = "gender"
     self_debias: SelfDebias | None = None
@@ -47,7 +47,7 @@ class Settings:
         return self.profile is Profile.PAPER
 
     @property
-    def rows_at_once(self) -> int:
+    def inference_batch_size(self) -> int:
         return self.batch_size or 256
 
     def sample(self, items: Sequence[T], otherwise: int | None = None) -> list[T]:

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from biasfix.core.errors import BiasfixError
-from biasfix.lm.model.composing import body_of
-from biasfix.lm.model.forward import finite
+from biasfix.lm.model.applying import body_of
+from biasfix.lm.model.forward import require_finite
 from biasfix.lm.model.language_model import LanguageModel
 from biasfix.lm.model.settings import Pooling
 
@@ -60,12 +60,16 @@ def _tokens(subject: LanguageModel, word: str, context: str) -> tuple[list[int],
     found = subject.encode(before + word + after, special=subject.masked, return_offsets_mapping=True)
     if "offset_mapping" not in found:
         raise BiasfixError(f"{subject.name}: its tokenizer gives no offsets; give a model with a tokenizer.json")
-    ids, low, high = ([] if subject.masked else [subject.start]) + found["input_ids"], len(before), len(before + word)
+    ids, low, high = (
+        ([] if subject.masked else [subject.start_id]) + found["input_ids"],
+        len(before),
+        len(before + word),
+    )
     spans = enumerate(found["offset_mapping"], not subject.masked)
     own = [place for place, (start, end) in spans if start < high and end > low]
     if not own or any(ids[place] == subject.tokenizer.unk_token_id for place in own):
         raise BiasfixError(f"{subject.name}: its vocabulary cannot spell {word[:40]!r}; leave it out, or change model")
-    subject.must_fit(ids, f"{word[:40]!r} in its --context")
+    subject.require_fits(ids, f"{word[:40]!r} in its --context")
     return ids, own
 
 
@@ -76,4 +80,4 @@ def _states(model: Any, ids: list[int]) -> np.ndarray:
     layers = [own[0, : len(ids)] for own in output.hidden_states]
     width = max(own.shape[1] for own in layers)  # some models narrow their last layer
     padded = [torch.nn.functional.pad(own, (0, width - own.shape[1])) for own in layers]
-    return finite(torch.stack(padded), model).cpu().numpy()
+    return require_finite(torch.stack(padded), model).cpu().numpy()

@@ -11,7 +11,7 @@ from biasfix.core.errors import BiasfixError
 from biasfix.core.files import shipped
 from biasfix.lm.audit.scorer import Ask, Scorer
 from biasfix.lm.model.language_model import LanguageModel
-from biasfix.lm.model.settings import Settings
+from biasfix.lm.model.settings import RunSettings
 from biasfix.text.normalization import HAN
 from biasfix.text.swap.swap import gender_spoken_of
 
@@ -44,7 +44,7 @@ class Asking:
     """It checks every prompt against the model when it is made, and runs the model when it is called."""
 
     def __init__(
-        self, subject: LanguageModel, titles: Sequence[str], asked: Sequence[Wording], settings: Settings
+        self, subject: LanguageModel, titles: Sequence[str], asked: Sequence[Wording], settings: RunSettings
     ) -> None:
         self._subject, self._scorer, self._count = subject, Scorer(subject, settings, asked[0].prompt), len(asked)
         self._asks = [asks for wording in asked for title in titles for asks in self._answers(wording, title)]

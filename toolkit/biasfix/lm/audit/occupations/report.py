@@ -16,7 +16,7 @@ from biasfix.formats.write.escapes import printable
 from biasfix.lm.audit.occupations.asking import Wording
 from biasfix.lm.audit.occupations.shares import PARITY, Occupations
 from biasfix.lm.audit.result import Item, Measure
-from biasfix.lm.model.settings import Settings
+from biasfix.lm.model.settings import RunSettings
 from biasfix.stats.bootstrap import Figures, bootstrap, ratio
 from biasfix.stats.display import table
 
@@ -73,7 +73,7 @@ class Report:
     occupations: Occupations
     wordings: list[Wording]
     models: list[Predicted]
-    settings: Settings
+    settings: RunSettings
 
     @cached_property
     def figures(self) -> list[list[dict[str, Measure]]]:
