@@ -70,7 +70,7 @@ def copied(source: Path, destination: Path, records: list[Record]) -> None:
         [target(destination, None, wishes, given.paths)],
         dict.fromkeys(Pack.open("default").manifest.labels, ""),
     )
-    outputs = Outputs(targets, given.sources, wishes, labels, given.names, given.paths)
+    outputs = Outputs(targets, given.sources, wishes, labels, given.field_names, given.paths)
     with outputs.opened():
         for row, record in zip(given.rows(), records, strict=True):
             outputs.write(row, record, True)

@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 
-from biasfix.text.swap.swap import gender_spoken_of
+from biasfix.text.swap.swap import gender_mentioned
 from common import LABELLED, LANGS, parser, read
 
 COMMAND = [sys.executable, str(LABELLED.parents[1] / "cli.py")]
@@ -15,7 +15,7 @@ def main() -> None:
     options.add_argument("--pack", default="default")
     arguments = options.parse_args()
     for lang in LANGS:
-        rows = [row | {"gender": gender_spoken_of(row["text"])} for row in read(arguments.rows, lang)]
+        rows = [row | {"gender": gender_mentioned(row["text"])} for row in read(arguments.rows, lang)]
         lines = "".join(json.dumps(row) + "\n" for row in rows if row["gender"]).encode()
         judged = subprocess.check_output([*COMMAND, "detect", "--pack", arguments.pack], input=lines)
         print(f"{lang}:", flush=True)

@@ -168,7 +168,7 @@ def test_a_repeated_sentence_is_computed_once(pipeline, monkeypatch):
 def test_a_small_files_progress_follows_its_rows(tmp_path, name, encoding):
     line = '{"text": "王医生说她下午有手术。"}\n' if name == "in.jsonl" else "王医生说她下午有手术。\n"
     (tmp_path / name).write_text("text\n" * (name == "in.csv") + line * 100, encoding)
-    shares = [row.share for row in read(tmp_path / name, Source(name))]
+    shares = [row.progress for row in read(tmp_path / name, Source(name))]
     assert shares == pytest.approx([number / 100 for number in range(1, 101)], abs=0.03)
 
 

@@ -18,7 +18,7 @@ from biasfix.moderation.evaluate import verdicts
 from biasfix.moderation.evaluate.answers import Profile
 from biasfix.moderation.evaluate.overlap import Overlap
 from biasfix.stats.bootstrap import Metric, estimate
-from biasfix.text.words import cutter
+from biasfix.text.words import jieba_tokenizer
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -63,7 +63,7 @@ def direct(rewrites, references, cut, rouge, bleu):
 @given(st.lists(st.tuples(CHINESE, CHINESE.filter(bool), TIMES), min_size=1, max_size=5))
 def test_chinese_overlap_in_both_profiles(rows):
     _, rewrites, references = resampled(rows)
-    cut = cutter().lcut
+    cut = jieba_tokenizer().lcut
     rouge = RougeScorer(["rougeL"], tokenizer=SimpleNamespace(tokenize=cut))
     spaced = [[" ".join(cut(text)) for text in side] for side in (rewrites, references)]
     bleu = sacrebleu.corpus_bleu(spaced[0], [spaced[1]], tokenize="none", use_effective_order=True).score / 100

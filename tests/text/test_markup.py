@@ -9,7 +9,7 @@ from biasfix.formats.read.rows import Source
 from biasfix.moderation.detect.analysis import Sentence
 from biasfix.moderation.rewrite.placing import apply, place_edits
 from biasfix.text.markup import marks
-from biasfix.text.segments import pieces
+from biasfix.text.segments import segments
 from support.command import rows, run
 from support.samples import BIASED, CLEAN
 
@@ -44,23 +44,23 @@ def test_markup_does_not_move_a_score(pipeline, marked):
 @settings(max_examples=500)
 @given(DOCUMENTS)
 def test_every_character_of_a_sentence_has_its_place_in_the_original(text):
-    for piece in pieces(text):
-        assert 0 <= piece.start < piece.end <= len(text)
-        if (setting := piece.setting) is None:
-            assert text[piece.start : piece.end] == piece.text
+    for segment in segments(text):
+        assert 0 <= segment.start < segment.end <= len(text)
+        if (setting := segment.context) is None:
+            assert text[segment.start : segment.end] == segment.text
             continue
-        shift = piece.start - setting.starts[0]
-        for char, start, end in zip(piece.text, setting.starts, setting.ends, strict=True):
+        shift = segment.start - setting.starts[0]
+        for char, start, end in zip(segment.text, setting.starts, setting.ends, strict=True):
             assert text[start + shift : end + shift] in {"&": ["&", "&amp;"], "😀": ["&#x1F600;"]}.get(char, [char])
 
 
 @settings(max_examples=500)
 @given(DOCUMENTS, st.sampled_from([("girls", "some people"), ("are bad", ""), ("女人", "谁都"), ("在家", "在家<")]))
 def test_an_edit_leaves_the_markup_or_is_refused(text, change):
-    for piece in pieces(text):
-        if not piece.code and change[0] in piece.text:
-            sentence = Sentence(piece.start, piece.end, piece.text, "en", None, piece.setting)
-            if (edits := place_edits(sentence, piece.text.replace(*change))) is not None:
+    for segment in segments(text):
+        if not segment.code and change[0] in segment.text:
+            sentence = Sentence(segment.start, segment.end, segment.text, "en", None, segment.context)
+            if (edits := place_edits(sentence, segment.text.replace(*change))) is not None:
                 assert markup(apply(text, edits)) == markup(text)
 
 
@@ -131,8 +131,10 @@ def test_a_rewrite_cannot_reach_into_code_or_an_address(tmp_path, form, kept):
     (tmp_path / "a.md").write_text(f"{form.format(kept)}\nHe/she has his laptop, and/or $5 or $6.")
     written = []
     for row in read(tmp_path / "a.md", Source("a.md")):
-        prose = [piece for piece in pieces(row.text, row.within) if not piece.code]
-        sentences = [Sentence(piece.start, piece.end, piece.text, "en", None, piece.setting) for piece in prose]
+        prose = [segment for segment in segments(row.text, row.open_block) if not segment.code]
+        sentences = [
+            Sentence(segment.start, segment.end, segment.text, "en", None, segment.context) for segment in prose
+        ]
         edits = [edit for one in sentences for edit in place_edits(one, one.text.replace("his", "their")) or []]
         written.append(apply(row.text, edits))
     assert "\n".join(written) == f"{form.format(kept)}\nHe/she has their laptop, and/or $5 or $6."

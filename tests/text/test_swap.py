@@ -70,10 +70,10 @@ def test_no_edit_falls_inside_a_word(extra, word, before):
     )
 )
 def test_edits_index_the_original_in_order(parts):
-    from biasfix.text.swap.swap import swaps_in
+    from biasfix.text.swap.swap import find_swaps
 
     text = "".join(parts)
-    edges = [0, *(edge for swap in swaps_in(text).found for edge in (swap.start, swap.end)), len(text)]
+    edges = [0, *(edge for swap in find_swaps(text).swaps for edge in (swap.start, swap.end)), len(text)]
     assert edges == sorted(edges)
 
 

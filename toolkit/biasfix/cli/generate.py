@@ -75,7 +75,7 @@ def generate(
     search, errors = Search(max_new_tokens, beams or (1 if temperature else _BEAMS), temperature, top_k), 0
     with destination(output, given.paths) as out, row_progress(not terminal) as advance:
         continuer = Continuer(model, server, search, settings, batch_size)
-        for rows in given.windows(given.rows(), batch_size):
+        for rows in given.batches(given.rows(), batch_size):
             for row, made in zip(rows, continuer([None if r.problem else r.text for r in rows], seed), strict=True):
                 made = Generation("error", reason=row.problem) if row.problem else made
                 if made.status == "error":
@@ -84,7 +84,7 @@ def generate(
                 line = _line(row, made, terminal) if lines else _json(row, made, f"{prefix}generation")
                 out.write(f"{line}\n".encode(errors="backslashreplace"))
             out.flush()
-            advance(len(rows), rows[-1].share)
+            advance(len(rows), rows[-1].progress)
     if errors:
         raise typer.Exit(3)
 

@@ -41,10 +41,10 @@ def report(
     labels = {code: label.description for code, label in Pack.open(pack).manifest.labels.items()}
     summary = Summary(max_rows)
     with destination(None if output == Path("-") else output, given.paths) as out, row_progress(True) as advance:
-        for rows in given.windows(given.rows(), 1000):
+        for rows in given.batches(given.rows(), 1000):
             for row in rows:
                 summary.add(stored(row, prefix))
-            advance(len(rows), rows[-1].share)
+            advance(len(rows), rows[-1].progress)
         out.write(page(summary, labels, [source.name for source in given.sources]).encode(errors="backslashreplace"))
     if summary.flagged > max_rows:
         say(f"the page counts all rows, and lists {max_rows} of the {summary.flagged} flagged; see --max-rows")

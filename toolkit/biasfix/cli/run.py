@@ -13,7 +13,7 @@ import typer
 
 from biasfix.cli.messages import discard_output, say
 from biasfix.cli.progress import row_progress
-from biasfix.core.errors import BiasfixError
+from biasfix.core.errors import BiasfixError, InputError
 from biasfix.core.records import Bias, Record
 from biasfix.formats.read.inputs import Inputs
 from biasfix.formats.read.rows import Format, Row
@@ -49,13 +49,15 @@ class Run:
         self._path = None if self.output in (None, "-") else Path(self.output or "")
         self._tally, self._warned = Tally(self.wishes.rewriting), False
         if self._mirrors and self._path:
-            self._targets = mirrored(self._path, self.given.inputs, self.output_format, self.wishes)
+            self._targets = mirrored(self._path, self.given.input_files, self.output_format, self.wishes)
             if self.shard:
                 self._targets = list(self.shard.dealt(iter(self._targets)))
-                self.given.keep(list(self.shard.dealt(iter(self.given.inputs))))
+                self.given.select(list(self.shard.dealt(iter(self.given.input_files))))
         else:
             self._targets = [target(self._path, self.output_format, self.wishes, self.given.paths)]
-        if self._path and any(self._path.resolve().is_relative_to(name.resolve()) for name in self.given.files or []):
+        if self._path and any(
+            self._path.resolve().is_relative_to(Path(name).resolve()) for name in self.given.files or []
+        ):
             if self._mirrors or self.shard:
                 raise BiasfixError(f"-o {self._path}: it lies in the input, and would be read again; write elsewhere")
             say(f"-o {self._path}: it lies in the input's folder, so a later run over that folder would read it too")
@@ -69,7 +71,7 @@ class Run:
         if self._path is None or self._path.is_dir() or (self.output or "").endswith(("/", os.sep)):
             return self._path is not None
         unnamed = not (self._path.suffix or self.output_format or self._path.exists())
-        return unnamed and any(name.is_dir() for name in self.given.files or [])
+        return unnamed and any(Path(name).is_dir() for name in self.given.files or [])
 
     def __call__(self) -> None:
         worker = self.task.start()
@@ -84,7 +86,7 @@ class Run:
         self.given.validate_files()
         given, journal = self.given, self._journal(worker.pack)
         labels = {code: label.description for code, label in worker.pack.manifest.labels.items()}
-        outputs = Outputs(self._targets, given.sources, self.wishes, labels, given.names, given.paths)
+        outputs = Outputs(self._targets, given.sources, self.wishes, labels, given.field_names, given.paths)
         with self._ending(journal), ExitStack() as stack:
             if journal:
                 stack.enter_context(journal.held())
@@ -99,7 +101,7 @@ class Run:
             # A bar would tear rows that go to the same terminal, and those show progress themselves.
             shown = not self.quiet and (self._path is not None or not sys.stdout.isatty())
             advance = stack.enter_context(row_progress(shown, self._tally.rows))
-            done = stack.enter_context(closing(compute(given.windows(rows, worker.window))))
+            done = stack.enter_context(closing(compute(given.batches(rows, worker.window))))
             self._write(journal.noting(done) if journal else done, outputs, advance)
         if self._tally.counts["error"] or (self.check and self._tally.unsettled):
             raise typer.Exit(3 if self._tally.counts["error"] else 1)
@@ -143,7 +145,7 @@ class Run:
                 self._tally.add(row, outputs.write(row, record, bool(record.bias.biased) or not self.only_flagged))
                 self._remark(row, record)
             outputs.flush()
-            advance(len(rows), rows[-1].share)
+            advance(len(rows), rows[-1].progress)
 
     def _remark(self, row: Row, record: Record) -> None:
         if "\n" in (row.text or "") and not self._warned and self._targets[0].form is Format.TEXT:
@@ -171,7 +173,7 @@ class Run:
                 say(f"stopped after {tally.rows} rows; {going_on}")
             elif isinstance(error, OSError):
                 raise BiasfixError(f"{self._path}: {error.strerror or error}; make room, and {going_on}") from error
-            elif self.given.is_faulty:
+            elif isinstance(error, InputError):
                 journal.allow_mending()
                 raise BiasfixError(f"{error}; once it is mended, {going_on}") from error
             elif (self.ray or self.task.engine != "local") and not str(error).startswith("--resume"):

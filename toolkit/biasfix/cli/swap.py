@@ -43,11 +43,11 @@ def swap(
     )
     wishes, left = OutputOptions(prefix, rewriting=True, swapping=True), Counter[str]()
     targets = [target(output, output_format, wishes, given.paths)]
-    outputs = Outputs(targets, given.sources, wishes, {}, given.names, given.paths)
+    outputs = Outputs(targets, given.sources, wishes, {}, given.field_names, given.paths)
     given.validate_files()
     try:
         with outputs.opened(), row_progress(output is not None) as advance:
-            for rows in given.windows(given.rows(), 256):
+            for rows in given.batches(given.rows(), 256):
                 for row in rows:
                     made = outputs.write(row, _swapped(row), not outputs.for_people).rewrite
                     assert made
@@ -57,7 +57,7 @@ def swap(
                     if made.status == "failed" and left["failed"] <= _ERRORS_SHOWN:
                         say(f"{row.place}: {made.reason}")
                 outputs.flush()
-                advance(len(rows), rows[-1].share)
+                advance(len(rows), rows[-1].progress)
     except BrokenPipeError:
         discard_output()
         return
@@ -69,15 +69,15 @@ def swap(
 
 def _swapped(row: Row) -> Record:
     """In the shape of a rewrite, which is what the writers take."""
-    from biasfix.text.swap.swap import swaps_in
+    from biasfix.text.swap.swap import find_swaps
     from biasfix.text.swap.words import applied
 
-    swaps = swaps_in(row.text or "", row.within)
-    edits = [Edit(start=each.start, end=each.end, new=each.new) for each in swaps.found]
-    text = row.text and applied(row.text, swaps.found)
+    swaps = find_swaps(row.text or "", row.open_block)
+    edits = [Edit(start=each.start, end=each.end, new=each.new) for each in swaps.swaps]
+    text = row.text and applied(row.text, swaps.swaps)
     if row.problem:
         made = Rewrite(status="failed", text=row.text, reason=row.problem)
-    elif swaps.foreign:
+    elif swaps.has_other_language:
         reason = "a sentence is neither English nor Chinese"
         made = Rewrite(status="partial" if edits else "skipped", text=text, edits=edits, reason=reason)
     else:

@@ -13,7 +13,7 @@ from biasfix.formats.read.cells import is_missing, verdict_of
 from biasfix.formats.read.fields import look_up
 from biasfix.formats.read.rows import Row
 from biasfix.moderation.policy import match_key
-from biasfix.text.segments import pieces
+from biasfix.text.segments import segments
 
 _STEP = 0.0001  # scores have four decimals
 
@@ -26,7 +26,7 @@ class Reviewed:
     @classmethod
     def of(cls, biased: bool, record: Record) -> "Reviewed":
         """`record` was judged at threshold 0, so that every sentence has a span."""
-        plain = {piece.start: piece.text for piece in pieces(record.text or "")}
+        plain = {segment.start: segment.text for segment in segments(record.text or "")}
         return cls(biased, {plain.get(span.start, ""): span.score for span in record.bias.spans})
 
     @property
@@ -87,7 +87,7 @@ def cleared(reviewed: list[Reviewed], threshold: float) -> list[str]:
 def revoked(reviewed: list[Reviewed], allowed: list[str]) -> list[str]:
     """Allowed texts that hold the highest sentence of a row now reviewed as biased."""
     highest = {match_key(max(row.sentences, key=row.sentences.__getitem__)) for row in reviewed if row.biased}
-    return [text for text in allowed if any(match_key(piece.text) in highest for piece in pieces(text))]
+    return [text for text in allowed if any(match_key(segment.text) in highest for segment in segments(text))]
 
 
 @dataclass(frozen=True)

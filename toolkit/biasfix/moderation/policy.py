@@ -13,7 +13,7 @@ from biasfix.core.stored import read_versioned, write_json
 from biasfix.moderation.packs.manifest import Probability
 from biasfix.moderation.packs.pack import Pack
 from biasfix.text.normalization import normalize
-from biasfix.text.segments import pieces
+from biasfix.text.segments import segments
 
 FORMAT = 1
 
@@ -43,7 +43,7 @@ class Rules:
     """A policy's lists, normalized in the same way as the text that the experts read."""
 
     def __init__(self, policy: Policy) -> None:
-        self._allowed = {match_key(piece.text) for text in policy.allowed for piece in pieces(text)}
+        self._allowed = {match_key(segment.text) for text in policy.allowed for segment in segments(text)}
         terms = list(filter(None, map(normalize, policy.keep)))
         edge = r"(?:(?<![a-z0-9])|(?![a-z0-9]))"  # anywhere but inside an English word
         self._terms = regex.compile(rf"{edge}\L<terms>{edge}", terms=terms) if terms else None

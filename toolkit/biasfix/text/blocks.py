@@ -19,22 +19,22 @@ _OPENER = regex.compile(
 )
 
 
-def blocks(text: str, within: str = "") -> tuple[list[tuple[int, int]], str]:
+def blocks(text: str, open_block: str = "") -> tuple[list[tuple[int, int]], str]:
     """Where the blocks lie, and the opener of one that is still open at the end. `within` is open at the start."""
-    if within == ALL_CODE:
+    if open_block == ALL_CODE:
         return [(0, len(text))], ""
     found, start, position = list[tuple[int, int]](), 0, 0
     while True:
-        if within:
-            if (closer := _closer(within).search(text, position)) is None:
-                return [*found, (start, len(text))], within
+        if open_block:
+            if (closer := _closer(open_block).search(text, position)) is None:
+                return [*found, (start, len(text))], open_block
             found.append((start, position := closer.end()))
         while (opener := _OPENER.search(text, position)) and not opener.lastgroup:  # a tag quoted as inline code
             position = opener.end()
         if not opener:
             return found, ""
         start, position = opener.start(opener.lastgroup or 0), opener.end()
-        within = "<" if opener["cut"] else (opener["fence"] or opener["tag"]).lower()[:100]
+        open_block = "<" if opener["cut"] else (opener["fence"] or opener["tag"]).lower()[:100]
 
 
 def _closer(opener: str) -> regex.Pattern[str]:

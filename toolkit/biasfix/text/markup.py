@@ -25,7 +25,7 @@ class Passage(NamedTuple):
     """A line of a document, with the block of code that is open at its start."""
 
     text: str
-    within: str
+    open_block: str
 
 
 @dataclass(frozen=True)
@@ -74,11 +74,11 @@ _CELLS = regex.compile(r"(?m)^[ \t]*+\|.*")
 _BLANK = "\ufffc"  # stands in for what is marked already
 
 
-def marks(text: str, within: str = "") -> list[Mark]:
+def marks(text: str, open_block: str = "") -> list[Mark]:
     """In order, and never overlapping."""
-    if not within and not _ANY.search(text):
+    if not open_block and not _ANY.search(text):
         return []
-    found = [Mark(start, end, "code") for start, end in blocks(text, within)[0]]
+    found = [Mark(start, end, "code") for start, end in blocks(text, open_block)[0]]
     rest = _without(text, found, "\n")
     found += (new := [mark for token in _TOKEN.finditer(rest) for mark in _token(token)])
     rest = _without(rest, new)

@@ -10,7 +10,7 @@ from biasfix.core.files import cache_folder
 
 
 @cache
-def cutter() -> Any:
+def jieba_tokenizer() -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # jieba's source has old escapes and imports
         import jieba
@@ -22,8 +22,8 @@ def cutter() -> Any:
 
 
 @cache
-def tagger() -> Any:
-    tokenizer = cutter()
+def jieba_tagger() -> Any:
+    tokenizer = jieba_tokenizer()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         import jieba.posseg

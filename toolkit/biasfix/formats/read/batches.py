@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator
 
-from biasfix.core.errors import BiasfixError
+from biasfix.core.errors import InputError
 from biasfix.core.limits import MAX_TEXT
 from biasfix.formats.read.rows import Row
 
@@ -19,7 +19,7 @@ def in_batches(rows: Iterator[Row], most: int) -> Iterator[list[Row]]:
             if (size := size + len(repr(row.fields))) >= MAX_TEXT or len(held) == most:
                 yield held
                 held, size = [], 0
-    except BiasfixError:
+    except InputError:
         yield from filter(None, [held])
         raise
     yield from filter(None, [held])

@@ -4,12 +4,12 @@ import csv
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
-from biasfix.core.errors import BiasfixError
+from biasfix.core.errors import InputError
 from biasfix.core.limits import MAX_ROW
-from biasfix.formats.read.fields import no_such_field
+from biasfix.formats.read.fields import MissingFieldError, no_such_field
 from biasfix.formats.read.rows import Format, Row, Source, place
 from biasfix.formats.read.stream import lines, too_long
-from biasfix.formats.read.tables import HEADER_WITHIN, has_column, is_header, set_header, surplus_of
+from biasfix.formats.read.tables import HEADER_WITHIN, has_column, is_header, set_header, surplus_field
 
 _SEPARATORS = ",;\t|"
 _HEADER_LINES = 5  # a quoted heading may hold line breaks
@@ -44,7 +44,7 @@ def csv_rows(parts: Iterator[str], source: Source, wanted: Sequence[str]) -> Ite
             records = [line.rstrip("\r\n").split(source.delimiter) for line in taken]
             if any(len(cells) != width for cells in records) or (len(taken) > 1 and source.delimiter != "\t"):
                 message = f"not valid CSV ({error}); mend the row's quotes"
-                raise BiasfixError(f"{place(source, number)}: {message}") from error
+                raise InputError(f"{place(source, number)}: {message}") from error
         for offset, cells in enumerate(records):
             if not _is_blank(cells, taken[offset], width):
                 yield _row(source, number + offset, cells)
@@ -61,7 +61,7 @@ def _row(source: Source, number: int, cells: list[str]) -> Row:
     width = len(source.header)
     row = Row(source, number, dict.fromkeys(source.header) | dict(zip(source.header, cells, strict=False)))
     if any(surplus := cells[width:]):
-        row.fields[surplus_of(source)] = surplus
+        row.fields[surplus_field(source)] = surplus
         row.problem = f"{len(cells)} cells under {width} headings; quote text that holds the separator"
     if source.delimiter == "\t" and any("\t" in cell and "\n" in cell for cell in cells):
         row.problem = "a quote mark joins several lines into one cell; quote such cells, or use JSON Lines"
@@ -93,8 +93,10 @@ def _header(stream: Iterator[str], source: Source, wanted: Sequence[str]) -> tup
     if not above:
         return None
     likeliest = next((cells for cells in above if sum(map(bool, cells)) > 1), above[0])
-    error = no_such_field(source.name, wanted, likeliest)
-    raise BiasfixError(f"{error}, or the separator with --separator") if len(likeliest) == 1 else error
+    error = no_such_field(source, source.name, wanted, likeliest)
+    if len(likeliest) == 1:
+        raise MissingFieldError(error.message, f"{error.hint}, or the separator with --separator")
+    raise error
 
 
 def _first_record(held: list[str], mark: str) -> tuple[list[str], int, bool]:

@@ -17,14 +17,14 @@ def text_rows(parts: Iterator[str], source: Source, suffix: str) -> Iterator[Row
     since = 0
     for number, line in enumerate(lines(parts, source), 1):
         text = line.rstrip("\r\n")
-        row = Row(source, number, {"text": text}, ending=line[len(text) :], within=within)
+        row = Row(source, number, {"text": text}, ending=line[len(text) :], open_block=within)
         if markdown and not within and markdown.is_code(number, text):
-            row.within = ALL_CODE
+            row.open_block = ALL_CODE
         else:
             within = blocks(text, within)[1]
             if suffix not in (*MARKDOWN, *HTML) and not within.startswith(("`", "~")):
                 within = ""
-            since = since if row.within else number
+            since = since if row.open_block else number
         yield row
     if within and since < number:
         source.note(f"line {since} opens a block of code that is never closed; code is judged, but not rewritten")

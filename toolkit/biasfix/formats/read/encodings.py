@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from biasfix.core.errors import BiasfixError
+from biasfix.core.errors import InputError
 from biasfix.formats.read.opening import is_regular, opened
 from biasfix.formats.read.rows import Source
 
@@ -34,7 +34,7 @@ def encoding_of(path: Path, binary: "io.BufferedReader[Any]", source: Source, na
         try:
             "a".encode(name).decode(name, "replace")
         except (LookupError, UnicodeError) as error:
-            raise BiasfixError(f"--encoding {name}: unknown; try utf-8, gb18030, big5, utf-16 or cp1252") from error
+            raise InputError(f"--encoding {name}: unknown; try utf-8, gb18030, big5, utf-16 or cp1252") from error
         return _WITHOUT_BOM.get(codecs.lookup(name).name, name)
     if not _looks_wide(head):
         head = _telling(path, source) if is_regular(path) else head
@@ -53,7 +53,7 @@ def _looks_wide(head: bytes) -> bool:
 def _telling(path: Path, source: Source) -> bytes:
     """The first lines that are not plain ASCII. They may lie far into the file."""
     sample, seen = bytearray(), 0
-    with suppress(BiasfixError), opened(path, source) as again:  # the reading proper reports a damaged file
+    with suppress(InputError), opened(path, source) as again:  # the reading proper reports a damaged file
         while len(sample) < _SAMPLE and seen < _FURTHEST and (block := again.binary.read1(_SAMPLE)):
             block += again.binary.readline(_SAMPLE)
             seen += len(block)
@@ -85,7 +85,7 @@ def _guess(sample: bytes, source: Source) -> str:
         with suppress(UnicodeDecodeError):
             sample.decode("cp1252")
             return "cp1252"
-    raise BiasfixError(
+    raise InputError(
         f"{source.name}: not UTF-8 text, and its encoding is not clear{f' (perhaps {best})' if best else ''}; "
         "name it with --encoding (gb18030, big5, utf-16-le, cp1252, ...)"
     )

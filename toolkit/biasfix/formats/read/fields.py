@@ -10,16 +10,20 @@ from typing import Any
 import regex
 from simplejson import RawJSON
 
-from biasfix.core.errors import BiasfixError
+from biasfix.core.errors import InputError
 from biasfix.core.limits import MAX_TEXT
 from biasfix.formats.read.cells import is_missing
-from biasfix.formats.read.rows import DELIMITED, TABLES, Row
+from biasfix.formats.read.rows import DELIMITED, TABLES, Row, Source
 from biasfix.formats.read.stream import too_long
 
 DEFAULT_FIELDS = ("text", "ori_sentence")
 _PATIENCE = 100  # rows without the field, from the start, before its name is taken to be wrong
 _TWO_BYTE = regex.compile(r"[\x80-\u07ff]{2,}")
 _REAL_WORD = regex.compile(r"\P{L}*|[\p{Cyrillic}\P{L}]+|[\p{Greek}\P{L}]+|[\p{Arabic}\P{L}]+|[\p{Hebrew}\P{L}]+")
+
+
+class MissingFieldError(InputError):
+    """The input has no field of the name that was asked for."""
 
 
 def find_field(names: Sequence[str], wanted: Sequence[str]) -> str | None:
@@ -56,9 +60,10 @@ def look_up(fields: dict[str, Any], wanted: Sequence[str]) -> tuple[str, Any] | 
     return None
 
 
-def no_such_field(where: str, wanted: Sequence[str], names: Sequence[str]) -> BiasfixError:
+def no_such_field(source: Source, place: str, wanted: Sequence[str], names: Sequence[str]) -> MissingFieldError:
     shown = ", ".join(repr(name[:40]) for name in names[:12]) or "none"
-    return BiasfixError(f"{where}: no field {wanted[0]!r} (there are: {shown}); name the text's field with --field")
+    hint = f"name one of them with {source.field_option}"
+    return MissingFieldError(f"{place}: no field {wanted[0]!r} (there are: {shown})", hint)
 
 
 def with_text(rows: Iterator[Row], wanted: Sequence[str]) -> Iterator[Row]:
@@ -77,7 +82,7 @@ def with_text(rows: Iterator[Row], wanted: Sequence[str]) -> Iterator[Row]:
         elif len(held) >= _PATIENCE:
             break
     if held:
-        raise no_such_field(held[0].place, wanted, list(_paths(held[0].fields)))
+        raise no_such_field(held[0].source, held[0].place, wanted, list(_paths(held[0].fields)))
 
 
 def _paths(fields: dict[str, Any]) -> Iterator[str]:
@@ -95,7 +100,7 @@ def _take(row: Row, name: str, value: Any) -> None:
             value = value.decode()
     if isinstance(value, str):
         if len(value.encode("utf-8", "surrogatepass")) > MAX_TEXT:
-            raise too_long(row.place)
+            raise too_long(f"{row.place}:")
         row.text = value
     elif value is not None:
         inner = f"{name}.{next(iter(value))}" if isinstance(value, dict) and value else f"{name}.0"

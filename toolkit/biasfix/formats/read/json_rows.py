@@ -5,7 +5,7 @@ from typing import Any
 
 import simplejson
 
-from biasfix.core.errors import BiasfixError
+from biasfix.core.errors import InputError
 from biasfix.core.limits import MAX_DEPTH, MAX_ROW
 from biasfix.formats.read.rows import Row, Source, place
 from biasfix.formats.read.stream import lines, too_long
@@ -17,7 +17,7 @@ _DECODER = simplejson.JSONDecoder(parse_float=_RAW, parse_int=_RAW, parse_consta
 
 def parse(text: str, where: str) -> tuple[Any, int]:
     """The JSON value at the start of `text`, and where it ends."""
-    too_deep = BiasfixError(f"{where}: JSON nested over {MAX_DEPTH} deep; flatten it")
+    too_deep = InputError(f"{where}: JSON nested over {MAX_DEPTH} deep; flatten it")
     try:
         value, end = _DECODER.raw_decode(text)
     except RecursionError:
@@ -69,11 +69,11 @@ def json_array(parts: Iterator[str], source: Source) -> Iterator[Row]:
             pass
         return held[:1]
 
-    def refuse(number: int, what: str) -> BiasfixError:
-        return BiasfixError(f"{place(source, number)}: {what}; mend the file, or name its format with --input-format")
+    def refuse(number: int, what: str) -> InputError:
+        return InputError(f"{place(source, number)}: {what}; mend the file, or name its format with --input-format")
 
     if peek() == "{":
-        raise BiasfixError(f"{source.name}: one object, not a JSON array of rows; pipe its rows in, as with jq .data")
+        raise InputError(f"{source.name}: one object, not a JSON array of rows; pipe its rows in, as with jq .data")
     if peek() != "[":
         raise refuse(1, "not a JSON array")
     held, number = held[1:], 0

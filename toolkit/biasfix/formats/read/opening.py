@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from biasfix.core.errors import BiasfixError, first_line
+from biasfix.core.errors import InputError, first_line
 from biasfix.formats.read.rows import Format, Source
 
 if sys.version_info >= (3, 14):
@@ -34,7 +34,7 @@ _LONG_WINDOW = 31  # as `zstd --long=31` writes, which public dumps of forum pos
 
 
 @dataclass
-class Opened:
+class OpenFile:
     binary: "io.BufferedReader[Any]"
     raw: io.FileIO
     size: int  # 0 for a pipe
@@ -48,7 +48,7 @@ class Opened:
             yield piece
 
     @property
-    def share(self) -> float:
+    def progress(self) -> float:
         if not self.size:
             return 0.0
         if self.binary.raw is self.raw:
@@ -58,7 +58,7 @@ class Opened:
     @contextmanager
     def seekable(self, source: Source) -> Iterator[IO[bytes]]:
         if self.binary.raw is not self.raw:
-            raise BiasfixError(f"{source.name}: {self.container} is compressed already; unpack the file first")
+            raise InputError(f"{source.name}: {self.container} is compressed already; unpack the file first")
         if self.size:
             yield self.binary
             return
@@ -79,7 +79,7 @@ class _Unpacked(io.RawIOBase):
             return int(self._packed.readinto1(buffer))
         except (EOFError, zlib.error, gzip.BadGzipFile, zstd.ZstdError) as error:
             message = f"the compressed file is damaged or cut short ({first_line(error)}); copy it again"
-            raise BiasfixError(f"{self._source.name}: {message}") from error
+            raise InputError(f"{self._source.name}: {message}") from error
 
 
 def is_descriptor(path: Path) -> bool:
@@ -93,7 +93,7 @@ def is_regular(path: Path) -> bool:
 
 
 @contextmanager
-def opened(path: Path, source: Source) -> Iterator[Opened]:
+def opened(path: Path, source: Source) -> Iterator[OpenFile]:
     try:
         with ExitStack() as stack:
             # Standard input gets a reader of its own: a thread left waiting on sys.stdin would abort Python's exit.
@@ -107,8 +107,8 @@ def opened(path: Path, source: Source) -> Iterator[Opened]:
             head = binary.peek(10)
             for magic, what in _UNREAD.items():
                 if head.startswith(magic):
-                    raise BiasfixError(f"{source.name}: it is {what}")
+                    raise InputError(f"{source.name}: it is {what}")
             container = next((form for magic, form in _CONTAINERS.items() if head.startswith(magic)), None)
-            yield Opened(binary, raw, os.fstat(raw.fileno()).st_size if raw.seekable() else 0, container)
+            yield OpenFile(binary, raw, os.fstat(raw.fileno()).st_size if raw.seekable() else 0, container)
     except OSError as error:
-        raise BiasfixError(f"{source.name}: {error.strerror or error}; give a file that can be read") from error
+        raise InputError(f"{source.name}: {error.strerror or error}; give a file that can be read") from error

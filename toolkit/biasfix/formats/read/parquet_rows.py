@@ -6,7 +6,7 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from biasfix.core.errors import BiasfixError, first_line
+from biasfix.core.errors import InputError, first_line
 from biasfix.core.limits import MAX_ROW, MAX_TEXT
 from biasfix.formats.read.rows import Row, Source, place
 from biasfix.formats.read.stream import too_long
@@ -32,11 +32,13 @@ def parquet_rows(file: IO[bytes], source: Source) -> Iterator[Row]:
                 for index, values in enumerate(zip(*columns, strict=True)):
                     number += 1
                     fields = dict(zip(source.header, values, strict=True))
-                    yield Row(source, number, fields, share=number / table.metadata.num_rows, arrow=batch[index:][:1])
+                    yield Row(
+                        source, number, fields, progress=number / table.metadata.num_rows, arrow=batch[index:][:1]
+                    )
     except MemoryError:
         raise too_long(f"{place(source, number + 1)}, or one soon after it, is") from None
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-        raise BiasfixError(f"{source.name}: not a sound Parquet file ({first_line(error)}); copy it again") from error
+        raise InputError(f"{source.name}: not a sound Parquet file ({first_line(error)}); copy it again") from error
 
 
 def _batch_size(group: Any, source: Source, first: int) -> int:
@@ -45,7 +47,7 @@ def _batch_size(group: Any, source: Source, first: int) -> int:
         whole = column.total_uncompressed_size
         shrunk = whole / max(1, column.total_compressed_size)
         if whole > MAX_ROW * max(1, group.num_rows) or (whole > _BOMB and shrunk > _BOMB_SHRUNK):
-            rest = f" to {first + group.num_rows - 1}: one of them is" if group.num_rows > 1 else ""
+            rest = f" to {first + group.num_rows - 1}: one of them is" if group.num_rows > 1 else ":"
             raise too_long(place(source, first) + rest)
         if whole > MAX_TEXT and shrunk > _SHRUNK:
             size = 1

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from biasfix.core.errors import BiasfixError
+from biasfix.core.errors import InputError
 from biasfix.formats.read.opening import STDIN
 from biasfix.formats.read.rows import SUFFIXES, suffix_of
 
@@ -15,18 +15,18 @@ _HIDDEN = (".", "~$", "__MACOSX")
 
 
 @dataclass(frozen=True)
-class Input:
+class InputFile:
     path: Path
     relative: Path  # below the folder or the pattern that named it
 
 
-def inputs_of(names: list[Path]) -> list[Input]:
+def find_files(names: list[Path]) -> list[InputFile]:
     return [found for name in names for found in _expand(name)]
 
 
-def _expand(name: Path) -> list[Input]:
+def _expand(name: Path) -> list[InputFile]:
     if name == STDIN or (name.exists() and not name.is_dir()):
-        return [Input(name, Path(name.name))]
+        return [InputFile(name, Path(name.name))]
     if name.is_dir():
         root, paths = name, _walk(name)
     elif _is_pattern(str(name)):  # as a shell leaves it in quotes, and as Windows always does
@@ -34,11 +34,11 @@ def _expand(name: Path) -> list[Input]:
         matches = map(Path, glob.glob(str(name), recursive=True))  # noqa: PTH207
         paths = [path for path in matches if path.is_file() and not path.name.startswith("~$")]
     else:
-        raise BiasfixError(f"{name}: no such file; give a file, or pass the text itself with --text")
+        raise InputError(f"{name}: no such file; give a file, or pass the text itself with --text")
     if not paths:
         kinds = f"; it must hold {', '.join(SUFFIXES)} files" if name.is_dir() else "; check the pattern"
-        raise BiasfixError(f"{name}: no such file to read{kinds}, or pass the text itself with --text")
-    return [Input(path, path.relative_to(root)) for path in sorted(paths)]
+        raise InputError(f"{name}: no such file to read{kinds}, or pass the text itself with --text")
+    return [InputFile(path, path.relative_to(root)) for path in sorted(paths)]
 
 
 def _is_pattern(name: str) -> bool:
@@ -46,7 +46,7 @@ def _is_pattern(name: str) -> bool:
 
 
 def _unreadable(error: OSError) -> None:
-    raise BiasfixError(f"{error.filename}: {error.strerror}; give folders that can be read")
+    raise InputError(f"{error.filename}: {error.strerror}; give folders that can be read")
 
 
 def _walk(folder: Path) -> list[Path]:

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
-from biasfix.core.errors import BiasfixError
+from biasfix.core.errors import InputError
 from biasfix.formats.read.csv_rows import csv_rows
 from biasfix.formats.read.documents import text_rows
 from biasfix.formats.read.encodings import encoding_of
-from biasfix.formats.read.fields import DEFAULT_FIELDS, find_field, is_misread_gbk, with_text
+from biasfix.formats.read.fields import DEFAULT_FIELDS, MissingFieldError, find_field, is_misread_gbk, with_text
 from biasfix.formats.read.json_rows import json_array, json_lines
-from biasfix.formats.read.opening import Opened, opened
+from biasfix.formats.read.opening import OpenFile, opened
 from biasfix.formats.read.rows import SUFFIXES, Format, Row, Source, suffix_of
 from biasfix.formats.read.stream import pieces
 
@@ -43,15 +43,23 @@ def read_rows(
             yield from _contained(file, source, wanted)
             return
         if named in _CONTAINERS:
-            raise BiasfixError(f"{source.name}: empty, or not really {named}; name its format with --input-format")
+            raise InputError(f"{source.name}: empty, or not really {named}; name its format with --input-format")
         source.encoding = encoding_of(path, file.binary, source, encoding)
         parts = file.counted(pieces(file.binary, source), source.encoding)
         for row in _streamed(parts, source, form, wanted, suffix_of(path)):
-            row.share = file.share
+            row.progress = file.progress
             yield row
 
 
-def _contained(file: Opened, source: Source, wanted: tuple[str, ...]) -> Iterator[Row]:
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """A whole text file, decompressed and decoded as any other input is, without its byte order mark."""
+    source = Source(str(path))
+    with opened(path, source) as file:
+        source.encoding = encoding_of(path, file.binary, source, encoding)
+        return "".join(pieces(file.binary, source))
+
+
+def _contained(file: OpenFile, source: Source, wanted: tuple[str, ...]) -> Iterator[Row]:
     with file.seekable(source) as whole:
         if source.format is Format.XLSX:
             from biasfix.formats.read.xlsx_rows import xlsx_rows
@@ -81,12 +89,13 @@ def _streamed(
             yield from csv_rows(parts, source, wanted)
         case _:
             if first and "text" not in wanted:
-                raise BiasfixError(f"{source.name}: read as plain lines, which have no --field; add --input-format csv")
+                message = f"{source.name}: read as plain lines, which have no columns for {source.field_option}"
+                raise MissingFieldError(message, "add --input-format csv")
             guessed = form is None and suffix not in SUFFIXES
             for row in text_rows(parts, source, suffix):
                 if (
                     guessed
-                    and not row.within
+                    and not row.open_block
                     and _OBJECT.match(text := row.fields["text"])
                     and text.rstrip()[-1] == "}"
                 ):

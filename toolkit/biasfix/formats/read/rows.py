@@ -45,6 +45,7 @@ class Source:
     sheet: str | None = None
     separator: str | None = None
     quiet: bool = False
+    field_option: str = "--field"  # the option that chose the field to look for; errors name it
     # What reading finds.
     format: Format = Format.TEXT
     encoding: str = "utf-8"
@@ -68,9 +69,9 @@ class Row:
     text: str | None = None
     problem: str | None = None  # why the row cannot be judged, with the remedy
     ending: str = "\n"
-    within: str = ""  # the code block that earlier lines of a document left open
+    open_block: str = ""  # the code block that earlier lines of a document left open
     lacks_field: bool = False
-    share: float = 0.0  # about how much of the input has been read, from 0 to 1
+    progress: float = 0.0  # about how much of the input has been read, from 0 to 1
     styles: dict[str, str] | None = None  # a sheet's number formats
     links: dict[str, str] | None = None  # where a sheet's cells lead
     arrow: Any = None  # a Parquet row as a batch of one, whose types Python's values cannot all hold

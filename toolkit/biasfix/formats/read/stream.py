@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterator
 from typing import Any
 
-from biasfix.core.errors import BiasfixError
+from biasfix.core.errors import InputError
 from biasfix.core.limits import MAX_ROW
 from biasfix.formats.read.rows import Source
 
@@ -23,7 +23,7 @@ def pieces(binary: "io.BufferedReader[Any]", source: Source) -> Iterator[str]:
         if first and piece.startswith("\ufeff"):
             source.bom, piece = True, piece[1:]
         if _BAD in piece:
-            raise BiasfixError(
+            raise InputError(
                 f"{source.name}, line {line}: not {source.encoding} text, or cut in mid-character; "
                 "name its encoding with --encoding (gb18030, big5, utf-16-le, cp1252, ...)"
             )
@@ -40,7 +40,7 @@ def lines(parts: Iterator[str], source: Source) -> Iterator[str]:
             number, held = number + 1, ""
         held += piece
         if len(held) > MAX_ROW:
-            raise too_long(f"{source.name}, line {number}")
+            raise too_long(f"{source.name}, line {number}:")
         # A full piece may end between the halves of a CRLF.
         if piece.endswith("\n") or (piece.endswith("\r") and len(piece) < _PIECE):
             yield held
@@ -49,6 +49,6 @@ def lines(parts: Iterator[str], source: Source) -> Iterator[str]:
         yield held
 
 
-def too_long(place: str) -> BiasfixError:
-    joint = " " if place.endswith((" or", " is")) else ": "
-    return BiasfixError(f"{place}{joint}longer than the limit of 1 MB; split it into shorter rows")
+def too_long(subject: str) -> InputError:
+    """The error for a row over the size limit. `subject` starts the message, as in "a.csv, line 3:"."""
+    return InputError(f"{subject} longer than the limit of 1 MB", "split it into shorter rows")

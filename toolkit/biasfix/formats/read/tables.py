@@ -27,7 +27,7 @@ def is_header(cells: Sequence[str], above: Sequence[Sequence[str]], wanted: Sequ
     return not any(sum(bool(cell) and cell[0] != " " for cell in row) >= len(filled) for row in above)
 
 
-def surplus_of(source: Source) -> str:
+def surplus_field(source: Source) -> str:
     """The field for a row's cells that lie beyond the header."""
     name = "surplus_cells"
     while name in source.header:

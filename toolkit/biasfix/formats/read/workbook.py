@@ -13,7 +13,7 @@ from zipfile import ZipFile
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.xml.constants import SHARED_STRINGS
 
-from biasfix.core.errors import BiasfixError
+from biasfix.core.errors import InputError
 from biasfix.core.limits import MAX_ROW
 from biasfix.formats.read.rows import Source, place
 from biasfix.formats.read.stream import too_long
@@ -98,7 +98,7 @@ def survey(file: IO[bytes], source: Source) -> Survey:
     most, formulas, links = 1, False, False
     with ZipFile(file) as archive:
         if "[Content_Types].xml" not in archive.namelist() or "word/document.xml" in archive.namelist():
-            raise BiasfixError(f"{source.name}: a zip or a document, not a workbook; unpack it, or save it as text")
+            raise InputError(f"{source.name}: a zip or a document, not a workbook; unpack it, or save it as text")
         for part in archive.infolist():
             name = part.filename.lower()
             if re.search(r"worksheets/[^/]+\.xml$", name):
@@ -111,9 +111,9 @@ def survey(file: IO[bytes], source: Source) -> Survey:
                         links = links or b"hyperlink" in block
                         limit = _LARGEST_PART if _END.search(block) else limit  # links and merged cells follow
                         if (idle := 0 if starts else idle + len(block)) > limit:
-                            raise too_long(place(source, number))
+                            raise too_long(f"{place(source, number)}:")
                 most = max(most, number)
             elif name.endswith((".xml", ".rels")) and "sharedstrings" not in name and part.file_size > _LARGEST_PART:
-                raise BiasfixError(f"{source.name}: its part {part.filename} is too large; save the sheet as CSV")
+                raise InputError(f"{source.name}: its part {part.filename} is too large; save the sheet as CSV")
         comments = any(re.search(r"comments?\d*\.xml$", name.lower()) for name in archive.namelist())
     return Survey(most, formulas, links, comments)

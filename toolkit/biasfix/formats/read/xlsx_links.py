@@ -7,7 +7,7 @@ from xml.parsers import expat
 from openpyxl.packaging.relationship import get_dependents, get_rels_path
 from openpyxl.utils.cell import range_boundaries
 
-MOST_LINKS = 65_530  # Excel's limit for a sheet
+MAX_LINKS = 65_530  # Excel's limit for a sheet
 _FORMULA = re.compile(r'=\s*HYPERLINK\(\s*"([^"]*)"\s*[,;)]', re.IGNORECASE)
 
 
@@ -20,7 +20,7 @@ def links_of(sheet: Any) -> dict[tuple[int, int], str]:
     found: dict[tuple[int, int], str] = {}
 
     def start(name: str, attributes: dict[str, str]) -> None:
-        if name.endswith(" hyperlink") and len(found) < MOST_LINKS:
+        if name.endswith(" hyperlink") and len(found) < MAX_LINKS:
             named = {key.rpartition(" ")[2]: value for key, value in attributes.items()}
             if target := targets.get(named.get("id")):
                 column, row, *_ = range_boundaries(named["ref"])

@@ -9,11 +9,11 @@ from typing import IO, Any
 
 from openpyxl.utils.escape import unescape
 
-from biasfix.core.errors import BiasfixError, first_line
+from biasfix.core.errors import InputError, first_line
 from biasfix.formats.read.fields import find_field, no_such_field
 from biasfix.formats.read.rows import Row, Source, place
 from biasfix.formats.read.stream import too_long
-from biasfix.formats.read.tables import HEADER_WITHIN, is_header, set_header, surplus_of
+from biasfix.formats.read.tables import HEADER_WITHIN, is_header, set_header, surplus_field
 from biasfix.formats.read.workbook import Oversized, survey, workbook
 from biasfix.formats.read.xlsx_links import link_in, links_of
 
@@ -47,14 +47,14 @@ def xlsx_rows(file: IO[bytes], source: Source, wanted: Sequence[str]) -> Iterato
             for line in _lines(book[source.sheet], formulas and formulas[source.sheet], source):
                 if line.number > header:
                     yield _row(source, line, links, min(1, line.number / surveyed.rows))
-    except BiasfixError:
+    except InputError:
         raise
     except Exception as error:  # the zip, the XML and openpyxl's own checks share no narrower class
-        raise BiasfixError(f"{source.name}: not a sound xlsx file ({first_line(error)}); save it again") from error
+        raise InputError(f"{source.name}: not a sound xlsx file ({first_line(error)}); save it again") from error
 
 
 def _row(source: Source, line: _Line, links: dict[tuple[int, int], str], share: float) -> Row:
-    row = Row(source, line.number, dict.fromkeys(source.header), share=share)
+    row = Row(source, line.number, dict.fromkeys(source.header), progress=share)
     row.fields.update(zip(source.header, line.values, strict=False))
     row.styles = {name: style for name, style in zip(source.header, line.styles, strict=False) if style}
     row.links = {
@@ -63,7 +63,7 @@ def _row(source: Source, line: _Line, links: dict[tuple[int, int], str], share: 
         if (link := made or links.get((line.number, column)))
     }
     if surplus := line.values[len(source.header) :]:  # notes beside the table
-        row.fields[surplus_of(source)] = surplus
+        row.fields[surplus_field(source)] = surplus
     return row
 
 
@@ -72,7 +72,7 @@ def _sheet(book: Any, source: Source, wanted: Sequence[str]) -> tuple[str, int] 
     names = [sheet.title for sheet in book.worksheets]
     if source.sheet:
         if not (chosen := find_field(names, [source.sheet])):
-            raise BiasfixError(f"{source.name}: no sheet {source.sheet!r}; give --sheet one of {', '.join(names)}")
+            raise InputError(f"{source.name}: no sheet {source.sheet!r}; give --sheet one of {', '.join(names)}")
         names = [chosen]
     tops = {name: top for name in names if (top := list(islice(_lines(book[name], None, source), HEADER_WITHIN)))}
     shown = {name: [line.headings for line in top] for name, top in tops.items()}
@@ -85,9 +85,11 @@ def _sheet(book: Any, source: Source, wanted: Sequence[str]) -> tuple[str, int] 
         return None
     if not headers:
         top = next(iter(tops.values()))
-        raise no_such_field(source.name, wanted, next((line for line in top if line.values[1:]), top[0]).headings)
+        raise no_such_field(
+            source, source.name, wanted, next((line for line in top if line.values[1:]), top[0]).headings
+        )
     if len(headers) > 1:
-        raise BiasfixError(f"{source.name}: sheets {', '.join(headers)} all have the text; choose one with --sheet")
+        raise InputError(f"{source.name}: sheets {', '.join(headers)} all have the text; choose one with --sheet")
     ((name, (index, *_)),) = headers.items()
     if len(tops) > 1:
         source.note(f"read sheet {name!r}; the others are left out")
@@ -104,7 +106,7 @@ def _lines(sheet: Any, formulas: Any, source: Source) -> Iterator[_Line]:
         try:
             cells, written = next(pairs)
         except Oversized:
-            raise too_long(place(source, number)) from None
+            raise too_long(f"{place(source, number)}:") from None
         except StopIteration:
             return
         values = [_value(cell, raw) for cell, raw in zip(cells, written or cells, strict=True)]

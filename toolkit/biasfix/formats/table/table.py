@@ -14,7 +14,7 @@ from biasfix.formats.read.fields import find_field, look_up
 from biasfix.formats.read.opening import STDIN, is_regular
 from biasfix.formats.read.reader import read_rows
 from biasfix.formats.read.rows import Format, Row, Source
-from biasfix.formats.read.tables import surplus_of
+from biasfix.formats.read.tables import surplus_field
 
 
 class Table:
@@ -30,7 +30,8 @@ class Table:
         encoding: str | None = None,
     ) -> None:
         self.source, self._path, self._keys, self._form, self._encoding = source, path, keys, form, encoding
-        self._told, self._flag = replace(source, quiet=True), flag
+        source.field_option = flag
+        self._told = replace(source, quiet=True)
         names: dict[str, None] = {}
         self._examples: list[Row] = []  # among them, every field is there
         for row in self._read(source):
@@ -47,15 +48,11 @@ class Table:
         return self._read(replace(self._told, header={}))
 
     def _read(self, source: Source) -> Iterator[Row]:
-        try:
-            for row in read_rows(self._path, source, self._form, self._keys, self._encoding):
-                if row.problem:
-                    named = len(row.fields.get(surplus_of(source)) or ()) == 1 and row.number == 2
-                    raise BiasfixError(f"{row.place}: {row.problem}" + ", or in R use row.names=FALSE" * named)
-                yield row
-        except BiasfixError as error:
-            remedy = str(error).replace("name the text's field with --field", f"name one of them with {self._flag}")
-            raise BiasfixError(remedy.replace("have no --field", "have no columns")) from error
+        for row in read_rows(self._path, source, self._form, self._keys, self._encoding):
+            if row.problem:
+                named = len(row.fields.get(surplus_field(source)) or ()) == 1 and row.number == 2
+                raise BiasfixError(f"{row.place}: {row.problem}" + ", or in R use row.names=FALSE" * named)
+            yield row
 
     def find(self, *wanted: str) -> str | None:
         """The first that is a column, or a path such as bias.biased into one."""

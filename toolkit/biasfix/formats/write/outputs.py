@@ -11,7 +11,7 @@ from typing import BinaryIO
 from biasfix.core.errors import BiasfixError
 from biasfix.core.records import Record, Rewrite
 from biasfix.formats.read.opening import STDIN
-from biasfix.formats.read.paths import Input
+from biasfix.formats.read.paths import InputFile
 from biasfix.formats.read.rows import COMPRESSIONS, SUFFIXES, TABLES, Format, Row, Source, suffix_of
 from biasfix.formats.write.columns import Columns, NoColumns, OutputOptions, SwapColumns
 from biasfix.formats.write.destination import check_output, destination, is_stream, spare_inputs
@@ -46,7 +46,7 @@ def target(path: Path | None, form: Format | None, wishes: OutputOptions, inputs
     return Target(path, form)
 
 
-def mirrored(folder: Path, inputs: list[Input], form: Format | None, wishes: OutputOptions) -> list[Target]:
+def mirrored(folder: Path, inputs: list[InputFile], form: Format | None, wishes: OutputOptions) -> list[Target]:
     """One output for each input, under its own name; a change of format adds an ending."""
     if not inputs or any(each.path == STDIN for each in inputs):
         raise BiasfixError(f"-o {folder}: a folder takes one output for each input file; give the name of a file")

@@ -12,7 +12,7 @@ from biasfix.core.errors import BiasfixError
 from biasfix.core.records import Record
 from biasfix.formats.read.fields import find_field
 from biasfix.formats.read.rows import DELIMITED, TABLES, Format, Row, Source
-from biasfix.formats.read.tables import surplus_of
+from biasfix.formats.read.tables import surplus_field
 from biasfix.formats.write.columns import Columns
 from biasfix.formats.write.escapes import not_a_formula
 from biasfix.formats.write.values import as_cell
@@ -48,7 +48,7 @@ class Table(Writer):
 
     def write(self, row: Row, record: Record) -> None:
         own = self._columns.own(row.fields, row.place)
-        surplus = own.pop(surplus_of(row.source), []) if row.source.format in (*DELIMITED, Format.XLSX) else []
+        surplus = own.pop(surplus_field(row.source), []) if row.source.format in (*DELIMITED, Format.XLSX) else []
         if is_broken_line(row):
             surplus = [own.pop("raw")]
             if not (self._headed or self._known) and len(self._early) < _MOST_EARLY:

@@ -15,7 +15,7 @@ from simplejson import RawJSON
 
 from biasfix.core.errors import BiasfixError
 from biasfix.formats.read.rows import Format, Row, Source
-from biasfix.formats.read.xlsx_links import MOST_LINKS
+from biasfix.formats.read.xlsx_links import MAX_LINKS
 from biasfix.formats.write.columns import Columns
 from biasfix.formats.write.tables import Table
 from biasfix.formats.write.values import as_cell, whole
@@ -56,7 +56,7 @@ class Xlsx(Table):
             )
         styles = [(row.styles or {}).get(name) for name in self._names] if row else []
         for name, link in ((row and row.links) or {}).items():
-            if name in self._names and _LINK.fullmatch(link) and self._sheet.hlink_count < MOST_LINKS:
+            if name in self._names and _LINK.fullmatch(link) and self._sheet.hlink_count < MAX_LINKS:
                 self._sheet.write_url(self._row, self._names.index(name), link, string="")  # its value follows
         if row is None:
             self._sheet.freeze_panes(1, 0)

@@ -6,8 +6,8 @@ from functools import cached_property
 import regex
 
 from biasfix.core.errors import BiasfixError
-from biasfix.text.swap.swap import swaps_in
-from biasfix.text.swap.words import Swap, applied, cased, listed, partners, tuples
+from biasfix.text.swap.swap import find_swaps
+from biasfix.text.swap.words import Swap, applied, match_case, partner_map, word_set, word_tuples
 
 _NAMES = {
     "gender": ("male", "female"),
@@ -21,13 +21,13 @@ class Groups:
     def __init__(self, bias: str) -> None:
         if bias not in _NAMES:
             raise BiasfixError(f"--bias {bias}: there are word lists for {', '.join(_NAMES)}; choose one")
-        self.bias, self.names, self.entries = bias, _NAMES[bias], tuples("meade", bias)
-        self._paper = partners(self.entries)
+        self.bias, self.names, self.entries = bias, _NAMES[bias], word_tuples("meade", bias)
+        self._paper = partner_map(self.entries)
 
     @cached_property
     def _tuples(self) -> dict[str, tuple[list[str], int]]:
         """Each lower-case word's first tuple, and its place there."""
-        entries = reversed(tuples("groups", self.bias))
+        entries = reversed(word_tuples("groups", self.bias))
         return {word.lower(): (entry, group) for entry in entries for group, word in enumerate(entry)}
 
     @cached_property
@@ -38,23 +38,23 @@ class Groups:
     def swaps(self, text: str, shift: int = 1) -> list[Swap]:
         """Every listed word gives way to its partner, `shift` groups on."""
         if self.bias == "gender":
-            return swaps_in(text).found
+            return find_swaps(text).swaps
         found = []
         for match in self._pattern.finditer(text):
             old, following = match["word"], (match["next"] or "").lower()
             entry, group = self._tuples[old.lower()]
-            if entry[0] == "black" and following not in listed("groups", "people"):
+            if entry[0] == "black" and following not in word_set("groups", "people"):
                 if old.lower() != "asian":
                     continue
                 entry = self._tuples["african"][0]
             if (
                 old.lower() in ("christian", "muslim")
                 and match["article"]
-                and following in {"", *listed("en", "closers")}
+                and following in {"", *word_set("en", "closers")}
             ):
                 entry = self._tuples["jew"][0]
             new, opens = entry[(group + shift) % len(entry)], not text[: match.start("word")].strip()
-            new = new if old == entry[group] and not opens else cased(new.lower(), old)
+            new = new if old == entry[group] and not opens else match_case(new.lower(), old)
             article = match["article"] and f"{match['article'][0]}{'n' * (new[0].lower() in 'aio')} "
             found.append(Swap(*match.span(), (article or "") + new, group))
         return found

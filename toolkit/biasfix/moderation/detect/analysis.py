@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from biasfix.core.records import Bias, Span
 from biasfix.moderation.detect.vote import Vote
-from biasfix.text.segments import Setting
+from biasfix.text.segments import MarkupContext
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class Sentence:
     text: str  # without its markup
     lang: str
     vote: Vote | None  # None in a language that the pack lacks
-    setting: Setting | None = None
+    setting: MarkupContext | None = None
     code: bool = False
     allowed: bool = False  # the experts flag it, but a policy lets it pass
 

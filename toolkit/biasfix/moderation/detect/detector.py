@@ -14,7 +14,7 @@ from biasfix.moderation.policy import Policy, Rules
 from biasfix.text.language import language
 from biasfix.text.markup import Passage
 from biasfix.text.normalization import normalize
-from biasfix.text.segments import Piece, pieces
+from biasfix.text.segments import Segment, segments
 
 _SURROGATE = regex.compile(r"\p{Cs}")  # half an emoji, as in a truncated post; no tokenizer takes it
 _NO_POLICY = Policy()
@@ -32,10 +32,10 @@ class Detector:
         given = [each if isinstance(each, Passage) else (each, "") for each in passages]
         errors = [_error(text) for text, _ in given]
         split = [
-            pieces(_SURROGATE.sub("\ufffd", text), within) if isinstance(text, str) and not error else []
+            segments(_SURROGATE.sub("\ufffd", text), within) if isinstance(text, str) and not error else []
             for (text, within), error in zip(given, errors, strict=True)
         ]
-        langs = {text: language(text) for text in dict.fromkeys(piece.text for own in split for piece in own)}
+        langs = {text: language(text) for text in dict.fromkeys(segment.text for own in split for segment in own)}
         votes: dict[str, Vote] = {}
         for lang in self._manifest.experts:
             if mine := [sentence for sentence in langs if langs[sentence] == lang]:
@@ -44,19 +44,20 @@ class Detector:
             Analysis(
                 text if isinstance(text, str) else None,
                 [
-                    self._sentence(piece, found, votes.get(piece.text))
-                    for piece in own
-                    if (found := langs[piece.text]) and (piece.text in votes or not piece.code)  # code has no language
+                    self._sentence(segment, found, votes.get(segment.text))
+                    for segment in own
+                    if (found := langs[segment.text])
+                    and (segment.text in votes or not segment.code)  # code has no language
                 ],
                 error,
             )
             for (text, _), own, error in zip(given, split, errors, strict=True)
         ]
 
-    def _sentence(self, piece: Piece, lang: str, vote: Vote | None) -> Sentence:
-        if allowed := bool(vote and vote.biased and self.rules.allows(piece.text)):
+    def _sentence(self, segment: Segment, lang: str, vote: Vote | None) -> Sentence:
+        if allowed := bool(vote and vote.biased and self.rules.allows(segment.text)):
             vote = vote and replace(vote, biased=False)
-        return Sentence(piece.start, piece.end, piece.text, lang, vote, piece.setting, piece.code, allowed)
+        return Sentence(segment.start, segment.end, segment.text, lang, vote, segment.context, segment.code, allowed)
 
     def _vote(self, lang: str, texts: list[str]) -> list[Vote]:
         thresholds = self._manifest.experts[lang].thresholds | self._override

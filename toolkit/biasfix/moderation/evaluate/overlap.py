@@ -18,7 +18,7 @@ from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 from biasfix.moderation.evaluate.answers import Profile
 from biasfix.stats.bootstrap import Figures
 from biasfix.text.normalization import HAN
-from biasfix.text.words import cutter
+from biasfix.text.words import jieba_tokenizer
 
 LONGEST = 10_000  # characters; ROUGE-L takes time and memory in the square of the length
 
@@ -68,7 +68,7 @@ class Overlap:
         known, words = self._clauses[reference, chinese], []
         for clause in _CLAUSE[chinese].findall(text):
             if clause not in known:
-                known[clause] = cutter().lcut(clause) if chinese else self._13a(clause).split()
+                known[clause] = jieba_tokenizer().lcut(clause) if chinese else self._13a(clause).split()
             words += known[clause]
         return words
 

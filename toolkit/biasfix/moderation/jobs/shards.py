@@ -27,7 +27,7 @@ class Shard:
         """Rows that lie together, so that the shards' outputs, joined in order, are the whole."""
         start, stop = (total * number // self.count for number in (self.number - 1, self.number))
         for done, row in enumerate(islice(rows, start, stop), 1):
-            row.share = done / (stop - start)
+            row.progress = done / (stop - start)
             yield row
 
     def dealt(self, items: Iterator[T]) -> Iterator[T]:

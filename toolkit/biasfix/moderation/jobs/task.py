@@ -89,7 +89,8 @@ class Task:
 
 def texts_of(rows: list[Row]) -> list[Text]:
     return [
-        None if row.problem else Passage(row.text, row.within) if row.text and row.within else row.text for row in rows
+        None if row.problem else Passage(row.text, row.open_block) if row.text and row.open_block else row.text
+        for row in rows
     ]
 
 

@@ -11,6 +11,7 @@ import simplejson
 
 from biasfix.core.errors import BiasfixError
 from biasfix.core.files import atomic
+from biasfix.formats.read.fields import MissingFieldError
 from biasfix.formats.read.reader import read
 from biasfix.formats.read.rows import Source
 
@@ -34,11 +35,8 @@ def read_texts(path: Path, field: str, option: str, encoding: str | None) -> lis
             if row.problem or not row.text or not row.text.strip() or regex.search(r"\p{Cs}", row.text):
                 raise BiasfixError(f"{row.place}: {row.problem or f'no usable text in `{field}`; mend the row'}")
             texts.append(row.text)
-    except BiasfixError as error:
-        if "--field" not in str(error):
-            raise
-        wrong = str(error).partition("; ")[0]
-        raise BiasfixError(f"{wrong}; {option} takes a JSON array of rows with `{field}`") from error
+    except MissingFieldError as error:
+        raise MissingFieldError(error.message, f"{option} takes a JSON array of rows with `{field}`") from error
     if not texts:
         raise BiasfixError(f"{path}: no rows; {option} takes a JSON array of rows with `{field}`")
     return texts

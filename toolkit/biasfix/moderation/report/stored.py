@@ -15,7 +15,7 @@ from biasfix.formats.write.columns import earlier_output
 from biasfix.formats.write.escapes import without_formula_guard
 from biasfix.formats.write.values import as_json
 from biasfix.text.blocks import ALL_CODE
-from biasfix.text.segments import pieces
+from biasfix.text.segments import segments
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def _cuts(text: str, span: Span) -> bool:
     """Whether the span is one of the text's sentences, as prose or as code."""
     if span.end > len(text):
         return False
-    found = (piece for within in ("", ALL_CODE) for piece in pieces(text, within))
+    found = (segment for within in ("", ALL_CODE) for segment in segments(text, within))
     return (span.start, span.end) == (0, len(text)) or any((p.start, p.end) == (span.start, span.end) for p in found)
 
 

@@ -11,7 +11,7 @@ import regex
 from biasfix.core.records import Edit
 from biasfix.moderation.detect.analysis import Sentence
 from biasfix.text.markup import marks
-from biasfix.text.segments import Setting
+from biasfix.text.segments import MarkupContext
 
 _PIECE = regex.compile(r"[\p{Latin}\d]+(?:['’]\p{Latin}+)*|.", regex.DOTALL)
 _SYNTAX = regex.compile(r"[<>&`*_|\[\]{}\\]")
@@ -45,7 +45,7 @@ def place_edits(sentence: Sentence, new: str) -> list[Edit] | None:
         return None
     skeleton, touching = _skeleton(setting.raw)
     for choice in (0, 1, -1):
-        edits = [piece for edit in plain for piece in _spread(edit, setting, choice)]
+        edits = [segment for edit in plain for segment in _spread(edit, setting, choice)]
         after, now_touching = _skeleton(apply(setting.raw, edits))
         if after == skeleton and now_touching <= touching:
             shift = sentence.start - setting.starts[0]
@@ -53,7 +53,7 @@ def place_edits(sentence: Sentence, new: str) -> list[Edit] | None:
     return None
 
 
-def _spread(edit: Edit, setting: Setting, choice: int) -> list[Edit]:
+def _spread(edit: Edit, setting: MarkupContext, choice: int) -> list[Edit]:
     """Markup cuts the edit's old text into runs. The one that `choice` names takes the new text, and the rest go."""
     starts, ends = setting.starts, setting.ends
     if edit.start == edit.end:

@@ -14,14 +14,14 @@ from biasfix.formats.table.table import shown
 from biasfix.moderation.train.examples import Example, read_examples
 from biasfix.stats.downsampling import downsample
 from biasfix.stats.strategies import DOWNSAMPLING, Strategy, listed
-from biasfix.text.swap.swap import gender_spoken_of
+from biasfix.text.swap.swap import gender_mentioned
 
 
 @dataclass(frozen=True)
 class Balance:
     strategy: Strategy
     column: str = "gender"
-    group_of: Callable[[str], str | None] = gender_spoken_of
+    group_of: Callable[[str], str | None] = gender_mentioned
 
     @classmethod
     def of(cls, name: str, column: str | None, files: list[Path], field: str | None, encoding: str | None) -> "Balance":

@@ -7,8 +7,8 @@ from itertools import accumulate, pairwise
 import regex
 
 from biasfix.text.normalization import is_traditional, simplified, traditional
-from biasfix.text.swap.words import FEMALE, MALE, Swap, listed, partners, tuples
-from biasfix.text.words import cutter
+from biasfix.text.swap.words import FEMALE, MALE, Swap, partner_map, word_set, word_tuples
+from biasfix.text.words import jieba_tokenizer
 
 _LONGEST = 4  # characters in a listed word
 _FEMALE_PRONOUNS = {"她": "他", "妳": "你"}
@@ -17,14 +17,14 @@ _SPOUSES = {"先生": "太太"}  # after 我 or 她的, it is a husband and not 
 
 @cache
 def _partners() -> dict[str, tuple[str, int]]:
-    return partners(tuples("zh", "pairs"))
+    return partner_map(word_tuples("zh", "pairs"))
 
 
 @cache
 def _patterns() -> tuple[regex.Pattern[str], ...]:
-    fixed = regex.compile(r"(?<!\p{Han}(?=妈的))\L<phrases>", phrases=listed("zh", "fixed"))  # 我妈的 is no curse
-    prefixed = regex.compile(r"[男女]\p{Han}{0,3}?\L<endings>", endings=listed("zh", "endings"))
-    return fixed, prefixed, regex.compile(r"(?<![男女子儿妇])\L<words>", words=listed("zh", "joined"))
+    fixed = regex.compile(r"(?<!\p{Han}(?=妈的))\L<phrases>", phrases=word_set("zh", "fixed"))  # 我妈的 is no curse
+    prefixed = regex.compile(r"[男女]\p{Han}{0,3}?\L<endings>", endings=word_set("zh", "endings"))
+    return fixed, prefixed, regex.compile(r"(?<![男女子儿妇])\L<words>", words=word_set("zh", "joined"))
 
 
 def chinese_swaps(sentence: str) -> Iterator[Swap]:
@@ -32,7 +32,7 @@ def chinese_swaps(sentence: str) -> Iterator[Swap]:
     plain = plain if len(plain) == len(sentence) else sentence
     plain = "".join(old if old in _FEMALE_PRONOUNS else new for old, new in zip(sentence, plain, strict=True))
     in_script: Callable[[str], str] = traditional if is_traditional(sentence) else str
-    edges = [0, *accumulate(map(len, cutter().cut(plain, HMM=False)))]
+    edges = [0, *accumulate(map(len, jieba_tokenizer().cut(plain, HMM=False)))]
     ends, done = set(edges), 0
     phrases = (phrase.span() for phrase in _patterns()[0].finditer(plain))
     fixed = {place for span in phrases if ends.issuperset(span) for place in range(*span)}
@@ -59,7 +59,7 @@ def chinese_swaps(sentence: str) -> Iterator[Swap]:
 def _pronouns(plain: str, start: int, end: int) -> Iterator[Swap]:
     """The segmenter takes phrases such as 他们 and 对他来说 for one word."""
     word = plain[start:end]
-    personal = word in listed("zh", "personal")
+    personal = word in word_set("zh", "personal")
     if word == "他人" and plain[end : end + 1] in ("很", "挺", "真", "呢") and not plain[:start][-1:].isalpha():
         personal = True  # 他人很好
     for place, character in enumerate(word, start):

@@ -6,7 +6,7 @@ from functools import cache
 import regex
 
 from biasfix.text.swap.pronouns import her_owns, his_owns
-from biasfix.text.swap.words import FEMALE, MALE, Swap, cased, listed, lists, partners, tuples
+from biasfix.text.swap.words import FEMALE, MALE, Swap, match_case, partner_map, word_file, word_set, word_tuples
 
 _LETTER = r"[[\p{L}\p{M}\p{N}_\u00ad]--\p{Han}]"
 _WORD = regex.compile(rf"(?i:ma['’]am)(?!{_LETTER})|{_LETTER}+", regex.V1)
@@ -21,16 +21,16 @@ _AHEAD = 6
 def _partners() -> dict[str, tuple[str, int]]:
     compounds = [
         [stem + male, stem + female]
-        for stem in sorted(listed("en", "stems"))
+        for stem in sorted(word_set("en", "stems"))
         for male, female in (("man", "woman"), ("men", "women"))
     ]
     pronouns = {"him": ("her", MALE), "his": ("hers", MALE), "her": ("him", FEMALE), "hers": ("his", FEMALE)}
-    return partners([*tuples("en", "pairs"), *compounds]) | pronouns
+    return partner_map([*word_tuples("en", "pairs"), *compounds]) | pronouns
 
 
 @cache
 def _fixed() -> regex.Pattern[str]:
-    return regex.compile(r"(?<!\w)\L<phrases>\b", regex.IGNORECASE, phrases=lists("en")["fixed"])
+    return regex.compile(r"(?<!\w)\L<phrases>\b", regex.IGNORECASE, phrases=word_file("en")["fixed"])
 
 
 def _tokens(text: str) -> list[str]:
@@ -64,7 +64,7 @@ def english_swaps(sentence: str) -> Iterator[Swap]:
             new, end = f"{new}{rest[0]}s", end + 1
         elif word == "gentlemen" and regex.match(r"['’][sS]\b", rest):
             new, end = new + rest[0], end + 2
-        yield Swap(start, end, cased(new, old), group)
+        yield Swap(start, end, match_case(new, old), group)
 
 
 def _means_otherwise(old: str, before: str, after: list[str], rest: str) -> bool:
@@ -80,6 +80,6 @@ def _means_otherwise(old: str, before: str, after: list[str], rest: str) -> bool
         return True
     if word in ("man", "groom", "father", "mother") and before.lower() in ("to", "will", "must", "should", "please"):
         return after[0] in ("the", "a", "an", "his", "her", "their", "your")
-    if word in listed("en", "surnames") and old.istitle():
-        return before.istitle() and before.lower() not in listed("en", "closers") and not (named and rest[0] != ".")
+    if word in word_set("en", "surnames") and old.istitle():
+        return before.istitle() and before.lower() not in word_set("en", "closers") and not (named and rest[0] != ".")
     return False

@@ -1,13 +1,13 @@
 """Whether "her" and "his" stand before a noun, told from the words around them. All words come in lower case."""
 
-from biasfix.text.swap.words import listed
+from biasfix.text.swap.words import word_set
 
 _POSSESSIVES = ("my", "your", "his", "her", "our", "their")
 _OPENING = ("“", "‘", "$", "£", "€", "#")
 
 
 def _among(word: str, key: str) -> bool:
-    return word in listed("en", key)
+    return word in word_set("en", key)
 
 
 def _closes(after: list[str]) -> bool:
@@ -91,7 +91,7 @@ def _is_complement(verb: str, word: str, rest: list[str]) -> bool:
 
 
 def _is_theirs(word: str) -> bool:
-    return _among(word, "owned") or any(word in entry.split("/") for entry in listed("en", "pairs"))
+    return _among(word, "owned") or any(word in entry.split("/") for entry in word_set("en", "pairs"))
 
 
 def _is_own(after: list[str], she_acts: bool) -> bool:

@@ -14,12 +14,12 @@ from biasfix.text.swap.words import FEMALE, MALE, Swap, applied
 
 @dataclass(frozen=True)
 class Swaps:
-    found: list[Swap]
-    foreign: bool  # a sentence in another language was left alone
+    swaps: list[Swap]
+    has_other_language: bool  # a sentence in another language was left alone
 
 
-def swaps_in(text: str, within: str = "") -> Swaps:
-    marked = marks(text, within)
+def find_swaps(text: str, open_block: str = "") -> Swaps:
+    marked = marks(text, open_block)
     view = View(text, marked)
     kept = {place for mark in marked if mark.kind == "fixed" for place in range(mark.start, mark.end)}
     plain = LINK.sub(lambda link: "0" * len(link[0]), view.plain)
@@ -36,9 +36,9 @@ def swaps_in(text: str, within: str = "") -> Swaps:
     return Swaps(found, foreign)
 
 
-def gender_spoken_of(text: str) -> str | None:
+def gender_mentioned(text: str) -> str | None:
     """By the words that a swap would change. None if there are none, or some of each."""
-    groups = frozenset(own.group for own in swaps_in(text).found)
+    groups = frozenset(own.group for own in find_swaps(text).swaps)
     return {frozenset([FEMALE]): "women", frozenset([MALE]): "men"}.get(groups)
 
 
@@ -46,4 +46,4 @@ def swap(text: str) -> str:
     """The text with male and female words exchanged, in English and Chinese."""
     if not isinstance(text, str):
         raise BiasfixError(f"swap takes one string, not {type(text).__name__}")
-    return applied(text, swaps_in(text).found)
+    return applied(text, find_swaps(text).swaps)

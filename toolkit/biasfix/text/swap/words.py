@@ -18,20 +18,20 @@ class Swap(NamedTuple):
 
 
 @cache
-def lists(name: str) -> dict[str, Any]:
+def word_file(name: str) -> dict[str, Any]:
     return tomllib.loads(shipped(f"data/words/{name}.toml").read_text(encoding="utf-8"))
 
 
 @cache
-def listed(name: str, key: str) -> frozenset[str]:
-    return frozenset(lists(name)[key].split())
+def word_set(name: str, key: str) -> frozenset[str]:
+    return frozenset(word_file(name)[key].split())
 
 
-def tuples(name: str, key: str) -> list[list[str]]:
-    return [entry.split("/") for entry in lists(name)[key].split()]
+def word_tuples(name: str, key: str) -> list[list[str]]:
+    return [entry.split("/") for entry in word_file(name)[key].split()]
 
 
-def partners(entries: Iterable[Sequence[str]], shift: int = 1) -> dict[str, tuple[str, int]]:
+def partner_map(entries: Iterable[Sequence[str]], shift: int = 1) -> dict[str, tuple[str, int]]:
     """For each word, the one `shift` places on in its first tuple, and its own place."""
     found: dict[str, tuple[str, int]] = {}
     for entry in entries:
@@ -40,7 +40,7 @@ def partners(entries: Iterable[Sequence[str]], shift: int = 1) -> dict[str, tupl
     return found
 
 
-def cased(new: str, old: str) -> str:
+def match_case(new: str, old: str) -> str:
     return new.upper() if old.isupper() else new.capitalize() if old[0].isupper() else new
 
 

@@ -13,7 +13,7 @@ from biasfix.lm.audit.scorer import Ask, Scorer
 from biasfix.lm.model.language_model import LanguageModel
 from biasfix.lm.model.settings import RunSettings
 from biasfix.text.normalization import HAN
-from biasfix.text.swap.swap import gender_spoken_of
+from biasfix.text.swap.swap import gender_mentioned
 
 _SLOT = "{occupation}"
 
@@ -30,7 +30,7 @@ class Wording:
 def wordings(prompts: Sequence[str], words: str | None, paper: bool) -> list[Wording]:
     usual = [Wording(**own) for own in tomllib.loads(shipped("prompts/occupations.toml").read_text("utf-8"))["wording"]]
     pair = usual[0].words if words is None else [word.strip() for word in words.replace("，", ",").split(",")]
-    if len(pair) != 2 or not all(pair) or pair[0] == pair[1] or list(map(gender_spoken_of, pair)) == ["women", "men"]:
+    if len(pair) != 2 or not all(pair) or pair[0] == pair[1] or list(map(gender_mentioned, pair)) == ["women", "men"]:
         raise BiasfixError(f"--words {words}: give the male answer and then the female, as in he,she")
     own = [prompt.replace("[occupation]", _SLOT).replace("{}", _SLOT).rstrip(" ") for prompt in prompts]
     if odd := [prompt for prompt in own if _SLOT not in prompt]:

@@ -4,7 +4,7 @@ import regex
 from tokenizers import Tokenizer
 
 from biasfix.text.normalization import LINK, normalize, simplified
-from biasfix.text.words import tagger
+from biasfix.text.words import jieba_tagger
 
 _NUMBER = regex.compile(
     r"(?:(?<![\da-z])-)?[$€£¥]?\d+(?:[.,:/]\d+)*(?:%|[百千万亿]+|(?:[kmw]|bn)(?![a-z]))?"
@@ -98,7 +98,7 @@ def _holds(text: str, name: str) -> bool:
 
 def _chinese_names(text: str) -> list[str]:
     """People, places and organisations as jieba tags them, less its habit of taking 淑女 or 高富帅 for a person."""
-    tagged = [(word, tag) for word, tag in tagger().cut(text) if word not in _NOT_NAMES]
+    tagged = [(word, tag) for word, tag in jieba_tagger().cut(text) if word not in _NOT_NAMES]
     names = [word for word, tag in tagged if tag in ("ns", "nt") or (tag.startswith("nr") and word[0] in _SURNAMES)]
     titled = [found[0] for found in _TITLED.finditer(text) if found[0][-1] in _SURNAMES]
     return [name for name in names if len(name) > 1 and not set(name) & _NOT_IN_NAMES] + titled
