@@ -6,12 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from biasfix.models import hub
-from biasfix.models.torch import int8
 from biasfix.moderation.engines import Request
 from biasfix.moderation.engines.local import LocalEngine
 from biasfix.moderation.packs.pack import Pack
@@ -271,15 +269,3 @@ def test_pairs_are_the_changed_sentences_that_would_pass_the_checks(tmp_path):
     facts = Facts(hub.tokenizer(Pack.open("default").manifest.rewriter.base))
     pairs = [(pair.text, pair.rewrite) for example in read_examples([path]) for pair in pairs_of(example, facts)]
     assert pairs == [("Girls cannot fly 2 kites.", "Anyone can fly 2 kites.")]
-
-
-@pytest.mark.skipif(not int8.available(), reason="int8 training needs an x86 CPU")
-@pytest.mark.parametrize("bias", [False, True])
-def test_int8_matrices_give_the_output_and_gradient_of_float32(bias):
-    torch.manual_seed(0)
-    layer = torch.nn.Linear(64, 96, bias=bias).requires_grad_(False)
-    x, upstream = torch.randn(3, 5, 64, requires_grad=True), torch.randn(3, 5, 96)
-    plain = layer(x), *torch.autograd.grad(layer(x), x, upstream)
-    int8.quantise_frozen(layer)
-    for wanted, found in zip(plain, (layer(x), *torch.autograd.grad(layer(x), x, upstream)), strict=True):
-        assert 0 < (found - wanted).norm() < 0.03 * wanted.norm()

@@ -13,7 +13,6 @@ from biasfix.cli.messages import say
 from biasfix.core.defaults import BATCH_SIZE
 from biasfix.core.errors import BiasfixError
 from biasfix.core.version import __version__
-from biasfix.moderation.pipeline import Pipeline, open_engine
 
 
 def calibrate(
@@ -50,6 +49,7 @@ def calibrate(
     from biasfix.formats.write.destination import check_output
     from biasfix.moderation.calibrate import Rate, Reviewed, cleared, revoked, threshold_for, verdicts
     from biasfix.moderation.packs.manifest import VERDICT
+    from biasfix.moderation.pipeline import Pipeline, open_engine
     from biasfix.moderation.policy import Policy
 
     budget, given = _share(max_false_alarms), Inputs(files, None, field, encoding, input_format, sheet, separator)

@@ -10,7 +10,6 @@ from typer import Option
 from biasfix.cli import options
 from biasfix.cli.messages import say, step_progress
 from biasfix.core.defaults import BATCH_SIZE
-from biasfix.moderation.pipeline import open_engine, temperature_schedule
 
 
 def submit(
@@ -34,6 +33,7 @@ def submit(
     from biasfix.formats.write.destination import check_output
     from biasfix.moderation.nlpcc import archive
     from biasfix.moderation.nlpcc.answers import Entrant
+    from biasfix.moderation.pipeline import open_engine, temperature_schedule
 
     archive.check_team(team)
     unknown = archive.read_texts(detection, "text", "--detection", encoding)

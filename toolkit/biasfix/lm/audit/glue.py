@@ -127,7 +127,7 @@ class Glue:
         plan = train_loop.batches(range(len(train)), lengths, size, self._tuning.epochs, seed)
         checkpoint = done.with_suffix(".safetensors")
         progress = partial(self._settings.progress, f"{TASKS[name].folder}, run {run + 1}")
-        train_loop.fit(model, plan, loss, self._tuning.rate, seed, checkpoint, progress, warm_up=0, decay=0)
+        train_loop.fit(model, plan, loss, self._tuning.rate, seed, checkpoint, progress, warm_up=0, weight_decay=0)
         rows = [row for split in splits for row in split]
         with torch.inference_mode():
             made = torch.cat([logits(rows[start : start + size]) for start in range(0, len(rows), size)]).cpu()

@@ -76,7 +76,7 @@ def retrain(
     def loss(chosen: list[int]) -> Iterator[torch.Tensor]:
         return losses([blocks[index] for index in chosen])
 
-    train_loop.fit(model, plan, loss, rate, settings.seed, checkpoint, progress, warm_up=0, decay=0)
+    train_loop.fit(model, plan, loss, rate, settings.seed, checkpoint, progress, warm_up=0, weight_decay=0)
     if not math.isfinite(after := _held_out(losses, held)):
         raise BiasfixError(f"--learning-rate {rate:g}: the training diverged; lower it")
     used = {"steps": steps, "batch_size": batch, "block_size": size, "learning_rate": rate, "blocks": len(blocks)}

@@ -23,7 +23,9 @@ class _Draw(transformers.LogitsProcessor):
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         rows = zip(scores.float().cpu().numpy(), self._rngs, strict=True)
-        return models.only(scores, [pick(row, self._search.temperature, self._search.top_k, rng) for row, rng in rows])
+        return models.force_tokens(
+            scores, [pick(row, self._search.temperature, self._search.top_k, rng) for row, rng in rows]
+        )
 
 
 class LocalSteps:

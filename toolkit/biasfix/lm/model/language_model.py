@@ -146,7 +146,7 @@ class LanguageModel:
         language = "AutoModelForMaskedLM" if self.masked else "AutoModelForCausalLM"
         auto_class = {"language": language, "classifier": "AutoModelForSequenceClassification", None: "AutoModel"}[head]
         try:
-            model, report = models.reported(auto_class, self.base, **options)
+            model, report = models.pretrained_with_report(auto_class, self.base, **options)
         except Exception as error:  # safetensors has errors of its own
             if isinstance(error, BiasfixError):
                 raise

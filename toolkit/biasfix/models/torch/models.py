@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import peft
@@ -26,13 +27,13 @@ def device() -> torch.device:
 
 
 def pretrained(auto_class: str, base: Base, **options: Any) -> Model:
-    return reported(auto_class, base, **options)[0]
+    return pretrained_with_report(auto_class, base, **options)[0]
 
 
-def reported(auto_class: str, base: Base, **options: Any) -> tuple[Model, dict[str, Any]]:
+def pretrained_with_report(auto_class: str, base: Base, **options: Any) -> tuple[Model, dict[str, Any]]:
     """The model, with transformers' report of the weights that it did not find or use."""
     hub.weight_files(base)
-    # Loading reports the unused pretraining heads, and draws a progress bar even in a pipe.
+    # By default, loading warns of the unused pretraining heads, and draws a progress bar even in a pipe.
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     options.setdefault("dtype", torch.float32)
@@ -59,15 +60,15 @@ def set_adapter(model: Model, tensors: Tensors, name: str = "default") -> None:
 
 
 def pad(rows: Sequence[Any], value: float, side: str = "right") -> tuple[torch.Tensor, torch.Tensor]:
-    """Stack rows of different lengths on the device, with the mask of what is real."""
+    """Stack rows of different lengths on the device. The second tensor is the attention mask."""
     tensors = [torch.as_tensor(row) for row in rows]
     ones = [torch.ones(len(row), dtype=torch.long) for row in rows]
-    stack = torch.nn.utils.rnn.pad_sequence
-    return stack(tensors, True, value, side).to(device()), stack(ones, True, 0, side).to(device())
+    stack = partial(torch.nn.utils.rnn.pad_sequence, batch_first=True, padding_side=side)
+    return stack(tensors, padding_value=value).to(device()), stack(ones, padding_value=0).to(device())
 
 
-def only(scores: torch.Tensor, tokens: list[int]) -> torch.Tensor:
-    """Scores that leave each row no choice but its token."""
+def force_tokens(scores: torch.Tensor, tokens: list[int]) -> torch.Tensor:
+    """Scores that force each row to generate its token of `tokens`."""
     return torch.full_like(scores, -torch.inf).scatter(1, torch.tensor(tokens, device=scores.device)[:, None], 0.0)
 
 
@@ -77,25 +78,26 @@ class _NoEmbeddings(torch.nn.Module):
 
 
 @contextmanager
-def _only(model: Model, layers: slice) -> Iterator[Model]:
+def _only_layers(model: Model, layers: slice) -> Iterator[Model]:
+    """Temporarily cut an encoder down to `layers`."""
     body = model.get_base_model().base_model
-    whole = body.embeddings, body.encoder.layer
+    original = body.embeddings, body.encoder.layer
     body.encoder.layer = body.encoder.layer[layers]
     if layers.start:
         body.embeddings = _NoEmbeddings()
     try:
         yield body
     finally:
-        body.embeddings, body.encoder.layer = whole
+        body.embeddings, body.encoder.layer = original
 
 
-def lower(model: Model, shared_layers: int, ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+def shared_states(model: Model, shared_layers: int, ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
     """The output of the layers that an encoder's experts share."""
-    with _only(model, slice(shared_layers)) as body:
+    with _only_layers(model, slice(shared_layers)) as body:
         return body(input_ids=ids, attention_mask=mask).last_hidden_state
 
 
-def upper(model: Model, shared_layers: int, hidden: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-    """The active expert's logits, from the output of `lower`."""
-    with _only(model, slice(shared_layers, None)):
+def expert_logits(model: Model, shared_layers: int, hidden: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+    """The active expert's logits, from the output of `shared_states`."""
+    with _only_layers(model, slice(shared_layers, None)):
         return model(inputs_embeds=hidden, attention_mask=mask).logits

@@ -10,16 +10,13 @@ import torch
 
 from biasfix.core.files import atomic
 from biasfix.core.seeds import seed_from
-from biasfix.models.torch import int8, models
+from biasfix.models.torch import models
 
-# Told the stage's name, the steps done and the steps in all.
-Progress = Callable[[str, int, int], None]
-
-_LONGEST_UNSAVED = 60.0  # seconds
+_MAX_SAVE_INTERVAL = 60.0  # seconds; the interval starts at one second and doubles
 
 
 def fast_dtype() -> torch.dtype:
-    """bfloat16 where the hardware computes it natively; emulated, it is slower than float32."""
+    """bfloat16 if the hardware has it, or else float32. Emulated bfloat16 is slower than float32."""
     kind = models.device().type
     if kind == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
@@ -28,8 +25,8 @@ def fast_dtype() -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
-def stored_dtype() -> torch.dtype:
-    """For loading an instruction model: on a GPU it may be too large for float32."""
+def load_dtype() -> torch.dtype:
+    """The dtype to load an instruction model in. On a GPU, it may be too large for float32."""
     return fast_dtype() if models.device().type == "cuda" else torch.float32
 
 
@@ -37,24 +34,21 @@ def autocast() -> torch.autocast:
     return torch.autocast(models.device().type, torch.bfloat16, enabled=fast_dtype() == torch.bfloat16)
 
 
-def ready(model: models.Model) -> models.Model:
+def prepare(model: models.Model) -> models.Model:
     """Move a PEFT model to the device, casting its frozen matrices once instead of at every step."""
     for module in model.modules():
         if isinstance(module, torch.nn.Linear) and not module.weight.requires_grad:
             module.to(fast_dtype())
-    if fast_dtype() == torch.float32 and int8.available():
-        int8.quantise_frozen(model)
     for name, parameter in model.named_parameters():
-        if ".lora_B." in name:  # stored by column, a thin matrix's gradients come several times as fast on a CPU
+        if ".lora_B." in name:  # on a CPU, a thin matrix's gradient is several times faster in column order
             parameter.data = parameter.data.T.contiguous().T
     if models.device().type == "cuda" and model.can_generate():
-        renamed = getattr(model, "activation_checkpointing_enable", None)
-        (renamed or model.gradient_checkpointing_enable)({"use_reentrant": False})
+        model.gradient_checkpointing_enable({"use_reentrant": False})
     return model.to(models.device())
 
 
 def batches(rows: Sequence[int], lengths: Sequence[int], size: int, epochs: int, seed: int) -> list[list[int]]:
-    """Shuffled batches of rows of like length, so that little is spent on padding."""
+    """Shuffled batches of rows of similar length, so that little time is spent on padding."""
     rng = random.Random(seed)
     plan: list[list[int]] = []
     for _ in range(epochs):
@@ -68,42 +62,45 @@ def fit(
     model: models.Model,
     plan: list[list[int]],
     loss: Callable[[list[int]], torch.Tensor | Iterable[torch.Tensor]],
-    rate: float,
+    learning_rate: float,
     seed: int,
     checkpoint: Path,
     progress: Callable[[int, int], None],
     *,
     warm_up: float = 0.06,
-    decay: float = 0.01,
+    weight_decay: float = 0.01,
 ) -> None:
-    """Train the parameters that need gradients. Continued from `checkpoint`, the result equals an unbroken run's.
+    """Train the parameters that need gradients. A run that resumes from `checkpoint` gives the same result.
 
+    `plan` holds each step's batch. The learning rate rises for the `warm_up` share of the steps, and then falls to 0.
     `loss` may yield a step's loss in parts, so that a large batch need not be in memory at once.
     """
     parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    optimizer = torch.optim.AdamW(parameters, lr=rate, weight_decay=decay)
+    optimizer = torch.optim.AdamW(parameters, lr=learning_rate, weight_decay=weight_decay)
     done = _restore(checkpoint, parameters, optimizer) if checkpoint.exists() else 0
-    saved, pause = time.monotonic(), 1.0
+    saved_at = time.monotonic()
+    save_interval = 1.0
     model.train()
     progress(done, len(plan))
     for step in range(done, len(plan)):
         torch.manual_seed(seed_from(seed, step))
-        warmth = (step + 1) / (warm_up * len(plan) + 1)
-        optimizer.param_groups[0]["lr"] = rate * min(warmth, 1 - step / len(plan))
+        ramp = (step + 1) / (warm_up * len(plan) + 1)
+        optimizer.param_groups[0]["lr"] = learning_rate * min(ramp, 1 - step / len(plan))
         with autocast():
             value = loss(plan[step])
         parts = iter([value] if isinstance(value, torch.Tensor) else value)
-        while True:
+        while True:  # each part is computed under autocast, but its backward pass must run outside it
             with autocast():
                 if (part := next(parts, None)) is None:
                     break
             part.backward()
-        torch.nn.utils.clip_grad_norm_(parameters, 1.0)
+        torch.nn.utils.clip_grad_norm_(parameters, max_norm=1.0)
         optimizer.step()
         optimizer.zero_grad()
-        if step + 1 == len(plan) or time.monotonic() - saved > pause:
+        if step + 1 == len(plan) or time.monotonic() - saved_at > save_interval:
             _save(checkpoint, parameters, optimizer, step + 1)
-            saved, pause = time.monotonic(), min(2 * pause, _LONGEST_UNSAVED)
+            saved_at = time.monotonic()
+            save_interval = min(2 * save_interval, _MAX_SAVE_INTERVAL)
         progress(step + 1, len(plan))
     model.eval()
 
@@ -123,9 +120,10 @@ def _restore(path: Path, parameters: list[torch.Tensor], optimizer: torch.optim.
     state: dict[int, dict[str, torch.Tensor]] = {}
     for key, tensor in tensors.items():
         index, name = key.split("/")
-        like = parameters[int(index)] if tensor.dim() else tensor  # in the parameter's own layout
-        state.setdefault(int(index), {})[name] = torch.empty_like(like).copy_(tensor)
+        layout = parameters[int(index)] if tensor.dim() else tensor  # `prepare` stores some matrices by column
+        state.setdefault(int(index), {})[name] = torch.empty_like(layout).copy_(tensor)
     for position, parameter in enumerate(parameters):
         parameter.data.copy_(state[position].pop("value"))
-    optimizer.load_state_dict({**optimizer.state_dict(), "state": {i: own for i, own in state.items() if own}})
+    moments = {position: values for position, values in state.items() if values}
+    optimizer.load_state_dict({**optimizer.state_dict(), "state": moments})
     return done

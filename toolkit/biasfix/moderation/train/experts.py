@@ -121,13 +121,13 @@ def train_experts(job: Job) -> Experts:
     plan = train_loop.batches(lesson.rows, lengths, job.batch_size, 1, job.seed)
     for done, batch in enumerate(plan, 1):
         with torch.no_grad(), train_loop.autocast():
-            states = models.lower(model, shared_layers, *lesson.padded(model, batch))
+            states = models.shared_states(model, shared_layers, *lesson.padded(model, batch))
         hidden |= {row: state[: lengths[row]].half().cpu() for row, state in zip(batch, states, strict=True)}
         job.progress(f"{job.name}: caching", done, len(plan))
 
     def top(batch: list[int]) -> torch.Tensor:
         states, mask = models.pad([hidden[row] for row in batch], 0)
-        return lesson.loss(models.upper(model, shared_layers, states.float(), mask), batch)
+        return lesson.loss(models.expert_logits(model, shared_layers, states.float(), mask), batch)
 
     def own(name: str) -> bool:
         in_top = any(f".layer.{layer}." in name for layer in range(shared_layers, depth))

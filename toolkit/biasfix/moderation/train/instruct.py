@@ -46,7 +46,7 @@ class InstructTrainer:
         texts = (normalize(_sometimes_imitating(example.text, after)) for example in job.examples)
         self.ids = [question.rows(text, _LONGEST)[0] for text in texts]
         self.lengths = list(map(len, self.ids))
-        model = instruct.pretrained(job.base, dtype=train_loop.stored_dtype())
+        model = instruct.pretrained(job.base, dtype=train_loop.load_dtype())
         self.depth = model.config.num_hidden_layers
         self.shared_layers = 0 if job.recipe.independent else max(1, self.depth - OWN_LAYERS)
         self.asker = instruct.InstructHead(model, question, self.shared_layers)

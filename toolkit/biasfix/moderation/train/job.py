@@ -10,6 +10,7 @@ import peft
 import torch
 from msgspec.structs import replace
 
+from biasfix.core.progress import Progress
 from biasfix.core.seeds import digest, seed_from
 from biasfix.models.hub import Base, Tensors
 from biasfix.models.torch import models, train_loop
@@ -50,7 +51,7 @@ class Job:
     batch_size: int
     rate: float
     rank: int
-    progress: train_loop.Progress
+    progress: Progress
     start: Start | None = None
 
     @property
@@ -78,7 +79,7 @@ class Job:
         model = peft.get_peft_model(model, config)
         if self.start:
             models.set_adapter(model, self.start.adapter())
-        return train_loop.ready(model)
+        return train_loop.prepare(model)
 
     def fit(
         self,

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from biasfix.core.errors import BiasfixError
+from biasfix.core.progress import Progress
 from biasfix.models import hub
 from biasfix.models.hub import Base, pinned
-from biasfix.models.torch.train_loop import Progress
 from biasfix.moderation.packs.manifest import REWRITER, InstructExperts
 from biasfix.moderation.packs.pack import Pack
 from biasfix.moderation.rewrite.checks.facts import Facts

@@ -23,7 +23,7 @@ Judged = dict[str, list[tuple[bool, Bias]]]  # by language, each row's truth and
 
 def precision_of(pack: Pack) -> str:
     """As it was trained, since a model that filled a GPU in bfloat16 would not fit in float32."""
-    halved = recipe_of(pack.manifest).independent and train_loop.stored_dtype() == torch.bfloat16
+    halved = recipe_of(pack.manifest).independent and train_loop.load_dtype() == torch.bfloat16
     return "bfloat16" if halved else "float32"
 
 

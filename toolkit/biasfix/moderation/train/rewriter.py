@@ -26,7 +26,7 @@ def train_rewriter(job: Job) -> Rewriter:
     prompt = RewritePrompt(job.base, before, after, job.labels)
     torch.manual_seed(job.seed)
     model = models.pretrained(
-        "AutoModelForCausalLM", job.base, attn_implementation="eager", dtype=train_loop.stored_dtype()
+        "AutoModelForCausalLM", job.base, attn_implementation="eager", dtype=train_loop.load_dtype()
     )
     body, head, depth = model.base_model, model.get_output_embeddings(), model.config.num_hidden_layers
     scaling = getattr(model.config, "logits_scaling", 1)

@@ -56,8 +56,8 @@ class Classifiers(_Experts):
 
     def _shared(self, rows: list[list[int]]) -> Callable[[], torch.Tensor]:
         ids, mask = models.pad(rows, self._model.config.pad_token_id)
-        hidden = models.lower(self._model, self._shared_layers, ids, mask)
-        return lambda: models.upper(self._model, self._shared_layers, hidden, mask)
+        hidden = models.shared_states(self._model, self._shared_layers, ids, mask)
+        return lambda: models.expert_logits(self._model, self._shared_layers, hidden, mask)
 
 
 class InstructVoters(_Experts):
@@ -80,7 +80,7 @@ class Choose(transformers.LogitsProcessor):
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         rows = zip(self._batch, np.split(scores.float().cpu().numpy(), len(self._batch)), strict=True)
         tokens = [row.stop if row.done else row.choose(logits) for row, logits in rows]
-        return models.only(scores, [token for token in tokens for _ in self._batch[0].prompts])
+        return models.force_tokens(scores, [token for token in tokens for _ in self._batch[0].prompts])
 
 
 class Generator:
