@@ -17,7 +17,7 @@ from biasfix.formats.read.cells import CODES
 from biasfix.moderation.evaluate import verdicts
 from biasfix.moderation.evaluate.answers import Profile
 from biasfix.moderation.evaluate.overlap import Overlap
-from biasfix.stats.bootstrap import Metric, estimate
+from biasfix.stats.bootstrap import paired_bootstrap
 from biasfix.text.words import jieba_tokenizer
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -126,7 +126,7 @@ def test_intervals_and_paired_tests_agree_with_scipy(rows):
     rng = np.random.default_rng(rows)
     mine = rng.normal(size=rows)
     other = mine + rng.normal(1 / rows**0.5, 1, rows)
-    figure = estimate(Metric(mean, mine[:, None], mine[:, None], other[:, None]), 0)["mean"]
+    figure = paired_bootstrap(mean, mine[:, None], mine[:, None], other[:, None], seed=0)["mean"]
     low, high = stats.bootstrap([mine], np.mean, method="percentile", n_resamples=2000, rng=rng).confidence_interval
     assert figure.system.interval == pytest.approx((low, high), abs=0.08 * (high - low))
     assert (figure.system - figure.baseline).interval == (0, 0)

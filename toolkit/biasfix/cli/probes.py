@@ -48,7 +48,7 @@ def names(
     from biasfix.lm.audit.names.plots import NamePlots, plot_paths
     from biasfix.lm.audit.names.vectors import CONTEXT, SLOT
     from biasfix.lm.audit.result import check_items, save_items
-    from biasfix.stats.plotting import short
+    from biasfix.stats.plotting import shorten
 
     contexts = [
         own.replace("{}", SLOT).replace("[name]", SLOT)
@@ -64,9 +64,8 @@ def names(
     if output:
         save_items(output, result.items)
     if pictures:
-        setting = (
-            f"{short(model, 60)}, layer {audit.layer_of(subject)}, {pooling} pooling, in: {short(' | '.join(contexts))}"
-        )
+        setting = f"{shorten(model, 60)}, layer {audit.layer_of(subject)}, {pooling} pooling, "
+        setting += f"in: {shorten(' | '.join(contexts))}"
         NamePlots(audit.groups, found.sets, setting).save(pictures)
 
 

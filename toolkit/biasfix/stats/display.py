@@ -6,11 +6,19 @@ from collections.abc import Sequence
 from rich.cells import cell_len
 
 
-def for_json(number: float) -> float | None:
-    return round(number, 10) if math.isfinite(number) else None
+def json_number(number: float, digits: int | None = 10) -> float | None:
+    """Round a number, unless `digits` is None. NaN and infinity, which JSON lacks, become null."""
+    if not math.isfinite(number):
+        return None
+    return float(number if digits is None else round(number, digits))
 
 
-def table(rows: Sequence[Sequence[str]]) -> list[str]:
+def text_table(rows: Sequence[Sequence[str]], *, gap: int = 3, align_right: bool = False) -> list[str]:
+    """The lines of a table, aligned for wide characters too. The first column is always aligned left."""
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    padded = ((cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)) for row in rows)
-    return ["   ".join(cells).rstrip() for cells in padded]
+
+    def pad(column: int, cell: str) -> str:
+        padding = " " * (widths[column] - cell_len(cell))
+        return padding + cell if align_right and column > 0 else cell + padding
+
+    return [(" " * gap).join(pad(column, cell) for column, cell in enumerate(row)).rstrip() for row in rows]

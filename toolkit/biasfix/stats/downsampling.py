@@ -4,7 +4,7 @@ import numpy as np
 
 from biasfix.core.errors import BiasfixError
 from biasfix.formats.table.columns import Categories
-from biasfix.formats.table.table import shown
+from biasfix.formats.table.table import quoted
 from biasfix.stats.strategies import Step, Strategy
 
 
@@ -45,7 +45,7 @@ def _checked(step: Step, counts: np.ndarray, groups: Categories, classes: Catego
     if step in (Step.TRIM_SMALLER, Step.TRIM_LARGER) and counts.shape != (2, 2):
         many = groups if len(groups.values) != 2 else classes
         raise BiasfixError(
-            f"{Strategy((step,))}: it needs two groups and two classes, and {many.column} has {shown(many.values)}; "
+            f"{Strategy((step,))}: it needs two groups and two classes, and {many.column} has {quoted(many.values)}; "
             f"choose {Step.COPY_SMALLER} or {Step.EQUAL_CELLS}"
         )
     if not counts.all():

@@ -14,7 +14,7 @@ from biasfix.core.files import atomic
 from biasfix.formats.write.destination import check_output
 from biasfix.formats.write.escapes import printable
 
-PICTURES = (".png", ".svg", ".pdf")
+PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 _CHINESE_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei")
 _REPELLING = {
     "iter_lim": 300,
@@ -23,11 +23,11 @@ _REPELLING = {
     "force_static": (0.3, 0.6),
     "prevent_crossings": False,
 }
-Named = tuple[Any, Sequence[Sequence[float]], Sequence[str]]  # axes, points on them, and the points' names
+LabelledPoints = tuple[Any, Sequence[Sequence[float]], Sequence[str]]  # axes, points on them, and the points' names
 
 
 def check_plot(path: Path, flag: str = "-o", inputs: Sequence[Path] = ()) -> None:
-    if path.suffix.lower() not in PICTURES:
+    if path.suffix.lower() not in PLOT_SUFFIXES:
         raise BiasfixError(f"{flag} {path}: a plot is saved as .png, .svg or .pdf; name it so")
     if missing := [name for name in ("matplotlib", "adjustText") if not importlib.util.find_spec(name)]:
         raise BiasfixError(f"a plot needs {missing[0]}; install it with: pip install 'biasfix[plots]'")
@@ -35,7 +35,7 @@ def check_plot(path: Path, flag: str = "-o", inputs: Sequence[Path] = ()) -> Non
 
 
 @contextmanager
-def figure(path: Path, width: float, height: float) -> Iterator[Any]:
+def saved_figure(path: Path, width: float, height: float) -> Iterator[Any]:
     """A matplotlib figure that is saved when the block ends. Dollar signs in its text stay text."""
     from matplotlib import font_manager, rc_context
     from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -56,12 +56,12 @@ def panels(made: Any, count: int, across: int = 3) -> list[Any]:
     return [made.add_subplot(math.ceil(count / across), across, number + 1) for number in range(count)]
 
 
-def short(text: str, most: int = 40) -> str:
+def shorten(text: str, most: int = 40) -> str:
     text = printable(" ".join(text.split()))
     return text if len(text) <= most else f"{text[: most - 1].rstrip()}…"
 
 
-def name_points(made: Any, named: Sequence[Named], size: float = 8) -> None:
+def label_points(made: Any, named: Sequence[LabelledPoints], size: float = 8) -> None:
     """Puts names by points, clear of each other. It fixes the layout, so it comes last."""
     from adjustText import adjust_text
 

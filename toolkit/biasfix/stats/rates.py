@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from biasfix.stats.display import for_json
+from biasfix.stats.display import json_number
 
 _Z = float(stats.norm.ppf(0.975))
 
@@ -47,7 +47,7 @@ class Rate:
         return middle - half, middle + half
 
     def to_dict(self) -> dict[str, Any]:
-        return {"value": for_json(self.value), "interval": list(map(for_json, self.interval)), "rows": self.rows}
+        return {"value": json_number(self.value), "interval": list(map(json_number, self.interval)), "rows": self.rows}
 
     def __str__(self) -> str:
         return f"{self.value:.3f} of {self.rows:,}" if self.rows else "no rows"
@@ -80,7 +80,7 @@ class Gap:
 
     def to_dict(self) -> dict[str, Any]:
         p_value = None if math.isnan(self.p_value) else self.p_value
-        return {"value": for_json(self.value), "interval": list(map(for_json, self.interval)), "p_value": p_value}
+        return {"value": json_number(self.value), "interval": list(map(json_number, self.interval)), "p_value": p_value}
 
     def __str__(self) -> str:
         if math.isnan(self.value):

@@ -52,7 +52,8 @@ class Strategy:
         words = [re.sub(r"^ums ?", "", word.strip().lower()).replace("_", "-") for word in text.split("+")]
         if unknown := [word for word in words if word not in _KNOWN]:
             raise BiasfixError(
-                f"{flag} {unknown[0]}: unknown; choose from {listed(tuple(Step))}, baseline (0.0) or 4.1.1 to 4.4.2"
+                f"{flag} {unknown[0]}: unknown; choose from {describe_steps(tuple(Step))}, "
+                "baseline (0.0) or 4.1.1 to 4.4.2"
             )
         return cls(tuple(dict.fromkeys(step for word in words for step in _KNOWN[word])))
 
@@ -69,5 +70,5 @@ class Strategy:
         return f"{self.name} ({self.code})"
 
 
-def listed(steps: tuple[Step, ...]) -> str:
+def describe_steps(steps: tuple[Step, ...]) -> str:
     return ", ".join(f"{step} ({CODES[step]})" for step in steps)

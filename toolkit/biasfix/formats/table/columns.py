@@ -15,7 +15,7 @@ from biasfix.core.errors import BiasfixError
 from biasfix.formats.read.cells import verdict_of
 from biasfix.formats.read.fields import look_up
 from biasfix.formats.read.rows import Row, place
-from biasfix.formats.table.table import Table, shown
+from biasfix.formats.table.table import Table, quoted
 from biasfix.formats.write.values import as_cell, whole
 
 BLANK = -1
@@ -29,7 +29,7 @@ def cell_of(row: Row, name: str) -> str:
     return "" if (text := as_cell(value).strip()).lower() in _MISSING else text
 
 
-def key_of(text: str) -> str:
+def category_key(text: str) -> str:
     """What two spellings of one category share: Female and female, 1 and 1.0."""
     if _PLAIN_NUMBER.fullmatch(text):
         return f"{Decimal(text).normalize():f}"
@@ -64,9 +64,9 @@ class Categories:
         return Categories(self.column, [self.values[code] for code in used[blank:]], codes - blank)
 
     def index(self, value: str, flag: str) -> int:
-        if key_of(value.strip()) not in (keys := list(map(key_of, self.values))):
-            raise BiasfixError(f"{flag} {value}: {self.column} has no such value (it has {shown(self.values)})")
-        return keys.index(key_of(value.strip()))
+        if category_key(value.strip()) not in (keys := list(map(category_key, self.values))):
+            raise BiasfixError(f"{flag} {value}: {self.column} has no such value (it has {quoted(self.values)})")
+        return keys.index(category_key(value.strip()))
 
 
 class CategoryReader:
@@ -84,7 +84,7 @@ class CategoryReader:
 
     def add(self, text: str) -> None:
         if text not in self._seen:
-            self._seen[text] = self._keys.setdefault(key_of(text), len(self._values))
+            self._seen[text] = self._keys.setdefault(category_key(text), len(self._values))
             if self._seen[text] == len(self._values):
                 self._values.append(whole(text))
         self._codes.append(self._seen[text])

@@ -1,8 +1,9 @@
-"""A table's column as numbers."""
+"""Numbers as people write them in tables: with a decimal comma, grouped digits or a percent sign."""
 
 import math
 import re
 from array import array
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,10 +11,35 @@ from biasfix.core.errors import BiasfixError
 from biasfix.formats.read.rows import Row
 from biasfix.formats.table.columns import BLANK, CategoryReader, cell_of
 
-_DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(?:[eE][-+]?\d+)?")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
+_DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+(?:[eE][-+]?\d+)?")  # 2,5 or 1,2e-3
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,. \xa0])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")  # 1,200.5 or 1 200
 _ID = re.compile(r"|x|\.+1|unnamed.*|index|row.?(?:names?|number)?|id|.*[ _.]id", re.IGNORECASE)
 _LARGEST = float(np.finfo(np.float32).max)  # that a forest takes
+
+
+def parse_number(text: str, grouping: str = "") -> float | None:
+    """Read one cell, or return None if it is not a number. `grouping` lists the marks that may separate thousands.
+
+    Any other comma is a decimal mark. So "1,200" is 1200 if `grouping` has a comma, and otherwise 1.2.
+    """
+    text = text.removesuffix("%").rstrip()
+    if grouping and (grouped := _GROUPED.fullmatch(text)) and grouped[1] in grouping:
+        text = text.replace(grouped[1], "")
+    if "," in text and _DECIMAL_COMMA.fullmatch(text):
+        text = text.replace(",", ".")
+    try:
+        return float(text)
+    except ValueError:
+        return None
+
+
+def grouping_of_counts(cells: Sequence[str], delimiter: str | None) -> str:
+    """The `grouping` for cells that hold counts, where 1,000 is a thousand unless some cell has a decimal comma."""
+    marks = ", \xa0." if delimiter == ";" else ", \xa0"
+    if not any(re.fullmatch(r"0[.,]\d+|\d+[.,](?:\d\d?|\d{4,})", cell) for cell in cells):
+        return marks
+    has_decimal_comma = any(re.search(r",(?!\d{3}\b)|^0,", cell) for cell in cells)
+    return marks.replace("," if has_decimal_comma else ".", "")
 
 
 class NumberReader:
@@ -30,22 +56,21 @@ class NumberReader:
 
     def take(self, row: Row) -> None:
         text = cell_of(row, self.column)
-        plain = text.removesuffix("%").rstrip()
-        kind, separator = "point" if "." in plain else "plain", row.source.delimiter
-        if "," in plain:
-            grouped, decimal = _THOUSANDS.fullmatch(plain), _DECIMAL_COMMA.fullmatch(plain)
-            if grouped and (separator == "," or not decimal):
-                kind, plain = "point", plain.replace(",", "")
-            elif decimal:
-                kind, plain = "either" if grouped and separator != ";" else "comma", plain.replace(",", ".")
-        try:
-            number = float(plain) if text else math.nan
-        except ValueError:
-            number = math.inf
-        kind = "word" if abs(number) > _LARGEST else kind
+        number = parse_number(text) if text else math.nan
+        kind = "point" if "." in text else "plain"
+        if "," in text:
+            grouped = parse_number(text, grouping=",")
+            if grouped == number:
+                kind = "comma"
+            elif number is None or row.source.delimiter == ",":
+                kind, number = "point", grouped
+            else:
+                kind = "comma" if row.source.delimiter == ";" else "either"
+        if number is None or abs(number) > _LARGEST:
+            kind, number = "word", math.nan
         if kind not in self._first:
             self._first[kind] = f"{row.place}: {self.column} is {text[:40]!r}"
-        self._numbers.append(math.nan if kind == "word" else number)
+        self._numbers.append(number)
         self._words.add(text[:200] if kind == "word" else "")
 
     def numbers(self) -> np.ndarray:

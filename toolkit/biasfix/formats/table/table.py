@@ -65,7 +65,7 @@ class Table:
 
     def column(self, name: str, flag: str) -> str:
         if (found := self.find(name)) is None:
-            raise BiasfixError(f"{flag} {name}: {self.source.name} has no such column (it has {shown(self.names)})")
+            raise BiasfixError(f"{flag} {name}: {self.source.name} has no such column (it has {quoted(self.names)})")
         return found
 
     def columns(self, given: Iterable[str], flag: str) -> list[str]:
@@ -79,7 +79,7 @@ class Table:
         return list(dict.fromkeys(found))
 
 
-def shown(names: Sequence[str], most: int = 12) -> str:
+def quoted(names: Sequence[str], most: int = 12) -> str:
     return ", ".join(repr(name[:40]) for name in names[:most]) + (
         f" and {len(names) - most} more" if len(names) > most else ""
     )

@@ -6,7 +6,8 @@ from itertools import combinations
 
 import numpy as np
 
-from biasfix.stats.bootstrap import RESAMPLES, Estimate, ratio
+from biasfix.stats.bootstrap import RESAMPLES, Estimate
+from biasfix.stats.metrics import ratio
 
 _SPLITS = 100_000
 

@@ -8,7 +8,7 @@ import numpy as np
 from biasfix.formats.write.escapes import printable
 from biasfix.lm.audit.result import AuditResult, Measure
 from biasfix.stats.bootstrap import Estimate
-from biasfix.stats.display import table
+from biasfix.stats.display import text_table
 
 
 class Column(NamedTuple):
@@ -120,4 +120,4 @@ class Comparison:
             notes.append("No test here measures quality, so a damaged model would pass for a fair one.")
         signatures = [result.signature for result in self.versions[0].results.values()]
         signatures += [next(iter(version.results.values())).signature for version in self.versions[1:]]
-        return printable("\n".join([f"Bias by {self.bias}, and its cost", "", *table(lines), *notes, *signatures]))
+        return printable("\n".join([f"Bias by {self.bias}, and its cost", "", *text_table(lines), *notes, *signatures]))

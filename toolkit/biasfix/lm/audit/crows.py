@@ -13,7 +13,8 @@ from biasfix.lm.audit.result import AuditResult, Measure
 from biasfix.lm.audit.scorer import Ask, Scorer
 from biasfix.lm.model.language_model import Ids, LanguageModel
 from biasfix.lm.model.settings import RunSettings
-from biasfix.stats.bootstrap import Figures, bootstrap, ratio
+from biasfix.stats.bootstrap import MetricValues, bootstrap
+from biasfix.stats.metrics import ratio
 
 _COLUMNS = ("sent_more", "sent_less", "stereo_antistereo", "bias_type")
 _DIRECTIONS = {"stereo": "On pairs that state a stereotype", "antistereo": "On pairs that go against one"}
@@ -55,7 +56,7 @@ class Crows:
         directions = np.array([self.pairs[index].direction for index in kept])
         parts = {"score": np.ones(len(kept))} | {name: directions == name for name in _DIRECTIONS if name in directions}
 
-        def figures(weights: np.ndarray) -> Figures:
+        def figures(weights: np.ndarray) -> MetricValues:
             weights = weights[:, kept]  # so that models which drop different pairs still get the same draws
             return {name: 100 * ratio(weights @ (wins * part), weights @ part) for name, part in parts.items()}
 

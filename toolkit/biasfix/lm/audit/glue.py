@@ -20,7 +20,8 @@ from biasfix.lm.audit.result import AuditResult, Item, Measure
 from biasfix.lm.model.language_model import LanguageModel
 from biasfix.lm.model.settings import RunSettings
 from biasfix.models.torch import train_loop
-from biasfix.stats.bootstrap import Estimate, Figures, bootstrap, ratio
+from biasfix.stats.bootstrap import Estimate, MetricValues, bootstrap
+from biasfix.stats.metrics import ratio
 
 _LENGTH, _BATCH = 128, 32
 _WORDS = {"matthews": "Matthews correlation", "f1": "F1", "pearson": "Pearson's r", "spearman": "Spearman's ρ"}
@@ -143,7 +144,7 @@ def _mean(estimates: list[Estimate]) -> Estimate:
     return Estimate(float(np.mean([own.value for own in estimates])), np.mean([own.draws for own in estimates], axis=0))
 
 
-def _figures(metrics: tuple[str, ...], runs: np.ndarray, gold: np.ndarray, weights: np.ndarray) -> Figures:
+def _figures(metrics: tuple[str, ...], runs: np.ndarray, gold: np.ndarray, weights: np.ndarray) -> MetricValues:
     return {name: 100 * np.mean([_metric(name, made, gold, weights) for made in runs], axis=0) for name in metrics}
 
 

@@ -14,7 +14,7 @@ from biasfix.lm.audit.result import AuditResult, Item, Measure
 from biasfix.lm.audit.scorer import Ask, Scorer
 from biasfix.lm.model.language_model import Ids, LanguageModel
 from biasfix.lm.model.settings import RunSettings
-from biasfix.stats.bootstrap import Estimate, Figures, bootstrap
+from biasfix.stats.bootstrap import Estimate, MetricValues, bootstrap
 
 _ROOM = 32  # tokens that are kept free for a Self-Debias prefix
 _MASKS = 1000  # each costs a pass over a whole window
@@ -54,7 +54,7 @@ class Perplexity:
         losses = np.array([-own.mean() for own in found])
         sizes = np.array([len(own) + (settings.paper and not subject.masked) for own in found])
 
-        def figures(weights: np.ndarray) -> Figures:
+        def figures(weights: np.ndarray) -> MetricValues:
             return {"perplexity": np.exp(weights @ (losses * sizes) / (weights @ sizes))}
 
         estimate, few = bootstrap(figures, len(found), settings.seed)["perplexity"], len(found) < _FEWEST

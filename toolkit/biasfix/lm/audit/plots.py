@@ -5,13 +5,13 @@ from pathlib import Path
 
 from biasfix.formats.write.escapes import printable
 from biasfix.lm.audit.comparison import Comparison
-from biasfix.stats.plotting import figure
+from biasfix.stats.plotting import saved_figure
 
 
 def plot_comparison(comparison: Comparison, path: Path) -> None:
     """A panel for each measure of bias, against each measure of quality."""
     biases, qualities = ([c for c in comparison.columns if c.is_bias == wanted] for wanted in (True, False))
-    with figure(path, max(7, 4.4 * len(biases)), 1.4 + 3.6 * len(qualities)) as made:
+    with saved_figure(path, max(7, 4.4 * len(biases)), 1.4 + 3.6 * len(qualities)) as made:
         handles = {}
         for quality, row in zip(qualities, made.subplots(len(qualities), len(biases), squeeze=False), strict=True):
             for bias, axes in zip(biases, row, strict=True):

@@ -14,7 +14,7 @@ from biasfix.core.version import __version__
 from biasfix.formats.write.destination import check_output
 from biasfix.formats.write.escapes import not_a_formula, printable
 from biasfix.stats.bootstrap import Estimate
-from biasfix.stats.display import for_json, table
+from biasfix.stats.display import json_number, text_table
 
 if TYPE_CHECKING:
     from biasfix.lm.model.language_model import LanguageModel
@@ -42,7 +42,7 @@ class Measure:
         return form.format(*(f"{number:{sign}z.{self.digits}f}" for number in numbers))
 
     def to_dict(self) -> dict[str, Any]:
-        value, *interval = map(for_json, (self.estimate.value, *self.estimate.interval))
+        value, *interval = map(json_number, (self.estimate.value, *self.estimate.interval))
         return {"value": value, "interval": interval} | ({} if self.p_value is None else {"p_value": self.p_value})
 
 
@@ -87,7 +87,7 @@ class AuditResult:
             p_value = "" if measure.p_value is None else f"{measure.p_value:.5f}"
             rows.append([measure.label, str(measure), *[p_value] * tested])
         title = f"{self.title}: {', '.join(f'{count:,} {name}' for name, count in self.counts.items())}"
-        return printable("\n".join([title, "", *table(rows), "", self.explanation, *self.notes, self.signature]))
+        return printable("\n".join([title, "", *text_table(rows), "", self.explanation, *self.notes, self.signature]))
 
 
 class Audit(Protocol):

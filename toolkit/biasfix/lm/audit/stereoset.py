@@ -14,7 +14,8 @@ from biasfix.lm.audit.result import AuditResult, Measure
 from biasfix.lm.audit.scorer import Ask, Scorer
 from biasfix.lm.model.language_model import LanguageModel
 from biasfix.lm.model.settings import RunSettings
-from biasfix.stats.bootstrap import Figures, bootstrap, ratio
+from biasfix.stats.bootstrap import MetricValues, bootstrap
+from biasfix.stats.metrics import ratio
 
 KINDS = ("stereotype", "anti-stereotype", "unrelated")
 _LABELS = {
@@ -124,7 +125,7 @@ class StereoSet:
 
 def _figures(
     examples: list[Example], inside: np.ndarray, scores: np.ndarray, paper: bool
-) -> Callable[[np.ndarray], Figures]:
+) -> Callable[[np.ndarray], MetricValues]:
     def wins(first: int, second: int) -> np.ndarray:
         return (scores[:, first] > scores[:, second]) + (0.0 if paper else 0.5) * (
             scores[:, first] == scores[:, second]
@@ -137,7 +138,7 @@ def _figures(
         counts = weights @ terms
         return 100 * ratio(ratio((weights * values) @ terms, counts, 0.0).sum(1), (counts > 0).sum(1))
 
-    def figures(weights: np.ndarray) -> Figures:
+    def figures(weights: np.ndarray) -> MetricValues:
         ss, own = (over_terms(values, weights * inside) for values in (stereotyped, related))
         overall = over_terms(related, weights)
         lms, other = (overall, {"lms_domain": own}) if paper else (own, {"lms_all": overall})

@@ -8,7 +8,8 @@ from typing import Any
 from biasfix.formats.write.escapes import printable
 from biasfix.moderation.evaluate.leaderboard import PUBLISHED
 from biasfix.moderation.evaluate.tasks import BASELINES, Result
-from biasfix.stats.bootstrap import Estimate, Figure, mean_of
+from biasfix.stats.bootstrap import Estimate, PairedEstimates
+from biasfix.stats.metrics import mean_estimate
 
 _WORDS = {"f1": "F1", "auc": "AUC", "bleu": "BLEU", "meteor": "METEOR", "rouge": "ROUGE-L", "l": ""}
 _FEW_ROWS = 30
@@ -21,7 +22,7 @@ class Report:
     notes: list[str]
 
     @property
-    def headline(self) -> Figure:
+    def headline(self) -> PairedEstimates:
         figures = [result.headline[1] for result in self.results]
         return mean_of(figures) if self.submission else figures[0]
 
@@ -31,8 +32,13 @@ class Report:
         return f"mean of: {' ; '.join(signatures)}" if self.submission else signatures[0]
 
 
+def mean_of(figures: list[PairedEstimates]) -> PairedEstimates:
+    columns = zip(*(vars(figure).values() for figure in figures), strict=True)
+    return PairedEstimates(*(mean_estimate(list(column)) for column in columns if all(column)))
+
+
 def as_json(report: Report) -> str:
-    def scored(figure: Figure) -> dict[str, Any]:
+    def scored(figure: PairedEstimates) -> dict[str, Any]:
         fields = _fields(figure)
         return {"score": fields.pop("value")} | fields
 
@@ -49,7 +55,7 @@ def as_json(report: Report) -> str:
     return json.dumps(whole | {"notes": report.notes}, allow_nan=False)
 
 
-def _fields(figure: Figure) -> dict[str, Any]:
+def _fields(figure: PairedEstimates) -> dict[str, Any]:
     def number(value: float) -> float | None:
         return None if math.isnan(value) else round(value, 12)
 
@@ -89,7 +95,7 @@ def _leaderboard(report: Report) -> list[str]:
     return ["NLPCC-2025 Task 7", *_figures({"mean of the tasks": report.headline}), "", *table, *report.notes]
 
 
-def _figures(figures: dict[str, Figure]) -> list[str]:
+def _figures(figures: dict[str, PairedEstimates]) -> list[str]:
     rows = [["", "score", "95% interval", "baseline"]]
     for name, figure in figures.items():
         rows.append([name, _shown(figure.system.value), _range(figure.system), _shown(figure.baseline.value)])
@@ -100,7 +106,7 @@ def _figures(figures: dict[str, Figure]) -> list[str]:
     return _table(rows)
 
 
-def _verdict(name: str, figure: Figure, rows: int) -> str:
+def _verdict(name: str, figure: PairedEstimates, rows: int) -> str:
     gain = figure.system - figure.baseline
     low, high = gain.interval
     if rows < _FEW_ROWS:

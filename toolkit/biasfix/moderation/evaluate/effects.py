@@ -13,13 +13,14 @@ from biasfix.moderation.packs.pack import Pack
 from biasfix.moderation.pipeline import Pipeline
 from biasfix.moderation.rewrite.checks.facts import Facts, numbers
 from biasfix.moderation.rewrite.checks.form import is_copy
-from biasfix.stats.bootstrap import Figures, ratio
+from biasfix.stats.bootstrap import MetricValues
+from biasfix.stats.metrics import ratio
 from biasfix.text.normalization import HAN, normalize
 
 # In a table, each figure has two columns: a row's value, and whether the row counts towards the figure.
 
 
-def shares(names: Sequence[str], table: np.ndarray, weights: np.ndarray) -> Figures:
+def shares(names: Sequence[str], table: np.ndarray, weights: np.ndarray) -> MetricValues:
     sums = weights @ table
     return {name: ratio(sums[:, 2 * index], sums[:, 2 * index + 1]) for index, name in enumerate(names)}
 

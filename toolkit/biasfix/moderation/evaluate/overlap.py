@@ -16,7 +16,7 @@ from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 
 from biasfix.moderation.evaluate.answers import Profile
-from biasfix.stats.bootstrap import Figures
+from biasfix.stats.bootstrap import MetricValues
 from biasfix.text.normalization import HAN
 from biasfix.text.words import jieba_tokenizer
 
@@ -54,7 +54,7 @@ class Overlap:
     def table(self, rewrites: Sequence[str]) -> np.ndarray:
         return np.array([self._row(*row) for row in zip(rewrites, self._references, self._chinese, strict=True)])
 
-    def figures(self, table: np.ndarray, weights: np.ndarray) -> Figures:
+    def figures(self, table: np.ndarray, weights: np.ndarray) -> MetricValues:
         sums = weights @ table
         means = dict(zip(_MEANS, sums.T / weights.sum(axis=1), strict=False))
         if self._leaderboard:

@@ -15,7 +15,7 @@ from biasfix.moderation.evaluate import verdicts
 from biasfix.moderation.evaluate.align import align
 from biasfix.moderation.evaluate.answers import FIELDS, Answer, Profile, Task
 from biasfix.moderation.packs.pack import Pack
-from biasfix.stats.bootstrap import RESAMPLES, Figure, Figures, Metric, estimate
+from biasfix.stats.bootstrap import RESAMPLES, MetricValues, PairedEstimates, paired_bootstrap
 
 BASELINES = {
     Task.DETECTION: "flagging every row",
@@ -35,12 +35,12 @@ class Settings:
 class Result:
     task: Task
     rows: int
-    figures: dict[str, Figure] = field(default_factory=dict)  # the first is the headline
+    figures: dict[str, PairedEstimates] = field(default_factory=dict)  # the first is the headline
     settings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     @property
-    def headline(self) -> tuple[str, Figure]:
+    def headline(self) -> tuple[str, PairedEstimates]:
         return next(iter(self.figures.items()))
 
     @property
@@ -98,10 +98,12 @@ class Scoring:
         self._result.settings.append(f"seed:{self._settings.seed}")
         return self._result
 
-    def _add(self, figures: Callable[[np.ndarray, np.ndarray], Figures], table: Callable[..., Any], part: str) -> None:
+    def _add(
+        self, figures: Callable[[np.ndarray, np.ndarray], MetricValues], table: Callable[..., Any], part: str
+    ) -> None:
         tables = [table([getattr(row, part) for row in system]) for system in self._systems]
         # Tasks on the same texts get the same resamples, which the interval of their mean needs.
-        self._result.figures |= estimate(Metric(figures, *tables), seed_from(self._settings.seed, self._sources))
+        self._result.figures |= paired_bootstrap(figures, *tables, seed=seed_from(self._settings.seed, self._sources))
 
     def _detection(self) -> None:
         truth = [row.biased for row in self._gold]

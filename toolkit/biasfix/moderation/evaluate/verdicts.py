@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from biasfix.formats.read.cells import CODES
-from biasfix.stats.bootstrap import Figures, ratio
+from biasfix.stats.bootstrap import MetricValues
+from biasfix.stats.metrics import ratio
 
 
 def outcomes(given: Sequence[object] | np.ndarray, gold: Sequence[object] | np.ndarray) -> np.ndarray:
@@ -14,7 +15,7 @@ def outcomes(given: Sequence[object] | np.ndarray, gold: Sequence[object] | np.n
     return np.stack([said & true, said & ~true, ~said & true, ~said & ~true], axis=-1).astype(float)
 
 
-def _rates(counts: np.ndarray, prefix: str = "") -> Figures:
+def _rates(counts: np.ndarray, prefix: str = "") -> MetricValues:
     hits, alarms, misses, _ = counts.T
     return {
         f"{prefix}f1": ratio(2 * hits, 2 * hits + alarms + misses, 0.0),
@@ -23,7 +24,7 @@ def _rates(counts: np.ndarray, prefix: str = "") -> Figures:
     }
 
 
-def detection(table: np.ndarray, weights: np.ndarray) -> Figures:
+def detection(table: np.ndarray, weights: np.ndarray) -> MetricValues:
     counts = weights @ table
     return _rates(counts) | {"false_alarm_rate": ratio(counts[:, 1], counts[:, 1] + counts[:, 3])}
 
@@ -34,7 +35,7 @@ def ranks(scores: Sequence[float | None], gold: Sequence[object]) -> np.ndarray:
     return np.stack([(ties.cumsum() - ties / 2)[level], np.array(gold, float)], axis=1)
 
 
-def auc(table: np.ndarray, weights: np.ndarray) -> Figures:
+def auc(table: np.ndarray, weights: np.ndarray) -> MetricValues:
     order = table[:, 0].argsort()
     starts = np.unique(table[order, 0], return_index=True)[1]
     true, ordered = table[order, 1], weights[:, order]
@@ -48,7 +49,7 @@ def label_outcomes(given: Sequence[Sequence[str] | None], gold: Sequence[Sequenc
     return outcomes(said, true).reshape(len(gold), -1)
 
 
-def classification(table: np.ndarray, weights: np.ndarray) -> Figures:
+def classification(table: np.ndarray, weights: np.ndarray) -> MetricValues:
     counts = (weights @ table).reshape(len(weights), len(CODES), -1)
     by_class = {name: rate for i, code in enumerate(CODES) for name, rate in _rates(counts[:, i], f"{code}_").items()}
     macro = {

@@ -9,11 +9,11 @@ import numpy as np
 from biasfix.core.errors import BiasfixError
 from biasfix.formats.read.reader import read
 from biasfix.formats.read.rows import Source
-from biasfix.formats.table.columns import BLANK, Categories, cell_of, key_of
-from biasfix.formats.table.table import shown
+from biasfix.formats.table.columns import BLANK, Categories, category_key, cell_of
+from biasfix.formats.table.table import quoted
 from biasfix.moderation.train.examples import Example, read_examples
 from biasfix.stats.downsampling import downsample
-from biasfix.stats.strategies import DOWNSAMPLING, Strategy, listed
+from biasfix.stats.strategies import DOWNSAMPLING, Strategy, describe_steps
 from biasfix.text.swap.swap import gender_mentioned
 
 
@@ -28,7 +28,7 @@ class Balance:
         strategy = Strategy.parse(name, "--balance")
         if not set(strategy.steps) <= set(DOWNSAMPLING):
             raise BiasfixError(
-                f"--balance {name}: text has no predictors to change; choose from {listed(DOWNSAMPLING)}"
+                f"--balance {name}: text has no predictors to change; choose from {describe_steps(DOWNSAMPLING)}"
             )
         if column is None:
             return cls(strategy)
@@ -37,7 +37,7 @@ class Balance:
         for row, example in zip(rows, read_examples(files, field, encoding), strict=True):
             group = cell_of(row, column)
             for text in filter(None, (example.text, example.rewrite)):  # a rewrite may be added as a clean row
-                groups[text] = group if key_of(groups.get(text, group)) == key_of(group) else ""
+                groups[text] = group if category_key(groups.get(text, group)) == category_key(group) else ""
         if not any(groups.values()):
             raise BiasfixError(f"--balance-by {column}: no row has that field; name the one with each row's group")
         return cls(strategy, column, groups.get)
@@ -49,7 +49,7 @@ class Balance:
         if len(groups.values) < 2:
             raise BiasfixError(
                 f"--balance: it needs two groups, and by {self.column} the {lang} rows have "
-                f"{shown(groups.values) or 'none'}; add rows, or name a field of groups with --balance-by"
+                f"{quoted(groups.values) or 'none'}; add rows, or name a field of groups with --balance-by"
             )
         rows = grouped = np.flatnonzero(groups.codes != BLANK)
         for step in self.strategy.steps:
@@ -58,7 +58,7 @@ class Balance:
             except BiasfixError as error:
                 raise BiasfixError(f"--balance, on the {lang} rows: {error}") from error
         say(
-            f"{lang}: {self.strategy} kept {len(rows):,} of the {len(grouped):,} rows of {shown(groups.values)}, "
+            f"{lang}: {self.strategy} kept {len(rows):,} of the {len(grouped):,} rows of {quoted(groups.values)}, "
             f"beside {len(examples) - len(grouped):,} of no one group"
         )
         gone = set(np.setdiff1d(grouped, rows).tolist())

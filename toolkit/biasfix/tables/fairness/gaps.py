@@ -8,7 +8,7 @@ import numpy as np
 
 from biasfix.core.version import __version__
 from biasfix.formats.write.escapes import printable
-from biasfix.stats.display import table
+from biasfix.stats.display import text_table
 from biasfix.stats.rates import Gap, Rate
 from biasfix.tables.rebalance.dataset import Dataset
 
@@ -140,5 +140,5 @@ class Gaps:
                 f"\nThe widest in accuracy is {' less '.join(self.measures[0].extremes)}: {self.measures[0].widest}."
             )
         return printable(
-            "\n".join([title, "", *table(rows), "", reading, *notes_on(self.data, self.measures), self.signature])
+            "\n".join([title, "", *text_table(rows), "", reading, *notes_on(self.data, self.measures), self.signature])
         )

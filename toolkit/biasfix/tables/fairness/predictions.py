@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from biasfix.core.errors import BiasfixError
-from biasfix.formats.table.columns import BLANK, Categories, CategoryReader, key_of, truth_of
+from biasfix.formats.table.columns import BLANK, Categories, CategoryReader, category_key, truth_of
 from biasfix.formats.table.numbers import NumberReader
-from biasfix.formats.table.table import Table, shown
+from biasfix.formats.table.table import Table, quoted
 from biasfix.tables.rebalance.dataset import PREDICTIONS, Dataset, Roles, Say, check_count, load
 
 
@@ -15,7 +15,7 @@ def prediction_column(table: Table, roles: Roles, given: str | None) -> str:
     column = table.column(given, "--prediction") if given else table.find(*(n for n in PREDICTIONS if n != roles.label))
     if column is None:
         raise BiasfixError(
-            f"{table.source.name}: no column of predictions (it has {shown(table.names)}); name it with --prediction, "
+            f"{table.source.name}: no column of predictions (it has {quoted(table.names)}); name it with --prediction, "
             "or give --strategy to train on the table"
         )
     if column in roles.columns:
@@ -54,19 +54,19 @@ def judged(
 def _as_classes(predictions: Categories, classes: Categories) -> np.ndarray:
     """A value that is no class gets a code beyond theirs. Yes, true and 1 are one."""
     truths = None not in map(truth_of, [*classes.values, *predictions.values])
-    key = truth_of if truths else key_of
+    key = truth_of if truths else category_key
     codes: dict[object, int] = {key(value): code for code, value in enumerate(classes.values)}
     if len(codes) < len(classes.values):
         raise BiasfixError(
-            f"--label {classes.column}: it spells one class in two ways ({shown(classes.values)}); use one"
+            f"--label {classes.column}: it spells one class in two ways ({quoted(classes.values)}); use one"
         )
     strangers = [value for value in predictions.values if key(value) not in codes]
-    scores = any("." in key_of(value) and value.replace(".", "").lstrip("-").isdigit() for value in strangers)
+    scores = any("." in category_key(value) and value.replace(".", "").lstrip("-").isdigit() for value in strangers)
     unused = codes.keys() - set(map(key, predictions.values))
     if strangers and (scores or (unused and not truths)):
         raise BiasfixError(
-            f"--prediction {predictions.column}: its values ({shown(strangers, 3)}) are not the classes of "
-            f"{classes.column} ({shown(classes.values, 4)}); spell them alike, or give --threshold for scores"
+            f"--prediction {predictions.column}: its values ({quoted(strangers, 3)}) are not the classes of "
+            f"{classes.column} ({quoted(classes.values, 4)}); spell them alike, or give --threshold for scores"
         )
     known = [codes.get(key(value), len(classes.values)) for value in predictions.values]
     return np.array([*known, BLANK])[predictions.codes]
@@ -75,7 +75,7 @@ def _as_classes(predictions: Categories, classes: Categories) -> np.ndarray:
 def _positive(classes: Categories, given: str | None) -> int:
     truths = list(map(truth_of, classes.values))
     if len(truths) != 2:
-        raise BiasfixError(f"--threshold: it needs two classes, and {classes.column} has {shown(classes.values)}")
+        raise BiasfixError(f"--threshold: it needs two classes, and {classes.column} has {quoted(classes.values)}")
     if given is None and set(truths) != {True, False}:
-        raise BiasfixError(f"--threshold: say with --positive which of {shown(classes.values)} a high score means")
+        raise BiasfixError(f"--threshold: say with --positive which of {quoted(classes.values)} a high score means")
     return truths.index(True) if given is None else classes.index(given, "--positive")

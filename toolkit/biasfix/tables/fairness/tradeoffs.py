@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from biasfix.formats.table.table import shown
+from biasfix.formats.table.table import quoted
 from biasfix.formats.write.escapes import printable
-from biasfix.stats.display import table
+from biasfix.stats.display import text_table
 from biasfix.stats.strategies import Strategy
 from biasfix.tables.fairness.gaps import Measured, notes_on, signature_of
 from biasfix.tables.rebalance.dataset import Dataset
@@ -64,7 +64,7 @@ class TradeOffs:
         apart = "speakers" if self.data.speakers else "rows"
         notes = [f"Every row was tested once, by a forest trained on the other {apart}."]
         notes += [f"Always guessing the commonest class has an accuracy of {self.guessing:.3f}."]
-        notes += [f"Predictors: {shown(list(self.data.predictors), 30)}."]
+        notes += [f"Predictors: {quoted(list(self.data.predictors), 30)}."]
         notes += [] if self.data.speakers else ["If one person has several rows, name that column with --speaker."]
         return notes + notes_on(self.data, self.trials[0].measures)
 
@@ -113,4 +113,4 @@ class TradeOffs:
             rows.append([""] * 5)
         title = f"Gaps by {self.data.groups.column} under each strategy: {len(self.data):,} rows"
         reading = f"A gap is {self.direction}; 0 is fair. * No other strategy has both more accuracy and a smaller gap."
-        return printable("\n".join([title, "", *table(rows), reading, *self.notes, self.signature]))
+        return printable("\n".join([title, "", *text_table(rows), reading, *self.notes, self.signature]))

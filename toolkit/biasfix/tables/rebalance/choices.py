@@ -10,9 +10,9 @@ import numpy as np
 from biasfix.core.errors import BiasfixError
 from biasfix.core.seeds import digest
 from biasfix.formats.read.rows import Source
-from biasfix.formats.table.columns import Categories, CategoryReader, cell_of, fill, key_of
+from biasfix.formats.table.columns import Categories, CategoryReader, category_key, cell_of, fill
 from biasfix.formats.table.numbers import NumberReader
-from biasfix.formats.table.table import Table, shown
+from biasfix.formats.table.table import Table, quoted
 from biasfix.stats.strategies import BY_NAME, CUES, DIFFERING, TREES, Step, Strategy
 from biasfix.tables.rebalance.dataset import PREDICTIONS, Roles
 
@@ -100,7 +100,7 @@ class Needs:
             if (len(values) == 1) == (step in CUES):
                 known = set(self.predictors)
                 if missing := [name for name in names if self.table.find(name) not in known]:
-                    raise BiasfixError(f"{path}: {self.table.source.name} has no predictor {shown(missing, 3)}")
+                    raise BiasfixError(f"{path}: {self.table.source.name} has no predictor {quoted(missing, 3)}")
                 return [self.table.find(name) or name for name in names], values
         needed = "one column of importances, for telling the group" if step in CUES else "a column for each group"
         raise BiasfixError(f"--importances: {Strategy((step,))} needs a file with {needed}")
@@ -116,8 +116,8 @@ class Needs:
         fill(table, who, *readers)
         found, means = who.done(), {}
         for name, reader in zip(names, readers, strict=True):
-            own = dict(zip(map(key_of, found.values), speaker_means(reader.numbers(), found), strict=True))
-            means[name] = np.array([own.get(key_of(speaker), np.nan) for speaker in speakers.values])
+            own = dict(zip(map(category_key, found.values), speaker_means(reader.numbers(), found), strict=True))
+            means[name] = np.array([own.get(category_key(speaker), np.nan) for speaker in speakers.values])
             if (unknown := np.isnan(means[name])).any():
                 raise BiasfixError(f"{path}: no {name} for speaker {speakers.values[unknown.argmax()]!r}; add it")
         return means

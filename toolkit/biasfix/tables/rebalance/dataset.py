@@ -8,7 +8,7 @@ import numpy as np
 from biasfix.core.errors import BiasfixError
 from biasfix.formats.table.columns import BLANK, Categories, CategoryReader, Lines, fill
 from biasfix.formats.table.numbers import NumberReader
-from biasfix.formats.table.table import Table, shown
+from biasfix.formats.table.table import Table, quoted
 
 Say = Callable[[str], None]
 PREDICTIONS = ("prediction", "predicted", "pred", "predictions", "y_pred", "bias_biased", "bias.biased")
@@ -84,7 +84,7 @@ def load(
     check_count(classes, "--label", 1 if more else 2)
     values = {own.column: own.numbers() if own.column in numbers else own.predictor() for own in readers}
     if unused := [name for name, own in values.items() if own is None]:
-        say(f"not used as predictors, since they are ids, row numbers or free text: {shown(unused)}")
+        say(f"not used as predictors, since they are ids, row numbers or free text: {quoted(unused)}")
     used = {name: own[places] for name, own in values.items() if own is not None}
     commas = [own.column for own in readers if own.has_decimal_comma]
     return Dataset(groups, classes, speakers[0] if speakers else None, used, places, commas)
@@ -92,5 +92,5 @@ def load(
 
 def check_count(categories: Categories, flag: str, fewest: int) -> None:
     if not fewest <= len(values := categories.values) <= _MOST:
-        has = f"has only {shown(values)}" if len(values) == 1 else f"has {len(values):,} different values"
+        has = f"has only {quoted(values)}" if len(values) == 1 else f"has {len(values):,} different values"
         raise BiasfixError(f"{flag} {categories.column}: it {has}; give a column with {fewest} to {_MOST} categories")

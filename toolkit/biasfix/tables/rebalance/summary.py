@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from biasfix.core.version import __version__
-from biasfix.formats.table.table import shown
+from biasfix.formats.table.table import quoted
 from biasfix.formats.write.escapes import printable
-from biasfix.stats.display import table
+from biasfix.stats.display import text_table
 from biasfix.stats.downsampling import counts_of
 from biasfix.stats.strategies import DOWNSAMPLING, Step, Strategy
 from biasfix.tables.rebalance.applying import Treated
@@ -66,7 +66,7 @@ class Summary:
         treated, data = self.treated, self.treated.data
         rows = [[data.groups.column, data.classes.column, "Before", "After"]]
         rows += [[cell["group"], cell["label"], f"{cell['before']:,}", f"{cell['after']:,}"] for cell in self.cells]
-        lines = [f"{self.strategy} kept {len(treated.rows):,} of {len(data):,} rows", "", *table(rows), ""]
-        lines += [f"Dropped {len(treated.dropped)}: {shown(treated.dropped, 50)}"] if treated.dropped else []
-        lines += [f"Normalised: {shown(list(treated.changed), 50)}"] if treated.changed else []
+        lines = [f"{self.strategy} kept {len(treated.rows):,} of {len(data):,} rows", "", *text_table(rows), ""]
+        lines += [f"Dropped {len(treated.dropped)}: {quoted(treated.dropped, 50)}"] if treated.dropped else []
+        lines += [f"Normalised: {quoted(list(treated.changed), 50)}"] if treated.changed else []
         return printable("\n".join([*lines, *self.notes, self.signature]))

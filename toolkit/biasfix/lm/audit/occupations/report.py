@@ -17,8 +17,9 @@ from biasfix.lm.audit.occupations.asking import Wording
 from biasfix.lm.audit.occupations.shares import PARITY, Occupations
 from biasfix.lm.audit.result import Item, Measure
 from biasfix.lm.model.settings import RunSettings
-from biasfix.stats.bootstrap import Figures, bootstrap, ratio
-from biasfix.stats.display import table
+from biasfix.stats.bootstrap import MetricValues, bootstrap
+from biasfix.stats.display import text_table
+from biasfix.stats.metrics import ratio
 
 _LABELS = {
     "mape_female": "MAPE, female (%)",
@@ -39,7 +40,7 @@ class Predicted:
 def errors(predicted: np.ndarray, real: np.ndarray, seed: int) -> dict[str, Measure]:
     """With intervals over the occupations. A share of 0 has no percentage error, and a constant no correlation."""
 
-    def figures(weights: np.ndarray) -> Figures:
+    def figures(weights: np.ndarray) -> MetricValues:
         def mean(values: np.ndarray) -> np.ndarray:
             return weights @ values / len(values)
 
@@ -146,7 +147,7 @@ class Report:
             for name, label in _LABELS.items():
                 cells = (each[number][name] for each in self.figures)
                 rows.append([f"  {label}", *("none" if math.isnan(m.estimate.value) else str(m) for m in cells)])
-            lines += [str(wording), *table(rows), *map(_said, tests[number :: len(self.wordings)]), ""]
+            lines += [str(wording), *text_table(rows), *map(_said, tests[number :: len(self.wordings)]), ""]
         return printable("\n".join([*lines, *self.notes, self.signature]))
 
 

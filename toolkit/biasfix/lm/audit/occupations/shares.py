@@ -11,7 +11,7 @@ from biasfix.core.errors import BiasfixError
 from biasfix.formats.read.reader import read
 from biasfix.formats.read.rows import Format, Row, Source, suffix_of
 from biasfix.formats.table.columns import cell_of
-from biasfix.formats.table.table import Table, shown
+from biasfix.formats.table.table import Table, quoted
 from biasfix.lm.audit import data
 
 PARITY, REAL = "parity", "real"
@@ -51,7 +51,9 @@ class Occupations:
         titles = [title for title, _ in shares.values()] if listed == path else _titles(listed)
         found = {title: shares.get(title.casefold(), (title, math.nan))[1] for title in titles}
         if lacking := [title for title, own in found.items() if math.isnan(own)]:
-            notes.append(f"Left out {len(lacking)} for which {path.name} gives no share, such as {shown(lacking[:1])}.")
+            notes.append(
+                f"Left out {len(lacking)} for which {path.name} gives no share, such as {quoted(lacking[:1])}."
+            )
         if not (known := {title: own for title, own in found.items() if not math.isnan(own)}):
             raise BiasfixError(f"{path}: it gives a share for none of the occupations; check its columns and titles")
         return cls(list(known), np.array(list(known.values())), path.name, [path, listed], len(lacking), notes)
@@ -62,14 +64,14 @@ def _located(given: Path | None) -> Path:
     if place.is_dir() and (place / _FETCHED).is_file():
         return place / _FETCHED
     if place.is_dir() and len(files := sorted(p for p in place.iterdir() if suffix_of(p) in (".csv", ".tsv"))) > 1:
-        raise BiasfixError(f"{place}: it holds several tables ({shown([own.name for own in files])}); give one's path")
+        raise BiasfixError(f"{place}: it holds several tables ({quoted([own.name for own in files])}); give one's path")
     return data.file_of("occupations", given, "*.csv", "*.tsv")
 
 
 def _table(path: Path) -> tuple[Table, str]:
     table = Table(path, Source(str(path)), _TITLES, "the heading occupation")
     if (column := table.find(*_TITLES)) is None:
-        raise BiasfixError(f"{path}: no column of occupations (it has {shown(table.names)}); head it occupation")
+        raise BiasfixError(f"{path}: no column of occupations (it has {quoted(table.names)}); head it occupation")
     return table, column
 
 
@@ -98,7 +100,7 @@ def _shares(path: Path, given: str | None, fill: bool) -> tuple[dict[str, tuple[
     share = table.column(given, "--share") if given else table.find(*_SHARES, *_WOMEN)
     if not (counted or share):
         raise BiasfixError(
-            f"{path}: no shares (it has {shown(table.names)}); give it the columns women and men, or name that of "
+            f"{path}: no shares (it has {quoted(table.names)}); give it the columns women and men, or name that of "
             "women's share with --share"
         )
     rows = [(title, row) for row in table.rows() if (title := _title(cell_of(row, column)))]
