@@ -18,7 +18,8 @@ from biasfix.moderation.engines.local import LocalEngine
 from biasfix.moderation.packs.pack import Pack
 from biasfix.moderation.pipeline import TEMPERATURES
 from biasfix.moderation.rewrite.candidates import draw, requests
-from biasfix.moderation.rewrite.placing import apply, place_edits
+from biasfix.moderation.rewrite.placing import place_edits
+from biasfix.text.edits import apply_edits
 from common import LABELLED, LANGS, parser, read
 
 
@@ -28,7 +29,7 @@ def unchecked(engine: LocalEngine, readings: list[Analysis], temperature: float)
     drafts = {sentence.text: draft.text for sentence, draft in draw(engine, asked)}
     for reading in readings:
         edits = [edit for old in reading.flagged for edit in place_edits(old, drafts[old.text]) or []]
-        yield apply(reading.text or "", edits)
+        yield apply_edits(reading.text or "", edits)
 
 
 def main() -> None:

@@ -15,8 +15,8 @@ import regex
 
 from biasfix.core.records import Record
 from biasfix.formats.read.inputs import Inputs
-from biasfix.formats.write.columns import OutputOptions
-from biasfix.formats.write.outputs import Outputs, target
+from biasfix.formats.write.outputs import write_rows
+from biasfix.moderation.columns import RecordFields
 from biasfix.moderation.packs.pack import Pack
 from common import LANGS, forgetful, parser, read, timed
 from footprint import BIASFIX, PEAK
@@ -65,15 +65,11 @@ def growth(name: str, folder: Path, small: list[str], large: list[str]) -> None:
 
 def copied(source: Path, destination: Path, records: list[Record]) -> None:
     """All that `detect` does with its files, given the verdicts."""
-    given, wishes = Inputs([source], None, None, None, None), OutputOptions()
-    targets, labels = (
-        [target(destination, None, wishes, given.paths)],
-        dict.fromkeys(Pack.open("default").manifest.labels, ""),
-    )
-    outputs = Outputs(targets, given.sources, wishes, labels, given.field_names, given.paths)
-    with outputs.opened():
-        for row, record in zip(given.rows(), records, strict=True):
-            outputs.write(row, record, True)
+    inputs = Inputs([source], None, None, None, None)
+    fields = RecordFields(Pack.open("default").manifest.labels)
+    with write_rows(inputs, destination, fields, None) as output:
+        for row, record in zip(inputs.rows(), records, strict=True):
+            output.write(row, fields.values(row, record))
 
 
 def file_costs(folder: Path, texts: list[str]) -> None:

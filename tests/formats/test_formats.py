@@ -19,12 +19,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from biasfix import Bias, BiasfixError, Record
+from biasfix.formats.read.inputs import Inputs
 from biasfix.formats.read.opening import zstd
 from biasfix.formats.read.reader import read
 from biasfix.formats.read.rows import Source
-from biasfix.formats.write.columns import OutputOptions
 from biasfix.formats.write.escapes import without_formula_guard
-from biasfix.formats.write.outputs import Outputs, target
+from biasfix.formats.write.outputs import write_rows
+from biasfix.moderation.columns import RecordFields
 from support.command import COMMAND, refused, rows, run
 from support.samples import BIASED, CLEAN, jsonl, save, table_of
 
@@ -56,13 +57,11 @@ def texts(path, **options):
 
 def copy(given, wanted):
     """Through the reader and the writer, with no model between."""
-    source = Source(given.name)
-    outputs = Outputs(
-        [target(wanted, None, OutputOptions(), [given])], [source], OutputOptions(), {}, lambda _: None, [given]
-    )
-    with outputs.opened():
-        for row in read(given, source):
-            outputs.write(row, Record(text=row.text, bias=Bias(status="empty")), True)
+    inputs = Inputs([given], None, None, None, None)
+    fields = RecordFields([])
+    with write_rows(inputs, wanted, fields, None) as output:
+        for row in inputs.rows():
+            output.write(row, fields.values(row, Record(text=row.text, bias=Bias(status="empty"))))
     return wanted
 
 

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from biasfix.moderation.rewrite.placing import apply, differences
+from biasfix.moderation.rewrite.placing import differences
+from biasfix.text.edits import apply_edits
 from biasfix.text.normalization import normalize_for_rewriter, restore, simplified
 from support.command import refused, rows, run
 from support.samples import BIASED, CLEAN, ROOT
@@ -37,7 +38,7 @@ def test_edits_index_the_original_and_lie_in_flagged_sentences(pipeline):
     text = f"👍 {CLEAN['en']} {BIASED['en']} {BIASED['zh']}{CLEAN['zh']}"
     (record,) = pipeline.rewrite(text)
     assert record.rewrite.status == "rewritten"
-    assert apply(text, record.rewrite.edits) == record.rewrite.text
+    assert apply_edits(text, record.rewrite.edits) == record.rewrite.text
     for edit in record.rewrite.edits:
         assert any(span.start <= edit.start <= edit.end <= span.end for span in record.bias.spans)
 
@@ -89,7 +90,7 @@ def test_one_stray_character_does_not_decide_the_script():
 
 @given(st.text(), st.text())
 def test_edits_turn_any_text_into_any_other(old, new):
-    assert apply(old, list(differences(old, new))) == new
+    assert apply_edits(old, list(differences(old, new))) == new
 
 
 @given(st.text("女人該帶台臺裡裏後麵发髮 ,ABCİß"))

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from biasfix.formats.read.reader import read
 from biasfix.formats.read.rows import Source
 from biasfix.moderation.detect.analysis import Sentence
-from biasfix.moderation.rewrite.placing import apply, place_edits
+from biasfix.moderation.rewrite.placing import place_edits
+from biasfix.text.edits import apply_edits
 from biasfix.text.markup import marks
 from biasfix.text.segments import segments
 from support.command import rows, run
@@ -61,7 +62,7 @@ def test_an_edit_leaves_the_markup_or_is_refused(text, change):
         if not segment.code and change[0] in segment.text:
             sentence = Sentence(segment.start, segment.end, segment.text, "en", None, segment.context)
             if (edits := place_edits(sentence, segment.text.replace(*change))) is not None:
-                assert markup(apply(text, edits)) == markup(text)
+                assert markup(apply_edits(text, edits)) == markup(text)
 
 
 @settings(max_examples=15)
@@ -70,7 +71,7 @@ def test_spans_and_edits_index_the_original(remembering, before, sentence, after
     text = f"{before}\n{sentence}\n{after}"
     (record,) = remembering.rewrite(text, temperatures=[0])
     assert sentence in [text[span.start : span.end] for span in record.bias.spans]
-    assert apply(text, record.rewrite.edits) == record.rewrite.text
+    assert apply_edits(text, record.rewrite.edits) == record.rewrite.text
     assert markup(record.rewrite.text) == markup(text)
 
 
@@ -136,7 +137,7 @@ def test_a_rewrite_cannot_reach_into_code_or_an_address(tmp_path, form, kept):
             Sentence(segment.start, segment.end, segment.text, "en", None, segment.context) for segment in prose
         ]
         edits = [edit for one in sentences for edit in place_edits(one, one.text.replace("his", "their")) or []]
-        written.append(apply(row.text, edits))
+        written.append(apply_edits(row.text, edits))
     assert "\n".join(written) == f"{form.format(kept)}\nHe/she has their laptop, and/or $5 or $6."
 
 

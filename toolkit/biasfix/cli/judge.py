@@ -80,7 +80,6 @@ def judging(method: Literal["detect", "classify", "rewrite"]) -> Callable[..., N
     ) -> None:
         from biasfix.cli.run import Run
         from biasfix.formats.read.inputs import Inputs
-        from biasfix.formats.write.columns import OutputOptions
         from biasfix.moderation.jobs.shards import Shard
         from biasfix.moderation.jobs.task import Task
         from biasfix.moderation.policy import Policy
@@ -104,7 +103,8 @@ def judging(method: Literal["detect", "classify", "rewrite"]) -> Callable[..., N
         Run(
             given=Inputs(files, text, field, encoding, input_format, sheet, separator),
             task=task.settled(),
-            wishes=OutputOptions(prefix, method == "rewrite", candidates, origin),
+            prefix=prefix,
+            origin=origin,
             output=output,
             output_format=output_format,
             only_flagged=only_flagged,

@@ -47,11 +47,11 @@ def rebalance(
     import numpy as np
 
     from biasfix.formats.read.opening import STDIN
-    from biasfix.formats.write.outputs import target
+    from biasfix.formats.write.targets import file_target
     from biasfix.tables.rebalance.applying import Applier
     from biasfix.tables.rebalance.choices import Needs, StrategyOptions
     from biasfix.tables.rebalance.dataset import Roles, load
-    from biasfix.tables.rebalance.saving import WISHES, save
+    from biasfix.tables.rebalance.saving import save
     from biasfix.tables.rebalance.summary import Summary
 
     choices = StrategyOptions(drop or [], normalise or [], ignore or [], importances or [], baselines, trees, seed)
@@ -62,7 +62,7 @@ def rebalance(
     with shared.opened(file, group, input_format, encoding, sheet, separator) as table:
         by_name = output and suffix_of(output) in (*SUFFIXES, ".xls", ".ods")
         form = output_format or (None if by_name or (as_json and not output) else table.source.format)
-        where = target(output, form, WISHES, inputs)
+        where = file_target(output, form, inputs)
         needs = Needs(table, Roles.of(table, group, label, speaker), choices)
         for step in chosen.steps:
             needs.add(step)

@@ -14,16 +14,18 @@ import typer
 from biasfix.cli.messages import discard_output, say
 from biasfix.cli.progress import row_progress
 from biasfix.core.errors import BiasfixError, InputError
-from biasfix.core.records import Bias, Record
+from biasfix.core.records import Bias, Record, Rewrite
 from biasfix.formats.read.inputs import Inputs
 from biasfix.formats.read.rows import Format, Row
-from biasfix.formats.write.columns import OutputOptions
-from biasfix.formats.write.destination import is_stream, spare_inputs
-from biasfix.formats.write.outputs import Outputs, mirrored, target
+from biasfix.formats.write.destination import is_stream, protect_inputs
+from biasfix.formats.write.outputs import Outputs
+from biasfix.formats.write.targets import file_target, folder_targets
+from biasfix.moderation.columns import RecordFields
 from biasfix.moderation.jobs.journal import Journal, content_of
 from biasfix.moderation.jobs.shards import Shard
 from biasfix.moderation.jobs.tally import Tally
 from biasfix.moderation.jobs.task import Done, Task
+from biasfix.moderation.jobs.terminal import Terminal
 from biasfix.moderation.packs.pack import Pack
 
 _ERRORS_SHOWN = 20
@@ -34,7 +36,8 @@ _LONG = 1000  # rows; a filter that takes fewer from a pipe ends in silence if i
 class Run:
     given: Inputs
     task: Task
-    wishes: OutputOptions
+    prefix: str
+    origin: bool
     output: str | None
     output_format: Format | None
     only_flagged: bool
@@ -47,14 +50,21 @@ class Run:
 
     def __post_init__(self) -> None:
         self._path = None if self.output in (None, "-") else Path(self.output or "")
-        self._tally, self._warned = Tally(self.wishes.rewriting), False
+        self._tally, self._warned = Tally(self.task.method == "rewrite"), False
+        allows_text = self._fields([]).allows_text
+        self._terminal: Terminal | None = None
         if self._mirrors and self._path:
-            self._targets = mirrored(self._path, self.given.input_files, self.output_format, self.wishes)
+            self._targets = folder_targets(
+                self._path, self.output_format, self.given.input_files, allows_text=allows_text
+            )
             if self.shard:
                 self._targets = list(self.shard.dealt(iter(self._targets)))
                 self.given.select(list(self.shard.dealt(iter(self.given.input_files))))
         else:
-            self._targets = [target(self._path, self.output_format, self.wishes, self.given.paths)]
+            target = file_target(self._path, self.output_format, self.given.paths, allows_text=allows_text)
+            self._targets = [
+                target if target.format or self.task.method == "rewrite" else replace(target, format=Format.JSONL)
+            ]
         if self._path and any(
             self._path.resolve().is_relative_to(Path(name).resolve()) for name in self.given.files or []
         ):
@@ -65,6 +75,15 @@ class Run:
             raise BiasfixError("--resume: only output to a file or a folder can be resumed; add -o")
         if self.ray_workers and not self.ray:
             raise BiasfixError("--ray-workers: it needs a cluster; add --ray ADDRESS")
+
+    def _fields(self, labels: list[str]) -> RecordFields:
+        return RecordFields(
+            labels,
+            self.prefix,
+            rewrite=self.task.method == "rewrite",
+            candidates=self.task.candidates,
+            origin=self.origin,
+        )
 
     @property
     def _mirrors(self) -> bool:
@@ -86,11 +105,14 @@ class Run:
         self.given.validate_files()
         given, journal = self.given, self._journal(worker.pack)
         labels = {code: label.description for code, label in worker.pack.manifest.labels.items()}
-        outputs = Outputs(self._targets, given.sources, self.wishes, labels, given.field_names, given.paths)
+        outputs = Outputs(self._targets, given.sources, self._fields(list(labels)), given.field_names, given.paths)
+        if not (self._path or self.output_format) and sys.stdout.isatty():
+            self._terminal = Terminal(sys.stdout, labels, len(given.sources) > 1)
         with self._ending(journal), ExitStack() as stack:
             if journal:
                 stack.enter_context(journal.held())
-            stack.enter_context(outputs.opened())
+            if not self._terminal:
+                stack.enter_context(outputs)
             rows = self._rows()
             if journal and self.resume:
                 self._write(journal.replay(rows), outputs, lambda rows, share: None)
@@ -107,7 +129,7 @@ class Run:
             raise typer.Exit(3 if self._tally.counts["error"] else 1)
 
     def _rows(self) -> Iterator[Row]:
-        if self.shard is None or self._targets[:1] == [] or self._targets[0].mirrors:
+        if self.shard is None or self._targets[:1] == [] or self._targets[0].in_folder:
             return self.given.rows()
         if self.given.is_regular:
             return self.shard.stretch(self.given.rows(), self.given.count())
@@ -120,7 +142,7 @@ class Run:
         if self._mirrors:
             self._path.mkdir(parents=True, exist_ok=True)
             path = self._path / f".biasfix{f'-{self.shard.number}-of-{self.shard.count}' if self.shard else ''}.resume"
-        spare_inputs([path, path.with_suffix(".lock")], given.paths)
+        protect_inputs([path, path.with_suffix(".lock")], given.paths)
         settings: dict[str, Any] = {
             "the input": given.texts or list(map(content_of, given.paths)),
             "--field": given.field,
@@ -129,8 +151,8 @@ class Run:
             "--sheet": given.sheet,
             "--separator": given.separator,
             "--format": self.output_format,
-            "--prefix": self.wishes.prefix,
-            "--origin": self.wishes.origin,
+            "--prefix": self.prefix,
+            "--origin": self.origin,
             "--only-flagged": self.only_flagged,
             "--shard": self.shard and [self.shard.number, self.shard.count],
         }
@@ -142,13 +164,23 @@ class Run:
                 if row.problem:
                     rewrite = record.rewrite and replace(record.rewrite, text=row.text, reason=row.problem)
                     record = Record(text=row.text, bias=Bias(status="error", reason=row.problem), rewrite=rewrite)
-                self._tally.add(row, outputs.write(row, record, bool(record.bias.biased) or not self.only_flagged))
+                new_text = "".join(edit.new for edit in record.rewrite.edits) if record.rewrite else ""
+                if not self._terminal and (reason := outputs.encoding_problem(row, new_text)):
+                    record = replace(record, rewrite=Rewrite(status="failed", text=row.text, reason=reason))
+                if record.bias.biased or not self.only_flagged:
+                    if self._terminal:
+                        self._terminal.write(row, record)
+                    else:
+                        assert isinstance(outputs.fields, RecordFields)
+                        outputs.write(row, outputs.fields.values(row, record), record.rewrite and record.rewrite.text)
+                self._tally.add(row, record)
                 self._remark(row, record)
-            outputs.flush()
+            if not self._terminal:
+                outputs.flush()
             advance(len(rows), rows[-1].progress)
 
     def _remark(self, row: Row, record: Record) -> None:
-        if "\n" in (row.text or "") and not self._warned and self._targets[0].form is Format.TEXT:
+        if "\n" in (row.text or "") and not self._warned and self._targets[0].format is Format.TEXT:
             self._warned = True
             say(f"{row.place}: it has a line break, so lines will not match rows; --format jsonl keeps them apart")
         if record.bias.status == "error" and self._tally.counts["error"] <= _ERRORS_SHOWN:

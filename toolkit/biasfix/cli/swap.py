@@ -1,7 +1,9 @@
 """The swap command."""
 
+import sys
 from collections import Counter
-from typing import Annotated
+from contextlib import nullcontext
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -9,8 +11,6 @@ from typer import Option
 from biasfix.cli import options
 from biasfix.cli.messages import discard_output, say
 from biasfix.cli.progress import row_progress
-from biasfix.core.records import Bias, Edit, Record, Rewrite
-from biasfix.formats.read.rows import Row
 from biasfix.formats.write.escapes import printable
 
 _ERRORS_SHOWN = 20
@@ -33,61 +33,46 @@ def swap(
     Example: biasfix swap --text "He lent his bike to his wife."
     """
     from biasfix.formats.read.inputs import Inputs
-    from biasfix.formats.read.opening import STDIN
-    from biasfix.formats.write.columns import OutputOptions
-    from biasfix.formats.write.outputs import Outputs, target
+    from biasfix.formats.write.added import AddedFields
+    from biasfix.formats.write.outputs import write_rows
+    from biasfix.moderation.columns import REWRITE_COLUMNS
+    from biasfix.moderation.jobs.swap import swap_row
 
-    given, output = (
-        Inputs(files, text, field, encoding, input_format, sheet, separator),
-        None if output == STDIN else output,
-    )
-    wishes, left = OutputOptions(prefix, rewriting=True, swapping=True), Counter[str]()
-    targets = [target(output, output_format, wishes, given.paths)]
-    outputs = Outputs(targets, given.sources, wishes, {}, given.field_names, given.paths)
+    given = Inputs(files, text, field, encoding, input_format, sheet, separator)
+    outputs = write_rows(given, output, AddedFields({"swap": REWRITE_COLUMNS}, prefix, allows_text=True), output_format)
+    output = outputs.targets[0].path
+    pretty = not (output or output_format) and sys.stdout.isatty()
+    left = Counter[str]()
     given.validate_files()
     try:
-        with outputs.opened(), row_progress(output is not None) as advance:
+        with outputs if not pretty else nullcontext(), row_progress(output is not None) as advance:
             for rows in given.batches(given.rows(), 256):
                 for row in rows:
-                    made = outputs.write(row, _swapped(row), not outputs.for_people).rewrite
-                    assert made
-                    if outputs.for_people:
-                        print(_shown(row.text or "", made.edits))
-                    left[made.status] += 1
-                    if made.status == "failed" and left["failed"] <= _ERRORS_SHOWN:
-                        say(f"{row.place}: {made.reason}")
-                outputs.flush()
+                    result = swap_row(row)
+                    if pretty:
+                        print(_shown(row.text or "", result["edits"]))
+                    else:
+                        if reason := outputs.encoding_problem(row, "".join(edit["new"] for edit in result["edits"])):
+                            result = {"status": "error", "text": row.text, "edits": [], "reason": reason}
+                        outputs.write(row, {"swap": result}, result["text"])
+                    left[result["status"]] += 1
+                    if result["status"] == "error" and left["error"] <= _ERRORS_SHOWN:
+                        say(f"{row.place}: {result['reason']}")
+                if not pretty:
+                    outputs.flush()
                 advance(len(rows), rows[-1].progress)
     except BrokenPipeError:
         discard_output()
         return
     if foreign := left["partial"] + left["skipped"]:
         say(f"{foreign} of {left.total()} rows had text in another language, which was left as it was")
-    if left["failed"]:
+    if left["error"]:
         raise typer.Exit(3)
 
 
-def _swapped(row: Row) -> Record:
-    """In the shape of a rewrite, which is what the writers take."""
-    from biasfix.text.swap.swap import find_swaps
-    from biasfix.text.swap.words import applied
-
-    swaps = find_swaps(row.text or "", row.open_block)
-    edits = [Edit(start=each.start, end=each.end, new=each.new) for each in swaps.swaps]
-    text = row.text and applied(row.text, swaps.swaps)
-    if row.problem:
-        made = Rewrite(status="failed", text=row.text, reason=row.problem)
-    elif swaps.has_other_language:
-        reason = "a sentence is neither English nor Chinese"
-        made = Rewrite(status="partial" if edits else "skipped", text=text, edits=edits, reason=reason)
-    else:
-        made = Rewrite(status="rewritten" if edits else "unchanged", text=text, edits=edits)
-    return Record(text=row.text, bias=Bias(status="empty"), rewrite=made)
-
-
-def _shown(text: str, edits: list[Edit]) -> str:
+def _shown(text: str, edits: list[dict[str, Any]]) -> str:
     parts, position = [], 0
     for edit in edits:
-        parts += [printable(text[position : edit.start]), typer.style(edit.new, bold=True)]
-        position = edit.end
+        parts += [printable(text[position : edit["start"]]), typer.style(edit["new"], bold=True)]
+        position = edit["end"]
     return "".join([*parts, printable(text[position:])])

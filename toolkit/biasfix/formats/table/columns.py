@@ -16,7 +16,7 @@ from biasfix.formats.read.cells import verdict_of
 from biasfix.formats.read.fields import look_up
 from biasfix.formats.read.rows import Row, place
 from biasfix.formats.table.table import Table, quoted
-from biasfix.formats.write.values import as_cell, whole
+from biasfix.formats.write.values import as_cell, escape_surrogates
 
 BLANK = -1
 _MISSING = frozenset(("", "na", "n/a", "#n/a", "<na>", "nan", "null"))
@@ -86,7 +86,7 @@ class CategoryReader:
         if text not in self._seen:
             self._seen[text] = self._keys.setdefault(category_key(text), len(self._values))
             if self._seen[text] == len(self._values):
-                self._values.append(whole(text))
+                self._values.append(escape_surrogates(text))
         self._codes.append(self._seen[text])
 
     def done(self) -> Categories:

@@ -1,1 +1,1 @@
-"""Records out, for programs and for people."""
+"""Writing rows, with the fields that a job adds, in every format. `outputs` has the entry points."""

@@ -1,4 +1,4 @@
-"""Where output goes."""
+"""Opening an output safely: no input is overwritten, and a file takes its name only when it is complete."""
 
 import gzip
 import io
@@ -10,27 +10,32 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from biasfix.core.errors import BiasfixError
+from biasfix.core.errors import BiasfixError, OutputError
 from biasfix.formats.read.opening import STDIN, is_descriptor, zstd
 from biasfix.formats.read.rows import COMPRESSIONS
 
+_STDIN_DESCRIPTOR = 0
+_STDOUT_DESCRIPTOR = 1
+
 
 def check_output(path: Path, inputs: list[Path], flag: str = "-o") -> None:
-    """Refuse, before any work, a name that a new file cannot take or that is an input's."""
+    """Refuse, before any work starts, a path that cannot be written or that is an input."""
     if (path.exists() and not path.is_file()) or not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
-        raise BiasfixError(f"{flag} {path}: give the name of a file, in a folder that exists and can be written to")
-    spare_inputs([path], inputs, flag)
+        hint = "pass the name of a file, in a folder that exists and can be written to"
+        raise OutputError(f"{flag} {path}: cannot write there", hint)
+    protect_inputs([path], inputs, flag)
 
 
-def spare_inputs(outputs: Iterable[Path], inputs: list[Path], flag: str = "-o") -> None:
-    taken = {_identity(0 if path == STDIN else path) for path in inputs} - {None}
+def protect_inputs(outputs: Iterable[Path], inputs: list[Path], flag: str = "-o") -> None:
+    """Refuse an output that is one of the inputs, also through a link or a redirection."""
+    input_ids = {_file_id(_STDIN_DESCRIPTOR if path == STDIN else path) for path in inputs} - {None}
     for path in outputs:
-        if _identity(1 if path == STDIN else path) in taken:
+        if _file_id(_STDOUT_DESCRIPTOR if path == STDIN else path) in input_ids:
             name = "standard output" if path == STDIN else f"{flag} {path}"
-            raise BiasfixError(f"{name}: that would overwrite an input; write to another place")
+            raise OutputError(f"{name}: that would overwrite an input", "write to another place")
 
 
-def _identity(file: Path | int) -> tuple[int, int] | None:
+def _file_id(file: Path | int) -> tuple[int, int] | None:
     with suppress(OSError):
         if stat.S_ISREG((status := os.stat(file)).st_mode):  # noqa: PTH116
             return status.st_dev, status.st_ino
@@ -38,11 +43,16 @@ def _identity(file: Path | int) -> tuple[int, int] | None:
 
 
 def is_stream(path: Path) -> bool:
-    """A device or a named pipe."""
+    """Whether the path is a device or a named pipe."""
     return is_descriptor(path) or (path.exists() and not (path.is_file() or path.is_dir()))
 
 
-class _Partial(io.BufferedWriter):
+def add_hint(error: BiasfixError, hint: str) -> None:
+    """Tell the user one more thing to do, such as where the finished rows are. The error keeps its class."""
+    error.hint = f"{error.hint}; {hint}" if error.hint else hint
+
+
+class _PartialFile(io.BufferedWriter):
     """Keeps the rows of an earlier, stopped run until this one has a row to write."""
 
     def __init__(self, path: Path) -> None:
@@ -57,64 +67,65 @@ class _Partial(io.BufferedWriter):
         return super().write(content)
 
 
-class _Packed(io.BufferedIOBase):
-    """Deaf to `flush`, so that the bytes do not depend on how the rows arrived."""
+class _CompressedStream(io.BufferedIOBase):
+    """Ignores flush(), so compressed output is the same for any batch size."""
 
     def __init__(self, out: BinaryIO, method: str) -> None:
-        self._out, self._method = out, method
-        self._packer: Any = None
+        self._out = out
+        self._method = method
+        self._compressor: Any = None
 
     def writable(self) -> bool:
         return True
 
     def write(self, content: Any) -> int:
-        if self._packer is None and self._method == "gzip":
-            self._packer = gzip.GzipFile("", "wb", 6, self._out, mtime=0)
-        elif self._packer is None:
-            self._packer = zstd.ZstdFile(self._out, "wb", options={zstd.CompressionParameter.checksum_flag: 1})
-        return int(self._packer.write(content))
+        if self._compressor is None and self._method == "gzip":
+            self._compressor = gzip.GzipFile(filename="", mode="wb", compresslevel=6, fileobj=self._out, mtime=0)
+        elif self._compressor is None:
+            self._compressor = zstd.ZstdFile(self._out, "wb", options={zstd.CompressionParameter.checksum_flag: 1})
+        return int(self._compressor.write(content))
 
     def close(self) -> None:
-        if packer := self._packer:
-            self._packer = None
-            packer.close()
+        if compressor := self._compressor:
+            self._compressor = None
+            compressor.close()
 
 
-def _packed(out: BinaryIO, path: Path) -> AbstractContextManager[Any]:
+def _compressed(out: BinaryIO, path: Path) -> AbstractContextManager[Any]:
     method = COMPRESSIONS.get(path.suffix.lower())
-    return _Packed(out, method) if method else nullcontext(out)
+    return _CompressedStream(out, method) if method else nullcontext(out)
 
 
 @contextmanager
 def destination(path: Path | None, inputs: list[Path]) -> Iterator[BinaryIO]:
-    """Standard output, or a file that takes its name once it is whole. A stopped run leaves NAME.partial."""
-    if path is None:
-        spare_inputs([STDIN], inputs)
+    """Open a file, or standard output for None and "-". A file is named NAME.partial until it is complete."""
+    if path is None or path == STDIN:
+        protect_inputs([STDIN], inputs)
         yield sys.stdout.buffer
         return
     if is_stream(path):
-        spare_inputs([path], inputs)
-        with path.open("ab") as stream, _packed(stream, path) as out:
+        protect_inputs([path], inputs)
+        with path.open("ab") as stream, _compressed(stream, path) as out:
             yield out
         return
-    named, path = path, path.resolve() if path.is_symlink() else path
-    check_output(path, inputs)
-    partial = path.with_name(f"{path.name}.partial")
+    real_path = path.resolve() if path.is_symlink() else path
+    check_output(real_path, inputs)
+    partial = real_path.with_name(f"{real_path.name}.partial")
     check_output(partial, inputs)
-    rows = _Partial(partial)
+    file = _PartialFile(partial)
     with suppress(OSError):
         partial.chmod(stat.S_IMODE(path.stat().st_mode) | stat.S_IWUSR)  # a private file stays private
     try:
-        with rows:
-            with _packed(rows, named) as out:
+        with file:
+            with _compressed(file, path) as out:
                 yield out
-                out.write(b"")
-            rows.flush()
-            os.fsync(rows.fileno())
+                out.write(b"")  # a run with no rows also replaces an earlier run's rows
+            file.flush()
+            os.fsync(file.fileno())
     except BaseException as error:
         if not partial.stat().st_size:
             partial.unlink()
-        elif rows.started and isinstance(error, BiasfixError):
-            raise BiasfixError(f"{error} (finished rows are in {partial})") from error
+        elif file.started and isinstance(error, BiasfixError):
+            add_hint(error, f"finished rows are in {partial}")
         raise
-    partial.replace(path)
+    partial.replace(real_path)

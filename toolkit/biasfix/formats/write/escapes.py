@@ -1,4 +1,4 @@
-"""Users' text stays text, in a terminal and in a spreadsheet."""
+"""Escapes that keep a user's text from acting as a command, in a terminal or in a spreadsheet."""
 
 import re
 
@@ -7,11 +7,12 @@ _NUMBER = re.compile(r"[+-]?\d+(?:\.\d+)?")
 
 
 def printable(text: str) -> str:
-    """Spell out the characters that would steer a terminal."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+    """Escape the characters that would control a terminal."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def not_a_formula(cell: str) -> str:
+    """Put a quote mark before a cell that a spreadsheet would run as a formula."""
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(cell) else cell
 
 

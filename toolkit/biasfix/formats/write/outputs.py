@@ -1,165 +1,138 @@
-"""Which file each row goes to, and in which format."""
+"""The entry points for writing: `write_rows` for input rows with added fields, and `write_dicts` for new rows."""
 
-import sys
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO, Self
 
-from biasfix.core.errors import BiasfixError
-from biasfix.core.records import Record, Rewrite
-from biasfix.formats.read.opening import STDIN
-from biasfix.formats.read.paths import InputFile
-from biasfix.formats.read.rows import COMPRESSIONS, SUFFIXES, TABLES, Format, Row, Source, suffix_of
-from biasfix.formats.write.columns import Columns, NoColumns, OutputOptions, SwapColumns
-from biasfix.formats.write.destination import check_output, destination, is_stream, spare_inputs
-from biasfix.formats.write.tables import Csv, Tsv
-from biasfix.formats.write.terminal import Terminal
-from biasfix.formats.write.writers import JsonArray, JsonLines, Lines, Writer
-
-_BINARY = (Format.XLSX, Format.PARQUET)
-_UNWRITTEN = (".xls", ".xlsm", ".ods", ".docx", ".pdf", ".zip", ".bz2", ".xz")
+from biasfix.core.errors import OutputError
+from biasfix.formats.read.inputs import Inputs
+from biasfix.formats.read.rows import DELIMITED, TABLES, Format, Row, Source
+from biasfix.formats.write.added import Added, AddedFields
+from biasfix.formats.write.destination import destination
+from biasfix.formats.write.escapes import not_a_formula
+from biasfix.formats.write.tables import CsvWriter, TsvWriter
+from biasfix.formats.write.targets import Target, file_target
+from biasfix.formats.write.writers import JsonArrayWriter, JsonLinesWriter, TextWriter, Writer
 
 
-@dataclass(frozen=True)
-class Target:
-    path: Path | None  # none is standard output
-    form: Format | None  # none leaves it to the input's
-    mirrors: bool = False  # it takes one input's rows, under that input's name
+def write_rows(inputs: Inputs, path: Path | None, fields: AddedFields, output_format: Format | None) -> "Outputs":
+    """Check the output at once, and return it unopened. None or "-" is standard output.
+
+    with write_rows(inputs, path, AddedFields({"swap": {"text": str}}), None) as output:
+        for row in inputs.rows():
+            output.write(row, {"swap": {"text": swap(row.text)}})
+    """
+    target = file_target(path, output_format, inputs.paths, allows_text=fields.allows_text)
+    return Outputs([target], inputs.sources, fields, inputs.field_names, inputs.paths)
 
 
-def target(path: Path | None, form: Format | None, wishes: OutputOptions, inputs: list[Path]) -> Target:
-    if path and not form and suffix_of(path) in _UNWRITTEN:
-        raise BiasfixError(f"-o {path}: that format is not written; name it .jsonl, .json, .csv, .xlsx or .parquet")
-    form = form or (SUFFIXES.get(suffix_of(path)) if path else None)
-    if form is Format.TEXT and (wishes.candidates or wishes.origin or not wishes.rewriting):
-        raise BiasfixError(
-            "plain text has no place for verdicts, candidates or origins; use --format jsonl, json or csv, "
-            "and `biasfix report` for a page"
-        )
-    if form in _BINARY and (path.suffix.lower() in COMPRESSIONS if path else sys.stdout.isatty()):
-        raise BiasfixError(f"{form} needs a file of its own, with no further compression; give -o NAME.{form}")
-    if path and not is_stream(path):
-        check_output(path, inputs)
-    return Target(path, form)
+def write_dicts(path: Path, dicts: Sequence[dict[str, Any]]) -> None:
+    """Write rows that came from no input, in the format that the file's name shows. Each key becomes a column."""
+    target = file_target(path, None, [])
+    source = Source(str(path), format=Format.JSONL)
+    if target.format in DELIMITED:  # spelled as Python's csv module spells them, but never as a formula
+        source = Source(str(path), format=Format.CSV, newline="\r\n")
+        dicts = [{name: _csv_cell(value) for name, value in fields.items()} for fields in dicts]
+    names = list({name: None for fields in dicts for name in fields})
+    with Outputs([target], [source], AddedFields(), lambda _: names, []) as output:
+        for number, fields in enumerate(dicts, 1):
+            output.write(Row(source, number, fields), {})
 
 
-def mirrored(folder: Path, inputs: list[InputFile], form: Format | None, wishes: OutputOptions) -> list[Target]:
-    """One output for each input, under its own name; a change of format adds an ending."""
-    if not inputs or any(each.path == STDIN for each in inputs):
-        raise BiasfixError(f"-o {folder}: a folder takes one output for each input file; give the name of a file")
-    form = target(None, form, wishes, []).form if form is Format.TEXT else form
-    targets = []
-    for each in inputs:
-        named = SUFFIXES.get(suffix_of(each.relative))
-        plain = named in (None, Format.TEXT) and (wishes.candidates or wishes.origin or not wishes.rewriting)
-        own, path = form or (Format.JSONL if plain else None), folder / each.relative
-        if own not in (None, named):
-            path = path.with_name(f"{path.name}.{'txt' if own is Format.TEXT else own}")
-        targets.append(Target(path, own, mirrors=True))
-    paths = [each.path for each in targets if each.path]
-    (name, times), *_ = Counter(paths).most_common(1)
-    if times > 1:
-        raise BiasfixError(f"-o {folder}: {times} inputs would be written to {name}; give the folder that holds them")
-    spare_inputs([*paths, *(Path(f"{path}.partial") for path in paths)], [each.path for each in inputs])
-    return targets
+def _csv_cell(value: Any) -> str | None:
+    return not_a_formula(value) if isinstance(value, str) else None if value is None else str(value)
 
 
+@dataclass
 class Outputs:
-    """`targets` has one for all the `sources`, or else one for each. A file is finished when its last row is in."""
+    """Sends each row to its file. Use it in a `with` block. A file is finished as soon as its last row is written."""
 
-    def __init__(
-        self,
-        targets: list[Target],
-        sources: list[Source],
-        wishes: OutputOptions,
-        labels: dict[str, str],
-        names: Callable[[list[Source]], list[str] | None],
-        inputs: list[Path],
-    ) -> None:
-        self._targets, self._sources, self._wishes, self._labels = targets, sources, wishes, labels
-        self._names, self._inputs = names, inputs
-        self._merged = len(targets) < len(sources)
-        self._index, self._stack, self._unlinked = -1, ExitStack(), False
-        self._writer: Writer | Terminal | None = None
-        self.for_people = targets == [Target(None, None)] and sys.stdout.isatty()
+    targets: list[Target]  # one for all the sources, or one for each
+    sources: list[Source]
+    fields: AddedFields
+    column_names: Callable[[list[Source]], list[str] | None]  # of the user's columns, if they are known ahead
+    inputs: list[Path]  # never overwritten
 
-    @contextmanager
-    def opened(self) -> Iterator[None]:
-        with self._stack:
-            yield
-            while self._index + 1 < len(self._targets):  # inputs with no rows
-                self._next(self._sources[self._index + 1])
+    def __enter__(self) -> Self:
+        self._merged = len(self.targets) < len(self.sources)
+        self._index = -1
+        self._open_file = ExitStack()
+        self._warned_of_links = False
+        return self
 
-    def write(self, row: Row, record: Record, shown: bool) -> Record:
-        """Gives the record as it was written."""
-        while self._writer is None or not (self._merged or self._sources[self._index] is row.source):
-            self._next(row.source if self._merged else self._sources[self._index + 1])
-        assert self._writer
+    def __exit__(self, *error: Any) -> None:
+        if error[0]:
+            self._open_file.__exit__(*error)
+            return
+        with self._open_file:
+            while self._index + 1 < len(self.targets):  # inputs that had no rows still get their outputs
+                self._open_next(self.sources[self._index + 1])
+
+    def write(self, row: Row, added: Added, text: str | None = None) -> None:
+        """Write the row's fields and `added`. Plain text output gets `text` in place of both."""
+        self._writer_for(row).write(row, added, text)
+
+    def encoding_problem(self, row: Row, new_text: str) -> str | None:
+        """Why the row's output cannot hold `new_text`, or None if it can."""
+        encoding = self._writer_for(row).encoding
         try:
-            "".join(edit.new for edit in (record.rewrite.edits if record.rewrite else [])).encode(self._writer.encoding)
+            new_text.encode(encoding)
         except UnicodeEncodeError:
-            reason = f"the rewrite cannot be written in {self._writer.encoding}; use --format jsonl"
-            record = replace(record, rewrite=Rewrite(status="failed", text=row.text, reason=reason))
-        if (
-            isinstance(self._writer, Lines)
-            and row.source.format is not Format.TEXT
-            and not self._targets[self._index].form
-        ):
-            raise BiasfixError(f"{row.place}: its fields would be lost among plain lines; use --format jsonl")
-        if row.links and not self._unlinked and getattr(self._writer, "format", None) not in (None, Format.XLSX):
-            self._unlinked = True
-            row.source.note("its cells' hyperlinks are kept in xlsx output only")
-        if shown:
-            self._writer.write(row, record)
-        return record
+            return f"the rewrite cannot be written in {encoding}; use --format jsonl"
+        return None
 
     def flush(self) -> None:
         self._out.flush()
 
-    def _next(self, source: Source) -> None:
-        self._stack.close()
+    def _writer_for(self, row: Row) -> Writer:
+        while self._index < 0 or not (self._merged or self.sources[self._index] is row.source):
+            self._open_next(row.source if self._merged else self.sources[self._index + 1])
+        drops_fields = self._writer.format is Format.TEXT and row.source.format is not Format.TEXT
+        if drops_fields and not self.targets[self._index].format:
+            raise OutputError(f"{row.place}: its fields would be lost among plain lines", "use --format jsonl")
+        if row.links and not self._warned_of_links and self._writer.format is not Format.XLSX:
+            self._warned_of_links = True
+            row.source.note("its cells' hyperlinks are kept in xlsx output only")
+        return self._writer
+
+    def _open_next(self, source: Source) -> None:
+        self._open_file.close()
         self._index += 1
-        chosen = self._targets[self._index]
-        if chosen.path:
-            chosen.path.parent.mkdir(parents=True, exist_ok=True)
-        self._out = self._stack.enter_context(destination(chosen.path, [] if chosen.mirrors else self._inputs))
-        self._writer = self._stack.enter_context(self._writing(self._make(self._out, source, chosen)))
+        self._open_file.enter_context(self._opened(self.targets[self._index], source))
 
     @contextmanager
-    def _writing(self, writer: Writer | Terminal) -> Iterator[Writer | Terminal]:
-        try:
-            yield writer
-        except BaseException:
-            if isinstance(writer, Writer) and self._targets[self._index].path:  # in a pipe, a cut must show
-                with suppress(OSError):
-                    writer.abandon()
-            raise
-        writer.close()
-        self._out.flush()
+    def _opened(self, target: Target, source: Source) -> Iterator[None]:
+        if target.path:
+            target.path.parent.mkdir(parents=True, exist_ok=True)
+        with destination(target.path, [] if target.in_folder else self.inputs) as self._out:
+            self._writer = self._new_writer(self._out, source, target)
+            try:
+                yield
+            except BaseException:
+                if target.path:  # output to a pipe is left unfinished, so that its reader can tell
+                    with suppress(OSError):
+                        self._writer.abandon()
+                raise
+            self._writer.close()
+            self._out.flush()
 
-    def _make(self, out: BinaryIO, source: Source, chosen: Target) -> Writer | Terminal:
-        if self.for_people:
-            return Terminal(sys.stdout, self._labels, self._merged)
-        wishes = self._wishes
-        holds = source.format is not Format.TEXT or (wishes.rewriting and not (wishes.candidates or wishes.origin))
-        form = chosen.form or (source.format if holds and (wishes.rewriting or chosen.mirrors) else Format.JSONL)
-        if self._merged and not source.encoding.startswith("utf"):  # it might not hold the other files' text
+    def _new_writer(self, out: BinaryIO, source: Source, target: Target) -> Writer:
+        input_format_fits = source.format is not Format.TEXT or self.fields.allows_text
+        output_format = target.format or (source.format if input_format_fits else Format.JSONL)
+        if self._merged and not source.encoding.startswith("utf"):  # that encoding might not hold the other inputs
             source = replace(source, encoding="utf-8", bom=source.format in TABLES)
-        covered = self._sources if self._merged else [source]
-        table = form in TABLES
-        columns = SwapColumns(wishes, table) if wishes.swapping else Columns(wishes, list(self._labels), table)
-        columns = NoColumns() if wishes.bare else columns
-        if form is Format.PARQUET:
-            from biasfix.formats.write.parquet import Parquet
+        if output_format is Format.PARQUET:
+            from biasfix.formats.write.parquet import ParquetWriter
 
-            return Parquet(out, source, columns)
-        if form is Format.XLSX:
-            from biasfix.formats.write.xlsx import Xlsx
+            return ParquetWriter(out, source, self.fields)
+        if output_format not in TABLES:
+            writers = {Format.TEXT: TextWriter, Format.JSON: JsonArrayWriter, Format.JSONL: JsonLinesWriter}
+            return writers[output_format](out, source, self.fields)
+        names = self.column_names(self.sources if self._merged else [source])
+        if output_format is Format.XLSX:
+            from biasfix.formats.write.xlsx import XlsxWriter
 
-            return Xlsx(out, source, columns, self._names(covered))
-        if form in TABLES:
-            return (Tsv if form is Format.TSV else Csv)(out, source, columns, self._names(covered))
-        return {Format.TEXT: Lines, Format.JSON: JsonArray, Format.JSONL: JsonLines}[form](out, source, columns)
+            return XlsxWriter(out, source, self.fields, names)
+        return (TsvWriter if output_format is Format.TSV else CsvWriter)(out, source, self.fields, names)

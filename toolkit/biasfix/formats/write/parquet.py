@@ -1,128 +1,147 @@
-"""Rows with their records as Parquet. A column's type is known only after its last row, so chunks wait on disk."""
+"""The writer of Parquet. A column's type is known only after its last row, so chunks of rows wait on disk."""
 
 import tempfile
 from collections.abc import Iterator
 from decimal import Decimal
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from simplejson import RawJSON
 
 from biasfix.core.limits import MAX_TEXT
-from biasfix.core.records import Record
 from biasfix.formats.read.rows import Format, Row, Source
-from biasfix.formats.write.columns import Columns
+from biasfix.formats.write.added import Added, AddedFields
 from biasfix.formats.write.tables import aligned
-from biasfix.formats.write.values import as_cell, whole
+from biasfix.formats.write.values import as_cell, escape_surrogates
 from biasfix.formats.write.writers import Writer
 
-_ROWS, _SIZE = 4096, 16 * MAX_TEXT  # of a chunk, which becomes a row group
-_TYPES = {str: pa.string(), bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
-_MISFITS = (pa.ArrowException, OverflowError, ValueError, TypeError)
+_CHUNK_ROWS = 4096  # a chunk becomes a row group
+_CHUNK_SIZE = 16 * MAX_TEXT
+_ARROW_TYPES = {str: pa.string(), bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
+_CONVERSION_ERRORS = (pa.ArrowException, OverflowError, ValueError, TypeError)
 
 
-class Parquet(Writer):
+class _PendingRow(NamedTuple):
+    row: Row
+    fields: dict[str, Any]
+    added: list[Any]
+
+
+class ParquetWriter(Writer):
     format = Format.PARQUET
 
-    def __init__(self, out: BinaryIO, source: Source, columns: Columns) -> None:
-        super().__init__(out, source, columns)
-        self._first, self._spool = source, tempfile.TemporaryFile()  # noqa: SIM115
-        self._held: list[tuple[Row, dict[str, Any], list[Any]]] = []
-        self._size, self._lengths = 0, list[int]()
-        self._types: dict[str, set[Any]] = {}  # those that each of the user's columns has had
+    def __init__(self, out: BinaryIO, source: Source, fields: AddedFields) -> None:
+        super().__init__(out, source, fields)
+        self._spool = tempfile.TemporaryFile()  # noqa: SIM115
+        self._chunk_lengths: list[int] = []
+        self._pending: list[_PendingRow] = []
+        self._pending_size = 0
+        self._types: dict[str, set[Any]] = {}  # the types that each of the user's columns has had
 
-    def write(self, row: Row, record: Record) -> None:
-        if self._held and (len(self._held) == _ROWS or self._size > _SIZE or row.source is not self._held[0][0].source):
-            self._set_aside(self._held[0][0].source)
-        self._held.append((row, self._columns.own(row.fields, row.place), self._columns.flat(row, record)))
-        self._size += len(repr(row.fields))
+    def write(self, row: Row, added: Added, text: str | None) -> None:
+        is_full = len(self._pending) == _CHUNK_ROWS or self._pending_size > _CHUNK_SIZE
+        if self._pending and (is_full or row.source is not self._pending[0].row.source):
+            self._spool_chunk()
+        fields = self._fields.user_fields(row.fields, row.place)
+        self._pending.append(_PendingRow(row, fields, self._fields.cells(added)))
+        self._pending_size += len(repr(row.fields))
 
     def close(self) -> None:
         with self._spool:
-            self._set_aside(self._held[0][0].source if self._held else self._first)
-            own = [pa.field(name, self._common(name)) for name in self._types]
-            added = map(pa.field, self._columns.headings, map(_TYPES.get, self._columns.kinds))
-            schema = pa.schema([*own, *added], self._first.schema and self._first.schema.metadata)
+            self._spool_chunk()
+            columns = [pa.field(name, self._common_type(name)) for name in self._types]
+            columns += [pa.field(name, _ARROW_TYPES[kind]) for name, kind in self._fields.columns.items()]
+            schema = pa.schema(columns, self._source.schema and self._source.schema.metadata)
             with pq.ParquetWriter(self._out, schema) as writer:
                 for chunk in self._chunks():
-                    writer.write_table(pa.table([_conformed(chunk, field) for field in schema], schema=schema))
+                    writer.write_table(pa.table([_cast_column(chunk, field) for field in schema], schema=schema))
 
     def abandon(self) -> None:
         self._spool.close()
 
-    def _set_aside(self, source: Source) -> None:
-        rows = [own for _, own, _ in self._held] or [self._columns.own(dict.fromkeys(source.header), source.name)]
-        names = dict.fromkeys(name for own in rows for name in own)
-        if source.schema is None:
-            own = {whole(name): _inferred([own.get(name) for _, own, _ in self._held]) for name in names}
-        else:
-            read = pa.Table.from_batches([row.arrow for row, _, _ in self._held], source.schema).combine_chunks()
-            own = {name: column for name, column in zip(source.header, read.columns, strict=True) if name in names}
-        own = aligned(own, self._types, source)
-        for name, column in own.items():
+    def _spool_chunk(self) -> None:
+        columns = self._user_columns()
+        for name, column in columns.items():
             self._types.setdefault(name, set()).add(column.type)
-        for index, (name, kind) in enumerate(zip(self._columns.headings, self._columns.kinds, strict=True)):
-            values = [added[index] for _, _, added in self._held]
-            own[name] = _texts(values) if kind is str else pa.array(values, _TYPES[kind])
-        chunk, start = pa.table(own), self._spool.tell()
+        for index, (name, kind) in enumerate(self._fields.columns.items()):
+            values = [item.added[index] for item in self._pending]
+            columns[name] = _text_array(values) if kind is str else pa.array(values, _ARROW_TYPES[kind])
+        chunk = pa.table(columns)
+        start = self._spool.tell()
         with pa.ipc.new_stream(self._spool, chunk.schema) as stream:
             stream.write_table(chunk)
-        self._lengths.append(self._spool.tell() - start)
-        self._held, self._size = [], 0
+        self._chunk_lengths.append(self._spool.tell() - start)
+        self._pending = []
+        self._pending_size = 0
+
+    def _user_columns(self) -> dict[str, Any]:
+        source = self._pending[0].row.source if self._pending else self._source
+        rows = [item.fields for item in self._pending]
+        names = dict.fromkeys(name for fields in rows for name in fields)
+        if not rows:
+            names = self._fields.user_fields(dict.fromkeys(source.header), source.name)
+        if source.schema is None:
+            columns = {escape_surrogates(name): _infer_array([fields.get(name) for fields in rows]) for name in names}
+        else:
+            table = pa.Table.from_batches([item.row.arrow for item in self._pending], source.schema).combine_chunks()
+            columns = {name: column for name, column in zip(source.header, table.columns, strict=True) if name in names}
+        return aligned(columns, self._types, source)
 
     def _chunks(self) -> Iterator[Any]:
         self._spool.seek(0)
-        for length in self._lengths:
+        for length in self._chunk_lengths:
             yield pa.ipc.open_stream(self._spool.read(length)).read_all()
 
-    def _common(self, name: str) -> Any:
-        """The type that holds all of a column's values; text, where no other does."""
+    def _common_type(self, name: str) -> Any:
+        """The type that holds all of a column's values, or string if no other type does."""
         schemas = [pa.schema([(name, kind)]) for kind in sorted(self._types[name], key=str)]
         try:
             field = pa.unify_schemas(schemas, promote_options="permissive")[0]
-            for chunk in self._chunks() if len(schemas) > 1 else []:
-                _conformed(chunk, field)
-        except _MISFITS:
+            if len(schemas) > 1:
+                for chunk in self._chunks():
+                    _cast_column(chunk, field)
+        except _CONVERSION_ERRORS:
             return pa.string()
         return field.type
 
 
-def _conformed(chunk: Any, field: Any) -> Any:
+def _cast_column(chunk: Any, field: Any) -> Any:
     if field.name not in chunk.schema.names:
         return pa.nulls(len(chunk), field.type)
     if (column := chunk[field.name]).type == field.type:
         return column
     if field.type == pa.string():
-        return _texts(column.to_pylist())
-    return pa.concat_tables(
-        [pa.schema([field]).empty_table(), chunk.select([field.name])], promote_options="permissive"
-    )[0]
+        return _text_array(column.to_pylist())
+    empty = pa.schema([field]).empty_table()
+    return pa.concat_tables([empty, chunk.select([field.name])], promote_options="permissive")[0]
 
 
-def _inferred(values: list[Any]) -> Any:
+def _infer_array(values: list[Any]) -> Any:
+    """Values of mixed types become text. So do empty objects, which Parquet cannot store."""
     try:
-        plain = list(map(_plain, values))
-        kinds = {type(value) for value in plain} - {type(None)}
-        column = pa.array(plain)
-    except _MISFITS:
-        return _texts(values)
-    sound = (len(kinds) < 2 or kinds == {int, float}) and "struct<>" not in str(column.type)
-    return column if sound else _texts(values)
+        parsed = list(map(_parse_numbers, values))
+        column = pa.array(parsed)
+    except _CONVERSION_ERRORS:
+        return _text_array(values)
+    kinds = {type(value) for value in parsed if value is not None}
+    is_uniform = len(kinds) < 2 or kinds == {int, float}
+    return column if is_uniform and "struct<>" not in str(column.type) else _text_array(values)
 
 
-def _plain(value: Any) -> Any:
+def _parse_numbers(value: Any) -> Any:
+    """Turn JSON's numbers into int and float. Raises ValueError for a number that a float would round."""
     if isinstance(value, RawJSON):
-        spelled = value.encoded_json
-        if spelled.lstrip("-").isdecimal():
-            return int(spelled)
-        if spelled != "NaN" and Decimal(repr(float(spelled))) != Decimal(spelled):
-            raise ValueError(spelled)
-        return float(spelled)
+        digits = value.encoded_json
+        if digits.lstrip("-").isdecimal():
+            return int(digits)
+        if digits != "NaN" and Decimal(repr(float(digits))) != Decimal(digits):
+            raise ValueError(digits)
+        return float(digits)
     if isinstance(value, dict):
-        return {name: _plain(inner) for name, inner in value.items()}
-    return list(map(_plain, value)) if isinstance(value, list) else value
+        return {name: _parse_numbers(inner) for name, inner in value.items()}
+    return list(map(_parse_numbers, value)) if isinstance(value, list) else value
 
 
-def _texts(values: list[Any]) -> Any:
-    return pa.array([None if value is None else whole(as_cell(value)) for value in values], pa.string())
+def _text_array(values: list[Any]) -> Any:
+    return pa.array([None if value is None else escape_surrogates(as_cell(value)) for value in values], pa.string())

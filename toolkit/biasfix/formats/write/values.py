@@ -1,14 +1,17 @@
-"""Values from any format, as JSON and as a cell's text."""
+"""Converting a value from any format to JSON, or to the text of a cell."""
 
 import base64
 from datetime import date, time
+from decimal import Decimal
 from typing import Any
 
 import simplejson
 
+NUMBER_TYPES = (int, float, Decimal, simplejson.RawJSON)  # RawJSON is a number, spelled as in the input
 
-def _spelled(value: Any) -> str:
-    """What JSON has no type for."""
+
+def _as_string(value: Any) -> str:
+    """Convert a value for which JSON has no type."""
     if isinstance(value, bytes):
         try:
             return value.decode()
@@ -17,21 +20,23 @@ def _spelled(value: Any) -> str:
     return value.isoformat() if isinstance(value, date | time) else str(value)
 
 
-_OPTIONS: dict[str, Any] = {"ensure_ascii": False, "allow_nan": True, "encoding": None, "default": _spelled}
-_ENCODER, _STRICT = simplejson.JSONEncoder(**_OPTIONS), simplejson.JSONEncoder(**_OPTIONS, ignore_nan=True)
+_OPTIONS: dict[str, Any] = {"ensure_ascii": False, "allow_nan": True, "encoding": None, "default": _as_string}
+_CELL_ENCODER = simplejson.JSONEncoder(**_OPTIONS)
+_JSON_ENCODER = simplejson.JSONEncoder(**_OPTIONS, ignore_nan=True)
 
 
 def as_json(value: Any) -> str:
-    """JSON has no NaN or infinity, so one from another format becomes null."""
-    return _STRICT.encode(value)
+    """JSON has no NaN or infinity, so they become null."""
+    return _JSON_ENCODER.encode(value)
 
 
 def as_cell(value: Any) -> str:
     if value is None or isinstance(value, str):
         return value or ""
-    return _spelled(value) if (spelled := _ENCODER.encode(value)).startswith('"') else spelled
+    encoded = _CELL_ENCODER.encode(value)
+    return _as_string(value) if encoded.startswith('"') else encoded
 
 
-def whole(text: str) -> str:
-    """With half an emoji spelled out, since no file in UTF-8 can hold it."""
+def escape_surrogates(text: str) -> str:
+    """Write a lone surrogate (half of an emoji) as an escape, since UTF-8 cannot hold it."""
     return text.encode(errors="backslashreplace").decode()

@@ -1,25 +1,31 @@
-"""Rows with their records, as text or JSON."""
+"""The base of all writers, and the writers of JSON and plain text."""
 
 from typing import BinaryIO
 
-from biasfix.core.records import Record
 from biasfix.formats.read.rows import DELIMITED, Format, Row, Source
-from biasfix.formats.write.columns import Columns
+from biasfix.formats.write.added import Added, AddedFields
 from biasfix.formats.write.values import as_cell, as_json
 
 
 class Writer:
-    """Writes in the input's own encoding where the format is the same and is not JSON, and otherwise in UTF-8."""
+    """Writes in UTF-8, except that text to text and CSV or TSV to CSV or TSV keep the input's encoding."""
 
-    format = Format.JSONL
+    format: Format
 
-    def __init__(self, out: BinaryIO, source: Source, columns: Columns) -> None:
-        self._out, self._columns, self._started = out, columns, False
-        self._same = {source.format, self.format} in ({Format.TEXT}, {*DELIMITED}, {Format.CSV}, {Format.TSV})
-        self._source = source if self._same else Source(source.name)
-        self.encoding = self._source.encoding
+    def __init__(self, out: BinaryIO, source: Source, fields: AddedFields) -> None:
+        self._out = out
+        self._source = source
+        self._fields = fields
+        self._started = False
+        formats = {source.format, self.format}
+        keeps_style = formats == {Format.TEXT} or formats <= {*DELIMITED}
+        style = source if keeps_style else Source(source.name)
+        self.encoding = style.encoding
+        self._bom = style.bom
+        self._newline = style.newline
 
-    def write(self, row: Row, record: Record) -> None:
+    def write(self, row: Row, added: Added, text: str | None) -> None:
+        """Plain text output has only `text`. Every other format has the row's fields and `added`."""
         raise NotImplementedError
 
     def close(self) -> None:
@@ -27,38 +33,43 @@ class Writer:
             self._emit("")
 
     def abandon(self) -> None:
-        """Leave the rows so far readable, where that is quick."""
+        """Called in place of `close` after an error. Leaves the rows so far readable, where that is quick."""
         if self._started:
             self.close()
 
     def _emit(self, text: str) -> None:
-        mark = "\ufeff" if self._source.bom and not self._started else ""
+        mark = "\ufeff" if self._bom and not self._started else ""
         self._out.write((mark + text).encode(self.encoding, "backslashreplace"))
         self._started = True
 
 
-class JsonLines(Writer):
-    def write(self, row: Row, record: Record) -> None:
-        self._emit(as_json(self._columns.nested(row, record)) + "\n")
+class JsonLinesWriter(Writer):
+    format = Format.JSONL
+
+    def write(self, row: Row, added: Added, text: str | None) -> None:
+        self._emit(self._as_json(row, added) + "\n")
+
+    def _as_json(self, row: Row, added: Added) -> str:
+        prefixed = {self._fields.prefix + group: values for group, values in added.items()}
+        return as_json(self._fields.user_fields(row.fields, row.place, nested=True) | prefixed)
 
 
-class JsonArray(Writer):
+class JsonArrayWriter(JsonLinesWriter):
     format = Format.JSON
 
-    def write(self, row: Row, record: Record) -> None:
-        self._emit((",\n" if self._started else "[\n") + as_json(self._columns.nested(row, record)))
+    def write(self, row: Row, added: Added, text: str | None) -> None:
+        self._emit((",\n" if self._started else "[\n") + self._as_json(row, added))
 
     def close(self) -> None:
         self._emit("\n]\n" if self._started else "[]\n")
 
 
-class Lines(Writer):
-    """The rewritten text alone."""
-
+class TextWriter(Writer):
     format = Format.TEXT
-    _open_line = False
+    _missing_newline = ""
 
-    def write(self, row: Row, record: Record) -> None:
-        text = record.rewrite.text if record.rewrite else record.text
-        self._emit("\n" * self._open_line + (as_cell(row.fields.get("raw")) if text is None else text) + row.ending)
-        self._open_line = not row.ending  # a file that ends without a newline must not run into the next
+    def write(self, row: Row, added: Added, text: str | None) -> None:
+        line = as_cell(row.fields.get("raw")) if text is None else text
+        self._emit(self._missing_newline + line + row.ending)
+        # An input that ends without a newline must not run into the next input.
+        self._missing_newline = "" if row.ending else "\n"

@@ -6,8 +6,9 @@ from functools import cached_property
 import regex
 
 from biasfix.core.errors import BiasfixError
+from biasfix.text.edits import apply_edits
 from biasfix.text.swap.swap import find_swaps
-from biasfix.text.swap.words import Swap, applied, match_case, partner_map, word_set, word_tuples
+from biasfix.text.swap.words import Swap, match_case, partner_map, word_set, word_tuples
 
 _NAMES = {
     "gender": ("male", "female"),
@@ -62,7 +63,7 @@ class Groups:
     def copies(self, text: str) -> list[str]:
         """One for each other group, or none if the text names no group."""
         swaps = (self.swaps(text, shift) for shift in range(1, len(self.names)))
-        return [applied(text, own) for own in swaps if own]
+        return [apply_edits(text, own) for own in swaps if own]
 
     def paper_marks(self, words: list[str]) -> list[tuple[int, int]]:
         """The place and the group of each listed word."""

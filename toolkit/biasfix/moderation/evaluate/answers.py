@@ -13,8 +13,8 @@ from biasfix.formats.read.fields import DEFAULT_FIELDS, find_field, look_up
 from biasfix.formats.read.opening import STDIN
 from biasfix.formats.read.reader import read_rows
 from biasfix.formats.read.rows import DELIMITED, Format, Row, Source
-from biasfix.formats.write.columns import earlier_output
 from biasfix.formats.write.escapes import without_formula_guard
+from biasfix.moderation.columns import earlier_output
 
 
 class Task(StrEnum):

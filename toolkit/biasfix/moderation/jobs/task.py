@@ -16,7 +16,7 @@ from biasfix.moderation.engines.caching import CachingEngine
 from biasfix.moderation.packs.pack import Pack
 from biasfix.moderation.pipeline import Pipeline, open_engine
 from biasfix.moderation.policy import Policy
-from biasfix.moderation.rewrite.placing import apply
+from biasfix.text.edits import apply_edits
 from biasfix.text.markup import Passage
 
 Method = Literal["detect", "classify", "rewrite"]
@@ -105,5 +105,5 @@ def packed(record: Record) -> dict[str, Any]:
 def unpacked(fields: dict[str, Any], row: Row) -> Record:
     rewrite = {"rewrite": fields["rewrite"] | {"text": None}} if "rewrite" in fields else {}
     record, text = msgspec.convert(fields | rewrite | {"text": None}, Record), None if row.problem else row.text
-    fixed = record.rewrite and replace(record.rewrite, text=text and apply(text, record.rewrite.edits))
+    fixed = record.rewrite and replace(record.rewrite, text=text and apply_edits(text, record.rewrite.edits))
     return replace(record, text=text, rewrite=fixed)

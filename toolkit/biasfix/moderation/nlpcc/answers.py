@@ -10,7 +10,8 @@ from biasfix.moderation.detect.vote import choose_labels
 from biasfix.moderation.engines import Engine
 from biasfix.moderation.packs.pack import Pack
 from biasfix.moderation.rewrite.candidates import Attempt, CandidateSearch, best
-from biasfix.moderation.rewrite.placing import apply, place_edits
+from biasfix.moderation.rewrite.placing import place_edits
+from biasfix.text.edits import apply_edits
 
 _WINDOW = 32  # rows between reports of progress
 _TRIES = 2  # sentences of a row that the detector passed, from the highest score down
@@ -76,7 +77,7 @@ class Entrant:
         elif not fixed:
             self.shortfalls["rows of task 3 got no usable rewrite, and are given unchanged"] += 1
         edits = [edit for old, new in fixed for edit in place_edits(old, new.text) or []]
-        return apply(reading.text or "", edits)
+        return apply_edits(reading.text or "", edits)
 
 
 def _passed(tried: Tried) -> list[tuple[Sentence, Attempt]]:

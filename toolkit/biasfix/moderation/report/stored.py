@@ -11,9 +11,9 @@ from biasfix.core.records import Edit, Span
 from biasfix.formats.read.cells import as_text, is_missing, verdict_of
 from biasfix.formats.read.fields import look_up
 from biasfix.formats.read.rows import DELIMITED, Row
-from biasfix.formats.write.columns import earlier_output
 from biasfix.formats.write.escapes import without_formula_guard
 from biasfix.formats.write.values import as_json
+from biasfix.moderation.columns import earlier_output
 from biasfix.text.blocks import ALL_CODE
 from biasfix.text.segments import segments
 

@@ -6,7 +6,8 @@ from collections.abc import Hashable
 from biasfix.core.records import Candidate, Edit, Rewrite, RewriteStatus
 from biasfix.moderation.detect.analysis import Analysis, Sentence
 from biasfix.moderation.rewrite.candidates import Attempt, best
-from biasfix.moderation.rewrite.placing import apply, place_edits
+from biasfix.moderation.rewrite.placing import place_edits
+from biasfix.text.edits import apply_edits
 
 
 def rewritten(reading: Analysis, attempts: dict[Hashable, list[Attempt]], show_candidates: bool) -> Rewrite:
@@ -28,7 +29,7 @@ def rewritten(reading: Analysis, attempts: dict[Hashable, list[Attempt]], show_c
     reasons = [_reason(sentence, attempts[sentence.key]) for sentence in failed]
     reason = "; ".join(filter(None, [*reasons, reading.unjudged])) or None
     status = "failed" if not edits else "partial" if reason else "rewritten"
-    return Rewrite(status=status, text=apply(reading.text, edits), edits=edits, reason=reason, candidates=shown)
+    return Rewrite(status=status, text=apply_edits(reading.text, edits), edits=edits, reason=reason, candidates=shown)
 
 
 def _candidate(sentence: Sentence, attempt: Attempt, chosen: bool) -> Candidate:

@@ -10,6 +10,7 @@ import regex
 
 from biasfix.core.records import Edit
 from biasfix.moderation.detect.analysis import Sentence
+from biasfix.text.edits import apply_edits
 from biasfix.text.markup import marks
 from biasfix.text.segments import MarkupContext
 
@@ -26,14 +27,6 @@ def differences(old: str, new: str, offset: int = 0) -> Iterator[Edit]:
             yield Edit(start=starts[a], end=starts[b], new="".join(after[c:d]))
 
 
-def apply(text: str, edits: list[Edit]) -> str:
-    pieces, position = [], 0
-    for edit in edits:
-        pieces += [text[position : edit.start], edit.new]
-        position = edit.end
-    return "".join(pieces) + text[position:]
-
-
 def place_edits(sentence: Sentence, new: str) -> list[Edit] | None:
     """None where the rewrite would add markup, break or empty some, or change code."""
     if Counter(_SYNTAX.findall(new)) - Counter(_SYNTAX.findall(sentence.text)):
@@ -46,7 +39,7 @@ def place_edits(sentence: Sentence, new: str) -> list[Edit] | None:
     skeleton, touching = _skeleton(setting.raw)
     for choice in (0, 1, -1):
         edits = [segment for edit in plain for segment in _spread(edit, setting, choice)]
-        after, now_touching = _skeleton(apply(setting.raw, edits))
+        after, now_touching = _skeleton(apply_edits(setting.raw, edits))
         if after == skeleton and now_touching <= touching:
             shift = sentence.start - setting.starts[0]
             return [replace(edit, start=edit.start + shift, end=edit.end + shift) for edit in edits]

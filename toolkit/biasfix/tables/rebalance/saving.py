@@ -8,30 +8,27 @@ from typing import Any
 
 import numpy as np
 
-from biasfix.core.records import Bias, Record
 from biasfix.formats.read.rows import DELIMITED, Row, Source
 from biasfix.formats.table.table import Table
-from biasfix.formats.write.columns import OutputOptions
-from biasfix.formats.write.outputs import Outputs, Target
+from biasfix.formats.write.added import AddedFields
+from biasfix.formats.write.outputs import Outputs
+from biasfix.formats.write.targets import Target
 from biasfix.tables.rebalance.applying import Treated
-
-WISHES = OutputOptions(bare=True)
-_NOTHING = Record(text=None, bias=Bias(status="empty"))
 
 
 def save(table: Table, treated: Treated, target: Target, inputs: list[Path]) -> None:
     names = [name for name in table.names if name not in treated.dropped]
     source = _narrowed(table.source, treated)
-    target = replace(target, form=target.form or source.format)
-    outputs = Outputs([target], [source], WISHES, {}, lambda sources: names, inputs)
+    target = replace(target, format=target.format or source.format)
+    outputs = Outputs([target], [source], AddedFields(), lambda sources: names, inputs)
     index = np.full(treated.data.places[-1] + 1, -1)
     index[treated.data.places[treated.rows]] = treated.rows
-    commas = treated.data.decimal_commas if target.form in DELIMITED else ()
-    with outputs.opened():
+    commas = treated.data.decimal_commas if target.format in DELIMITED else ()
+    with outputs:
         for row, own in zip(table.rows(), index, strict=False):
             if own >= 0:
                 changed = {name: float(values[own]) for name, values in treated.changed.items()}
-                outputs.write(_changed(row, source, names, changed, commas), _NOTHING, True)
+                outputs.write(_changed(row, source, names, changed, commas), {})
 
 
 def _narrowed(source: Source, treated: Treated) -> Source:

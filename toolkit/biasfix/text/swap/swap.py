@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 from biasfix.core.errors import BiasfixError
+from biasfix.text.edits import apply_edits
 from biasfix.text.language import language
 from biasfix.text.markup import View, marks
 from biasfix.text.normalization import HAN, LINK
 from biasfix.text.sentences import sentences
 from biasfix.text.swap.chinese import chinese_swaps
 from biasfix.text.swap.english import english_swaps
-from biasfix.text.swap.words import FEMALE, MALE, Swap, applied
+from biasfix.text.swap.words import FEMALE, MALE, Swap
 
 
 @dataclass(frozen=True)
@@ -46,4 +47,4 @@ def swap(text: str) -> str:
     """The text with male and female words exchanged, in English and Chinese."""
     if not isinstance(text, str):
         raise BiasfixError(f"swap takes one string, not {type(text).__name__}")
-    return applied(text, find_swaps(text).swaps)
+    return apply_edits(text, find_swaps(text).swaps)

@@ -42,11 +42,3 @@ def partner_map(entries: Iterable[Sequence[str]], shift: int = 1) -> dict[str, t
 
 def match_case(new: str, old: str) -> str:
     return new.upper() if old.isupper() else new.capitalize() if old[0].isupper() else new
-
-
-def applied(text: str, swaps: Iterable[Swap]) -> str:
-    parts, position = [], 0
-    for swap in swaps:
-        parts += [text[position : swap.start], swap.new]
-        position = swap.end
-    return "".join([*parts, text[position:]])

@@ -1,0 +1,86 @@
+"""The fields that detect, classify and rewrite add to a row, and how to find them in an earlier run's output."""
+
+from collections.abc import Iterable
+from typing import Any, get_args
+
+from biasfix.core.records import Record, RewriteStatus
+from biasfix.formats.read.rows import Row
+from biasfix.formats.write.added import Added, AddedFields
+
+_BIAS: dict[str, type] = {
+    "status": str,
+    "lang": str,
+    "biased": bool,
+    "score": float,
+    "votes": int,
+    "experts": int,
+    "labels": str,
+    "spans": str,
+    "reason": str,
+}
+REWRITE_COLUMNS: dict[str, type] = dict.fromkeys(("status", "text", "edits", "reason"), str)
+_STATUSES = {"bias": ("ok", "empty", "unsupported", "error"), "rewrite": get_args(RewriteStatus)}
+
+
+class RecordFields(AddedFields):
+    """The groups `bias`, `rewrite` and `origin`. They replace those of an earlier run that had the same prefix."""
+
+    def __init__(
+        self,
+        labels: Iterable[str],
+        prefix: str = "",
+        *,
+        rewrite: bool = False,
+        candidates: bool = False,
+        origin: bool = False,
+    ) -> None:
+        groups = {"bias": _BIAS | {f"score_{label}": float for label in labels}}
+        if rewrite:
+            groups["rewrite"] = REWRITE_COLUMNS | ({"candidates": str} if candidates else {})
+        if origin:
+            groups["origin"] = {"file": str, "row": int}
+        super().__init__(groups, prefix, allows_text=rewrite and not (candidates or origin))
+
+    def values(self, row: Row, record: Record) -> Added:
+        values = record.to_dict() | {"origin": {"file": row.source.name, "row": row.number}}
+        return {group: values[group] for group in self.groups}
+
+    def cells(self, added: Added) -> list[Any]:
+        bias = added["bias"]
+        scores = {f"score_{label}": score for label, score in bias["label_scores"].items()}
+        return super().cells(added | {"bias": bias | scores | {"labels": " ".join(bias["labels"])}})
+
+    def replaced_names(self, fields: dict[str, Any]) -> set[str]:
+        names: set[str] = set()
+        # A run that only judges keeps an earlier rewrite, which may be the very text that it judges.
+        for group in earlier_output(fields, self.prefix).keys() & self.groups.keys():
+            key = self.prefix + group
+            columns = self.groups["bias"] if group == "bias" else [*REWRITE_COLUMNS, "candidates"]
+            names |= {key} if _is_nested_output(group, fields.get(key)) else {f"{key}_{name}" for name in columns}
+        if names and "origin" in self.groups:
+            names |= _origin_names(fields, f"{self.prefix}origin")
+        return names
+
+
+def earlier_output(fields: dict[str, Any], prefix: str) -> Added:
+    """The `bias` and `rewrite` that a run added to a row, whether they are nested or are a table's columns."""
+    groups = {}
+    for group, names in {"bias": _BIAS, "rewrite": REWRITE_COLUMNS}.items():
+        key = prefix + group
+        if _is_nested_output(group, fields.get(key)):
+            groups[group] = fields[key]
+        elif all(f"{key}_{name}" in fields for name in names):
+            groups[group] = {name: fields[f"{key}_{name}"] for name in names}
+    return groups
+
+
+def _origin_names(fields: dict[str, Any], key: str) -> set[str]:
+    if isinstance(fields.get(key), dict) and fields[key].keys() == {"file", "row"}:
+        return {key}
+    columns = {f"{key}_file", f"{key}_row"}
+    return columns if columns <= fields.keys() else set()
+
+
+def _is_nested_output(group: str, value: Any) -> bool:
+    is_known_status = isinstance(value, dict) and value.get("status") in _STATUSES[group]
+    return is_known_status and ("spans" in value or "edits" in value)
