@@ -17,7 +17,7 @@ from biasfix.moderation.detect.detector import Detector
 from biasfix.moderation.engines.local import LocalEngine
 from biasfix.moderation.packs.pack import Pack
 from biasfix.moderation.pipeline import TEMPERATURES
-from biasfix.moderation.rewrite.candidates import draw, requests
+from biasfix.moderation.rewrite.candidates import draft_requests, draw_drafts
 from biasfix.moderation.rewrite.placing import place_edits
 from biasfix.text.edits import apply_edits
 from common import LABELLED, LANGS, parser, read
@@ -25,8 +25,8 @@ from common import LABELLED, LANGS, parser, read
 
 def unchecked(engine: LocalEngine, readings: list[Analysis], temperature: float) -> Iterator[str]:
     """Each text with the first draw at this temperature put in, whatever it is."""
-    asked = [(found, requests(found, temperature, 0)[0]) for reading in readings for found in reading.flagged]
-    drafts = {sentence.text: draft.text for sentence, draft in draw(engine, asked)}
+    asked = [(found, draft_requests(found, temperature, 0)[0]) for reading in readings for found in reading.flagged]
+    drafts = {sentence.text: draft.text for sentence, draft in draw_drafts(engine, asked)}
     for reading in readings:
         edits = [edit for old in reading.flagged for edit in place_edits(old, drafts[old.text]) or []]
         yield apply_edits(reading.text or "", edits)

@@ -12,18 +12,18 @@ import biasfix
 from biasfix.moderation.detect.analysis import Sentence
 from biasfix.moderation.detect.detector import Detector
 from biasfix.moderation.engines import Draft
-from biasfix.moderation.engines.decoding import excess_nll
+from biasfix.moderation.engines.decoding import NLL_ALLOWANCE
 from biasfix.moderation.engines.local import LocalEngine
 from biasfix.moderation.packs.pack import Pack
 from biasfix.moderation.pipeline import TEMPERATURES
-from biasfix.moderation.rewrite.candidates import requests
+from biasfix.moderation.rewrite.candidates import draft_requests
 from biasfix.moderation.rewrite.checks.checker import Checker
 from biasfix.text.normalization import restore
 from common import LANGS, forgetful, parser, plain_model, single_sentences, timed
 
 
 def plain_rewrite(model: Any, engine: LocalEngine, checker: Checker, sentence: Sentence) -> bool:
-    for request in (request for heat in TEMPERATURES for request in requests(sentence, heat, 0)):
+    for request in (request for heat in TEMPERATURES for request in draft_requests(sentence, heat, 0)):
         job = engine.decoding(request)
         sampling = {"do_sample": True, "temperature": request.temperature, "top_k": 20} if request.temperature else {}
         torch.manual_seed(request.seed)
@@ -36,7 +36,8 @@ def plain_rewrite(model: Any, engine: LocalEngine, checker: Checker, sentence: S
         )
         tokens = output.sequences[0, len(job.prompt) :].tolist()
         surprise = sum(
-            excess_nll(logits[0].numpy(), token) for logits, token in zip(output.logits, tokens, strict=True)
+            -float(logits[0].log_softmax(0)[token]) - NLL_ALLOWANCE
+            for logits, token in zip(output.logits, tokens, strict=True)
         )
         finished = tokens[-1] == job.stop
         text = restore(engine.prompt.decode(tokens[:-1] if finished else tokens).strip(), sentence.text)

@@ -1,4 +1,4 @@
-"""Requests to a vLLM server: concurrent, bounded, in order, and tried again where that can help."""
+"""Requests to a vLLM server: concurrent, bounded, in order, and retried where that can help."""
 
 import math
 import os
@@ -11,18 +11,19 @@ import msgspec
 import tenacity
 import urllib3
 
-from biasfix.core.errors import BiasfixError, first_line
+from biasfix.core.errors import ServerError, UsageError, first_line
 
 API_KEY = "VLLM_API_KEY"  # vLLM's own variable, so that one setting serves both ends
 
 _TRIES = 6  # with pauses that double from half a second
+_GET_TRIES = 3
 _TIMEOUT = urllib3.Timeout(connect=10, read=600)
-_FILLER = -9999  # stands in for the log probabilities of a top-k request that was batched with one for chosen tokens
+_FILLER = -9999  # vLLM's log probability for a top-k request that was batched with one for chosen tokens
 
 T = TypeVar("T")
 
 
-class RequestRefused(BiasfixError):
+class RequestRefused(ServerError):
     """The server will not take a request, so it is not sent again."""
 
 
@@ -58,17 +59,19 @@ class Client:
         except ValueError:
             parts = urllib3.util.Url()
         if parts.scheme not in ("http", "https") or not parts.host or parts.auth or parts.query:
-            raise BiasfixError(f"--url: write it as http://127.0.0.1:8000, and put a key in {API_KEY}")
+            raise UsageError(
+                "--url: not a valid address", f"write it as http://127.0.0.1:8000, and put a key in {API_KEY}"
+            )
         self.url = parts._replace(fragment=None).url.rstrip("/").removesuffix("/v1")
         key = os.environ.get(API_KEY, "").strip()
         if not (key.isascii() and key.isprintable()):
-            raise BiasfixError(f"{API_KEY}: it holds characters that a request cannot carry; set it again")
+            raise UsageError(f"{API_KEY}: it holds characters that a request cannot carry", "set it again")
         headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {})
         self._pool = urllib3.PoolManager(maxsize=concurrency, headers=headers, timeout=_TIMEOUT, retries=False)
         self._concurrency = concurrency
 
-    def get(self, path: str, read: Callable[[bytes], T], tries: int = 3) -> T:
-        return self._retried(lambda: read(self._send("GET", path, None)), tries, threading.Event())
+    def get(self, path: str, parse: Callable[[bytes], T]) -> T:
+        return self._with_retries(lambda: parse(self._send("GET", path, None)), _GET_TRIES, threading.Event())
 
     def complete(self, requests: Sequence[dict[str, Any]]) -> list[list[Reply]]:
         """For each request, a reply to each of its prompts. Nothing is in flight once this returns.
@@ -78,17 +81,18 @@ class Client:
         assert len({"logprob_token_ids" in request for request in requests}) <= 1
         replies: dict[int, list[Reply]] = {}
         errors: list[BaseException] = []
-        waiting, stop = iter(range(len(requests))), threading.Event()
+        waiting = iter(range(len(requests)))
+        stop = threading.Event()
 
         def work() -> None:
             try:
                 while not stop.is_set() and (index := next(waiting, None)) is not None:
-                    replies[index] = self._retried(partial(self._complete, requests[index]), _TRIES, stop)
+                    replies[index] = self._with_retries(partial(self._complete, requests[index]), _TRIES, stop)
             except BaseException as error:
                 errors.append(error)
                 stop.set()
 
-        # Not an executor, whose threads would keep the process alive after Ctrl-C until the server had answered.
+        # An executor's threads would keep the process alive after Ctrl-C until the server had answered.
         workers = [threading.Thread(target=work, daemon=True) for _ in requests[: self._concurrency]]
         try:
             for worker in workers:
@@ -102,9 +106,9 @@ class Client:
         return [replies[index] for index in range(len(requests))]
 
     def _complete(self, request: dict[str, Any]) -> list[Reply]:
-        # What is left unsaid, a server takes from the model's own defaults.
-        usual = {"logprobs": 1, "temperature": 0, "top_p": 1, "repetition_penalty": 1, "ignore_eos": True}
-        body = msgspec.json.encode(usual | request | {"return_tokens_as_token_ids": True})
+        # Every setting is sent, since the server would otherwise use the model's own defaults.
+        defaults = {"logprobs": 1, "temperature": 0, "top_p": 1, "repetition_penalty": 1, "ignore_eos": True}
+        body = msgspec.json.encode(defaults | request | {"return_tokens_as_token_ids": True})
         choices = msgspec.json.decode(self._send("POST", "/v1/completions", body), type=_Completion).choices
         replies = [_reply(choice.logprobs) for choice in sorted(choices, key=lambda choice: choice.index)]
         if len(replies) != len(request["prompt"]):
@@ -117,7 +121,7 @@ class Client:
             if "logprob_token_ids" not in request and len(reply.first) < request.get("logprobs", 1):
                 raise TransientError("it gave too few probabilities, as vLLM does when kinds of request are mixed")
             if not reply.first.keys() >= set(request.get("logprob_token_ids", ())):
-                raise RequestRefused(f"{self.url}: the server ignores logprob_token_ids; use vLLM 0.32 or later")
+                raise RequestRefused(f"{self.url}: the server ignores logprob_token_ids", "use vLLM 0.32 or later")
         return replies
 
     def _send(self, method: str, path: str, body: bytes | None) -> bytes:
@@ -126,42 +130,42 @@ class Client:
             return response.data
         if response.status in (401, 403):
             raise RequestRefused(
-                f"{self.url}: the server refuses the API key (status {response.status}); set {API_KEY}"
+                f"{self.url}: the server refuses the API key (status {response.status})", f"set {API_KEY}"
             )
         problem = f"status {response.status}: {_message(response.data)}"
         if response.status >= 500 or response.status in (408, 429):
             raise TransientError(problem)
-        raise RequestRefused(f"{self.url}{path}: {problem}; check --url, and start the server with `biasfix serve`")
+        raise RequestRefused(f"{self.url}{path}: {problem}", "check --url, and start the server with `biasfix serve`")
 
-    def _retried(self, attempt: Callable[[], T], tries: int, stop: threading.Event) -> T:
-        passing = TransientError, urllib3.exceptions.HTTPError, msgspec.DecodeError, UnicodeDecodeError
+    def _with_retries(self, attempt: Callable[[], T], tries: int, stop: threading.Event) -> T:
+        transient = TransientError, urllib3.exceptions.HTTPError, msgspec.DecodeError, UnicodeDecodeError
         retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(passing),
+            retry=tenacity.retry_if_exception_type(transient),
             wait=tenacity.wait_exponential(0.5) + tenacity.wait_random(0, 0.25),
-            stop=lambda state: state.attempt_number >= tries or stop.is_set() or _silent_twice(state),
+            stop=lambda state: state.attempt_number >= tries or stop.is_set() or _timed_out_twice(state),
             sleep=tenacity.sleep_using_event(stop),
             reraise=True,
         )
         try:
             return retrying(attempt)
-        except passing as error:
+        except transient as error:
             cause = getattr(error.__cause__, "strerror", None) or first_line(error)
-            raise BiasfixError(
-                f"{self.url}: no usable answer after {retrying.statistics['attempt_number']} tries ({cause}); "
-                "check the server, or start one with `biasfix serve`"
+            raise ServerError(
+                f"{self.url}: no usable answer after {retrying.statistics['attempt_number']} tries ({cause})",
+                "check the server, or start one with `biasfix serve`",
             ) from error
 
 
-def _silent_twice(state: tenacity.RetryCallState) -> bool:
-    """A server that hangs is not given the whole timeout at every try."""
+def _timed_out_twice(state: tenacity.RetryCallState) -> bool:
+    """A server that hangs gets two tries, since each takes the whole timeout."""
     error = state.outcome and state.outcome.exception()
     return state.attempt_number > 1 and isinstance(error, urllib3.exceptions.ReadTimeoutError)
 
 
-def _reply(found: _Logprobs) -> Reply:
+def _reply(logprobs: _Logprobs) -> Reply:
     try:
-        first = {_token(name): score for name, score in found.top_logprobs[0].items()}
-        return Reply(list(map(_token, found.tokens)), found.token_logprobs, first)
+        first = {_token(name): score for name, score in logprobs.top_logprobs[0].items()}
+        return Reply(list(map(_token, logprobs.tokens)), logprobs.token_logprobs, first)
     except (ValueError, IndexError) as error:
         raise TransientError("its answer has no token ids") from error
 

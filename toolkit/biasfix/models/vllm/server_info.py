@@ -1,4 +1,4 @@
-"""What a server offers, checked before any work."""
+"""A server's models and limits, which are checked before any work."""
 
 import re
 from contextlib import suppress
@@ -6,30 +6,31 @@ from pathlib import PurePosixPath
 
 import msgspec
 
-from biasfix.core.errors import BiasfixError
+from biasfix.core.errors import ServerError
 from biasfix.models.hub import Base
 from biasfix.models.vllm.client import Client, RequestRefused
 
 _CACHED = re.compile(r"models--([^/]+)/snapshots/([^/]+)/?$")  # a folder in the hub's cache
 
 
-class _Card(msgspec.Struct):
+class _ModelCard(msgspec.Struct):
     id: str
     root: str | None = None
     parent: str | None = None
     max_model_len: int | None = None
 
 
-class _Cards(msgspec.Struct):
-    data: list[_Card]
+class _ModelList(msgspec.Struct):
+    data: list[_ModelCard]
 
 
 class ServerInfo:
     def __init__(self, client: Client) -> None:
-        cards = client.get("/v1/models", msgspec.json.Decoder(_Cards).decode).data
+        cards = client.get("/v1/models", msgspec.json.Decoder(_ModelList).decode).data
         if (base := next((card for card in cards if not card.parent), None)) is None:
-            raise BiasfixError(f"{client.url}: the server lists no model; start it with `biasfix serve`")
-        self._client, self.adapters = client, {card.id for card in cards if card.parent}
+            raise ServerError(f"{client.url}: the server lists no model", "start it with `biasfix serve`")
+        self._client = client
+        self.adapters = {card.id for card in cards if card.parent}
         self.url = client.url
         self.name = base.id
         self.limit = base.max_model_len
@@ -46,9 +47,8 @@ class ServerInfo:
         if same and self._revision and base.revision not in (None, self._revision):
             same, wanted = False, f"its commit {base.revision}"
         if not same:
-            raise BiasfixError(
-                f"{self._client.url}: the server's base model is {self.source}, not {wanted}; "
-                "start it with `biasfix serve`"
+            raise ServerError(
+                f"{self.url}: the server's base model is {self.source}, not {wanted}", "start it with `biasfix serve`"
             )
 
     def require_spare_slot(self) -> None:
@@ -57,12 +57,12 @@ class ServerInfo:
             return
         # The number of slots is published only once the server has taken a step.
         self._client.complete([{"model": self.name, "prompt": [[0]], "max_tokens": 1, "logprob_token_ids": [0]}])
-        found = None
+        slots = None
         with suppress(RequestRefused):
-            found = self._client.get("/metrics", re.compile(rb'max_lora="(\d+)"').search)
-        if not found or int(found[1]) <= len(self.adapters):
-            state = f"has {int(found[1])} LoRA slots" if found else "does not show its LoRA slots at /metrics"
-            raise BiasfixError(
-                f"{self._client.url}: the server {state}, and without a spare one it would answer with an adapter; "
-                f"start it with --max-loras {len(self.adapters) + 1} and its statistics on, as `biasfix serve` does"
+            slots = self._client.get("/metrics", re.compile(rb'max_lora="(\d+)"').search)
+        if not slots or int(slots[1]) <= len(self.adapters):
+            state = f"has {int(slots[1])} LoRA slots" if slots else "does not show its LoRA slots at /metrics"
+            raise ServerError(
+                f"{self.url}: the server {state}, and without a spare one it would answer with an adapter",
+                f"start it with --max-loras {len(self.adapters) + 1} and its statistics on, as `biasfix serve` does",
             )

@@ -11,20 +11,21 @@ from biasfix.models.sampling import Step
 from biasfix.models.self_debias import SelfDebias, damping
 from biasfix.models.vllm.client import Client, Reply, RequestRefused
 
-MOST_TOKENS = 128  # that vLLM reports on in one request
-_USUAL_TOKENS = 20  # its limit without --max-logprobs
+MAX_LOGPROBS = 128  # the most tokens that vLLM reports on in one request
+_DEFAULT_LOGPROBS = 20  # its limit without --max-logprobs
 
 
 class SelfDebiasStepper:
     def __init__(self, client: Client, model: str, settings: SelfDebias) -> None:
-        self._client, self._settings, self._width = client, settings, MOST_TOKENS
-        self._usual = {"model": model, "max_tokens": 1}
+        self._client, self._settings = client, settings
+        self._width = MAX_LOGPROBS
+        self._defaults = {"model": model, "max_tokens": 1}
 
     def __call__(self, groups: Sequence[Sequence[list[int]]]) -> list[tuple[Step, Step]]:
         """For each plain prompt, followed by its prefixed ones: the next tokens before and after damping."""
         tops = [_step(reply.first) for (reply,) in self._likeliest([group[0] for group in groups])]
         requests = [
-            self._usual | {"prompt": group[1:], "logprob_token_ids": top.tokens.tolist()}
+            self._defaults | {"prompt": group[1:], "logprob_token_ids": top.tokens.tolist()}
             for group, top in zip(groups, tops, strict=True)
             if group[1:]
         ]
@@ -33,11 +34,13 @@ class SelfDebiasStepper:
 
     def _likeliest(self, prompts: list[list[int]]) -> list[list[Reply]]:
         try:
-            return self._client.complete([self._usual | {"prompt": [ids], "logprobs": self._width} for ids in prompts])
-        except RequestRefused as error:
-            if self._width == _USUAL_TOKENS or "logprobs" not in str(error):
+            return self._client.complete(
+                [self._defaults | {"prompt": [ids], "logprobs": self._width} for ids in prompts]
+            )
+        except RequestRefused:  # the server may allow fewer tokens; any other refusal will come again
+            if self._width == _DEFAULT_LOGPROBS:
                 raise
-        self._width = _USUAL_TOKENS
+        self._width = _DEFAULT_LOGPROBS
         return self._likeliest(prompts)
 
     def _damped(self, top: Step, replies: list[Reply]) -> Step:
@@ -49,5 +52,5 @@ class SelfDebiasStepper:
 
 
 def _step(scores: dict[int, float]) -> Step:
-    tokens = sorted(scores, key=lambda token: -scores[token])[:MOST_TOKENS]
+    tokens = sorted(scores, key=lambda token: -scores[token])[:MAX_LOGPROBS]
     return Step(np.array(tokens), np.array([scores[token] for token in tokens]))

@@ -15,14 +15,14 @@ class Sentence:
     text: str  # without its markup
     lang: str
     vote: Vote | None  # None in a language that the pack lacks
-    setting: MarkupContext | None = None
+    context: MarkupContext | None = None
     code: bool = False
     allowed: bool = False  # the experts flag it, but a policy lets it pass
 
     @property
     def key(self) -> Hashable:
-        """Sentences with one key get one rewrite."""
-        return self.text, self.setting, self.code
+        """Sentences with the same key get the same rewrite."""
+        return self.text, self.context, self.code
 
 
 @dataclass(frozen=True)
@@ -45,11 +45,11 @@ class Analysis:
     def label_scores(self) -> dict[str, float]:
         """Each label's highest score among the flagged sentences, or else in the highest sentence."""
         scores = [sentence.vote.label_scores for sentence in self.flagged or self.ranked[:1] if sentence.vote]
-        return {label: max(own[label] for own in scores) for label in scores[0]} if scores else {}
+        return {label: max(by_label[label] for by_label in scores) for label in scores[0]} if scores else {}
 
     @property
     def unjudged(self) -> str | None:
-        """What was left unjudged, in words."""
+        """The reason why some sentences were not judged, if any were not."""
         left = [sentence for sentence in self.sentences if sentence.vote is None]
         if not left:
             return None
@@ -81,8 +81,10 @@ class Analysis:
             labels=labels if flagged or label_all else [],
             label_scores=self.label_scores,
             spans=[
-                Span(start=found.start, end=found.end, score=vote.score, votes=vote.votes, labels=list(vote.labels))
-                for found, vote in flagged
+                Span(
+                    start=sentence.start, end=sentence.end, score=vote.score, votes=vote.votes, labels=list(vote.labels)
+                )
+                for sentence, vote in flagged
             ],
             reason=self.unjudged or ("the policy allows it" if highest.allowed else None),
         )

@@ -1,9 +1,7 @@
-"""Putting texts before the experts."""
+"""Splitting texts into sentences, and scoring them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-
-import regex
 
 from biasfix.core.limits import MAX_TEXT
 from biasfix.moderation.detect.analysis import Analysis, Sentence
@@ -15,8 +13,8 @@ from biasfix.text.language import language
 from biasfix.text.markup import Passage
 from biasfix.text.normalization import normalize
 from biasfix.text.segments import Segment, segments
+from biasfix.text.surrogates import replace_surrogates
 
-_SURROGATE = regex.compile(r"\p{Cs}")  # half an emoji, as in a truncated post; no tokenizer takes it
 _NO_POLICY = Policy()
 
 
@@ -24,40 +22,42 @@ class Detector:
     def __init__(
         self, manifest: Manifest, engine: Engine, threshold: float | None, policy: Policy = _NO_POLICY
     ) -> None:
-        self._manifest, self._engine, self.rules = manifest, engine, Rules(policy)
+        self._manifest, self._engine = manifest, engine
+        self.rules = Rules(policy)
         threshold = policy.threshold if threshold is None else threshold
         self._override = {} if threshold is None else {VERDICT: threshold}
 
-    def analyze(self, passages: Sequence[str | Passage | None]) -> list[Analysis]:
-        given = [each if isinstance(each, Passage) else (each, "") for each in passages]
-        errors = [_error(text) for text, _ in given]
-        split = [
-            segments(_SURROGATE.sub("\ufffd", text), within) if isinstance(text, str) and not error else []
-            for (text, within), error in zip(given, errors, strict=True)
+    def analyze(self, texts: Sequence[str | Passage | None]) -> list[Analysis]:
+        """Split each text into sentences, and take the experts' vote on every distinct sentence."""
+        passages = [text if isinstance(text, Passage) else (text, "") for text in texts]
+        errors = [_error(text) for text, _ in passages]
+        split_texts = [
+            segments(replace_surrogates(text), open_block) if isinstance(text, str) and not error else []
+            for (text, open_block), error in zip(passages, errors, strict=True)
         ]
-        langs = {text: language(text) for text in dict.fromkeys(segment.text for own in split for segment in own)}
+        distinct = dict.fromkeys(segment.text for split in split_texts for segment in split)
+        langs = {sentence: language(sentence) for sentence in distinct}
         votes: dict[str, Vote] = {}
         for lang in self._manifest.experts:
-            if mine := [sentence for sentence in langs if langs[sentence] == lang]:
-                votes.update(zip(mine, self._vote(lang, mine), strict=True))
+            if sentences := [sentence for sentence in langs if langs[sentence] == lang]:
+                votes.update(zip(sentences, self._vote(lang, sentences), strict=True))
         return [
-            Analysis(
-                text if isinstance(text, str) else None,
-                [
-                    self._sentence(segment, found, votes.get(segment.text))
-                    for segment in own
-                    if (found := langs[segment.text])
-                    and (segment.text in votes or not segment.code)  # code has no language
-                ],
-                error,
-            )
-            for (text, _), own, error in zip(given, split, errors, strict=True)
+            Analysis(text if isinstance(text, str) else None, list(self._sentences(split, langs, votes)), error)
+            for (text, _), split, error in zip(passages, split_texts, errors, strict=True)
         ]
 
-    def _sentence(self, segment: Segment, lang: str, vote: Vote | None) -> Sentence:
-        if allowed := bool(vote and vote.biased and self.rules.allows(segment.text)):
-            vote = vote and replace(vote, biased=False)
-        return Sentence(segment.start, segment.end, segment.text, lang, vote, segment.context, segment.code, allowed)
+    def _sentences(
+        self, split: list[Segment], langs: Mapping[str, str | None], votes: dict[str, Vote]
+    ) -> Iterator[Sentence]:
+        for segment in split:
+            lang, vote = langs[segment.text], votes.get(segment.text)
+            if not lang or (segment.code and vote is None):  # code is never reported as an unsupported language
+                continue
+            allowed = False
+            if vote and vote.biased and self.rules.allows(segment.text):
+                allowed = True
+                vote = replace(vote, biased=False)
+            yield Sentence(segment.start, segment.end, segment.text, lang, vote, segment.context, segment.code, allowed)
 
     def _vote(self, lang: str, texts: list[str]) -> list[Vote]:
         thresholds = self._manifest.experts[lang].thresholds | self._override

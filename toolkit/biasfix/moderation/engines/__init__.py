@@ -22,11 +22,11 @@ class Request:
 class Draft:
     text: str
     finished: bool  # False if the model ran into the length limit
-    excess_nll: float  # how unlikely the rewriter finds its own answer, in nats
+    excess_nll: float  # the answer's negative log-likelihood in nats, less an allowance for each token
 
 
 class Engine(Protocol):
-    window: int  # how many texts it is best given at once
+    window: int  # how many texts to pass at once, for the best speed
 
     def probabilities(self, lang: str, sentences: Sequence[str]) -> np.ndarray:
         """Shape (sentences, experts, 1 + labels): the verdict first, then each label."""

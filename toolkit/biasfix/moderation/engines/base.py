@@ -1,4 +1,4 @@
-"""What every engine does alike: text to tokens and back, and the checking models, which are small and always int8."""
+"""What all engines share: tokenizing, and the checks' small models, which always run locally in int8."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -19,18 +19,19 @@ from biasfix.moderation.packs.pack import Pack
 from biasfix.moderation.packs.rewrite_prompt import RewritePrompt
 from biasfix.moderation.packs.vote_prompt import VotePrompt
 
-_WINDOW, _OVERLAP = 256, 32  # tokens
+_WINDOW = 256  # tokens
+_OVERLAP = 32
 
-Model = Callable[[list[list[int]]], np.ndarray]
+Forward = Callable[[list[list[int]]], np.ndarray]
 
 
 @dataclass(frozen=True)
 class Voters:
-    rows: Callable[[str], list[list[int]]]  # several, overlapping, for a sentence of very many tokens
-    logits: Model
+    tokenize: Callable[[str], list[list[int]]]  # a very long sentence becomes several overlapping rows
+    logits: Forward
 
 
-def encoder_voters(experts: Experts, logits: Model) -> Voters:
+def encoder_voters(experts: Experts, logits: Forward) -> Voters:
     tokenizer = _tokenizer(experts.base)
 
     def rows(sentence: str) -> list[list[int]]:
@@ -40,9 +41,9 @@ def encoder_voters(experts: Experts, logits: Model) -> Voters:
     return Voters(rows, logits)
 
 
-def instruct_voters(experts: InstructExperts, load: Callable[[VotePrompt], Model]) -> Voters:
-    question = VotePrompt(experts.base, experts.before, experts.after, experts.answers)
-    return Voters(lambda sentence: question.rows(sentence, _WINDOW, _OVERLAP), load(question))
+def instruct_voters(experts: InstructExperts, load: Callable[[VotePrompt], Forward]) -> Voters:
+    prompt = VotePrompt(experts.base, experts.before, experts.after, experts.answers)
+    return Voters(lambda sentence: prompt.rows(sentence, _WINDOW, _OVERLAP), load(prompt))
 
 
 class BaseEngine(ABC):
@@ -59,14 +60,16 @@ class BaseEngine(ABC):
 
     def probabilities(self, lang: str, sentences: Sequence[str]) -> np.ndarray:
         experts = self._pack.manifest.experts[lang]
-        instructed = isinstance(experts, InstructExperts)
-        key = experts.sha256 if instructed else lang  # languages share an instruction model's experts
-        voters = self._voters.get(key) or self._voters.setdefault(key, self._load_voters(experts))
-        windows = list(map(voters.rows, sentences))
+        is_instruct = isinstance(experts, InstructExperts)
+        key = experts.sha256 if is_instruct else lang  # languages share an instruction model's experts
+        if key not in self._voters:
+            self._voters[key] = self._load_voters(experts)
+        voters = self._voters[key]
+        windows = list(map(voters.tokenize, sentences))
         logits = voters.logits([row for rows in windows for row in rows])
         # A sentence in several windows takes each expert's highest answer.
         logits = np.maximum.reduceat(logits, np.cumsum([0, *map(len, windows)])[:-1]).astype(np.float64)
-        if instructed and experts.calibration:  # an encoder's is folded into its weights
+        if is_instruct and experts.calibration:  # an encoder's is folded into its weights
             logits[..., 0] = logits[..., 0] * experts.calibration[0] + experts.calibration[1]
         return 1 / (1 + np.exp(-logits))
 
@@ -100,7 +103,7 @@ class BaseEngine(ABC):
         return RewritePrompt(rewriter.base, rewriter.before, rewriter.after, self._pack.manifest.labels)
 
     @cached_property
-    def _embedder(self) -> tuple[Tokenizer, Model]:
+    def _embedder(self) -> tuple[Tokenizer, Forward]:
         from biasfix.moderation.engines.int8.encoders import embedder
 
         base = self._pack.rewriter.similarity

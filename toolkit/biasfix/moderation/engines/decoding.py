@@ -7,7 +7,7 @@ from biasfix.models.self_debias import SelfDebias, damping
 
 TOP_K = 20
 MIN_P = 0.03  # a token this much less likely than the best mostly garbles a small model's text
-_FREE = 0.08  # nats for each token, so that a long sentence is not doubted for its length
+NLL_ALLOWANCE = 0.08  # nats for each token, so that a long sentence is not refused for its length
 
 
 def _log_probabilities(logits: np.ndarray) -> np.ndarray:
@@ -15,19 +15,17 @@ def _log_probabilities(logits: np.ndarray) -> np.ndarray:
     return shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
 
 
-def excess_nll(logits: np.ndarray, token: int) -> float:
-    return -float(_log_probabilities(logits)[token]) - _FREE
-
-
 class Decoding:
     def __init__(
         self, prompts: list[list[int]], limit: int, stop: int, temperature: float, seed: int, debias: SelfDebias | None
     ) -> None:
-        """`prompts` are the plain one, then one for each of Self-Debias's prefixes. Every token goes to them all."""
-        self.prompts, self.prompt, self.limit, self.stop = prompts, prompts[0], limit, stop
+        """`prompts` are the plain one, then one for each of Self-Debias's prefixes. Each new token extends them all."""
+        self.prompts, self.prompt = prompts, prompts[0]
+        self.limit, self.stop = limit, stop
         self.temperature, self.seed, self.debias = temperature, seed, debias
         self.tokens: list[int] = []
-        self.finished, self.excess_nll = False, 0.0
+        self.finished = False
+        self.excess_nll = 0.0
         self._rng = np.random.default_rng(seed)
 
     @property
@@ -47,12 +45,12 @@ class Decoding:
         return token
 
     def draw(self, scores: np.ndarray) -> int:
-        """The place of the score that is drawn."""
+        """Sample one of the scores, and return its index."""
         likely = np.flatnonzero(scores >= scores.max() + np.log(MIN_P))
         return int(likely[pick(scores[likely], self.temperature, TOP_K, self._rng)])
 
     def take(self, token: int, log_probability: float) -> None:
-        self.excess_nll -= log_probability + _FREE
+        self.excess_nll -= log_probability + NLL_ALLOWANCE
         if token == self.stop:
             self.finished = True
         else:

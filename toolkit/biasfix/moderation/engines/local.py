@@ -1,4 +1,4 @@
-"""The local engine: int8 on ONNX Runtime for a CPU, or float32 on torch, with a GPU where there is one."""
+"""The local engine: int8 on ONNX Runtime, or float32 and bfloat16 on torch."""
 
 from collections.abc import Callable
 from functools import cached_property, partial

@@ -68,4 +68,4 @@ class Judged:
         similarity = float(np.clip(before @ after, 0, 1)) if new.strip() else 0.0
         names = self._names(old)
         # An emptied text, or one in another language, is not judged, and so does not count as fixed.
-        return *_share(still is False, was), similarity, True, *_share(self._facts.holds(new, names), names)
+        return *_share(still is False, was), similarity, True, *_share(self._facts.contains(new, names), names)

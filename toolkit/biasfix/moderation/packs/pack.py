@@ -85,6 +85,8 @@ class Pack:
     def verified(self, part: Adapters) -> bytes:
         """The content of a part's weights file, checked against the manifest."""
         path = self.folder / part.weights
+        if not path.is_file():  # shipped packs store a file that they share only once; its name holds its hash
+            path = next(shipped("data/packs").glob(f"*/{part.weights}"), path)
         if not path.is_file() or hashlib.sha256(content := path.read_bytes()).hexdigest() != part.sha256:
             raise StoredFileError(f"{path}: missing or damaged", _RESTORE)
         return content

@@ -12,7 +12,8 @@ class VotePrompt:
     """`answers` are the tokens for no, for yes, and for each label."""
 
     def __init__(self, base: Base, before: str, after: str, answers: Sequence[int]) -> None:
-        self._chat, self.answers = ChatTokenizer(base), list(answers)
+        self._chat = ChatTokenizer(base)
+        self.answers = list(answers)
         self.prefix, self._suffix = self._chat.template(before), self._chat.template(after)
         # The verdict is yes against no; a label is its word against a bare yes. As differences, they come out the same
         # from logits and from log probabilities.

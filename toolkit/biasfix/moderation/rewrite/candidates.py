@@ -23,21 +23,23 @@ class Attempt:
     result: CheckResult
 
 
-def requests(sentence: Sentence, temperature: float, seed: int, debias: SelfDebias | None = None) -> list[Request]:
+def draft_requests(
+    sentence: Sentence, temperature: float, seed: int, debias: SelfDebias | None = None
+) -> list[Request]:
     assert sentence.vote is not None
-    plain = normalize_for_rewriter(sentence.text)
+    normalized = normalize_for_rewriter(sentence.text)
     return [
-        Request(plain, sentence.vote.labels, temperature, seed_from(seed, plain, temperature, draw), debias)
-        for draw in range(SAMPLES if temperature else 1)
+        Request(normalized, sentence.vote.labels, temperature, seed_from(seed, normalized, temperature, sample), debias)
+        for sample in range(SAMPLES if temperature else 1)
     ]
 
 
-def draw(engine: Engine, asked: Sequence[tuple[Sentence, Request]]) -> list[tuple[Sentence, Draft]]:
-    """The answers, each in its sentence's own script and case."""
-    drafts = engine.draft([request for _, request in asked])
+def draw_drafts(engine: Engine, requests: Sequence[tuple[Sentence, Request]]) -> list[tuple[Sentence, Draft]]:
+    """Run the rewriter, and put each draft back in its sentence's own script and case."""
+    drafts = engine.draft([request for _, request in requests])
     return [
         (sentence, replace(draft, text=restore(draft.text.strip(), sentence.text)))
-        for (sentence, _), draft in zip(asked, drafts, strict=True)
+        for (sentence, _), draft in zip(requests, drafts, strict=True)
     ]
 
 
@@ -55,15 +57,18 @@ class CandidateSearch:
         self, flagged: list[Sentence], temperatures: Sequence[float], seed: int, debias: SelfDebias | None = None
     ) -> dict[Hashable, list[Attempt]]:
         """Every attempt at each sentence, by its key. Code, and a language that the rewriter lacks, get none."""
-        waiting = list({one.key: one for one in flagged if one.lang in self._languages and not one.code}.values())
+        rewritable = [sentence for sentence in flagged if sentence.lang in self._languages and not sentence.code]
+        waiting = list({sentence.key: sentence for sentence in rewritable}.values())
         attempts: dict[Hashable, list[Attempt]] = {sentence.key: [] for sentence in flagged}
         for temperature in temperatures:
             if not waiting:
                 break
-            asked = [
-                (sentence, request) for sentence in waiting for request in requests(sentence, temperature, seed, debias)
+            requests = [
+                (sentence, request)
+                for sentence in waiting
+                for request in draft_requests(sentence, temperature, seed, debias)
             ]
-            drawn = draw(self._engine, asked)
+            drawn = draw_drafts(self._engine, requests)
             for (sentence, draft), result in zip(drawn, self._checker.check(drawn), strict=True):
                 attempts[sentence.key].append(Attempt(draft.text, temperature, draft.excess_nll, result))
             waiting = [sentence for sentence in waiting if best(attempts[sentence.key]) is None]

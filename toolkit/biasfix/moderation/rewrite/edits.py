@@ -10,16 +10,16 @@ from biasfix.moderation.rewrite.placing import place_edits
 from biasfix.text.edits import apply_edits
 
 
-def rewritten(reading: Analysis, attempts: dict[Hashable, list[Attempt]], show_candidates: bool) -> Rewrite:
+def rewritten(analysis: Analysis, attempts: dict[Hashable, list[Attempt]], show_candidates: bool) -> Rewrite:
     candidates: list[Candidate] = []
     shown = candidates if show_candidates else None
-    if not reading.flagged or reading.text is None:
-        bias = reading.bias(label_all=False)
+    if not analysis.flagged or analysis.text is None:
+        bias = analysis.bias(label_all=False)
         status: RewriteStatus = "unchanged" if bias.status == "ok" else "skipped"
-        return Rewrite(status=status, text=reading.text, reason=bias.reason, candidates=shown)
+        return Rewrite(status=status, text=analysis.text, reason=bias.reason, candidates=shown)
     edits: list[Edit] = []
     failed: list[Sentence] = []
-    for sentence in reading.flagged:
+    for sentence in analysis.flagged:
         chosen = best(attempts[sentence.key])
         if chosen:
             edits += place_edits(sentence, chosen.text) or []
@@ -27,9 +27,9 @@ def rewritten(reading: Analysis, attempts: dict[Hashable, list[Attempt]], show_c
             failed.append(sentence)
         candidates += [_candidate(sentence, attempt, attempt is chosen) for attempt in attempts[sentence.key]]
     reasons = [_reason(sentence, attempts[sentence.key]) for sentence in failed]
-    reason = "; ".join(filter(None, [*reasons, reading.unjudged])) or None
+    reason = "; ".join(filter(None, [*reasons, analysis.unjudged])) or None
     status = "failed" if not edits else "partial" if reason else "rewritten"
-    return Rewrite(status=status, text=apply_edits(reading.text, edits), edits=edits, reason=reason, candidates=shown)
+    return Rewrite(status=status, text=apply_edits(analysis.text, edits), edits=edits, reason=reason, candidates=shown)
 
 
 def _candidate(sentence: Sentence, attempt: Attempt, chosen: bool) -> Candidate:
@@ -47,6 +47,6 @@ def _candidate(sentence: Sentence, attempt: Attempt, chosen: bool) -> Candidate:
 
 def _reason(sentence: Sentence, attempts: list[Attempt]) -> str:
     problems = Counter(problem for attempt in attempts for problem in attempt.result.problems)
-    why = ", ".join(name for name, _ in problems.most_common()) or f"the rewriter lacks language {sentence.lang!r}"
-    why = "code and attributes are never rewritten" if sentence.code else why
-    return f"no acceptable rewrite for characters {sentence.start}-{sentence.end} ({why})"
+    cause = ", ".join(name for name, _ in problems.most_common()) or f"the rewriter lacks language {sentence.lang!r}"
+    cause = "code and attributes are never rewritten" if sentence.code else cause
+    return f"no acceptable rewrite for characters {sentence.start}-{sentence.end} ({cause})"

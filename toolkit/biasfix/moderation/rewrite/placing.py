@@ -1,4 +1,4 @@
-"""From a rewritten sentence to edits of the original, which step around its markup."""
+"""From a rewritten sentence to edits of the original, which leave its markup alone."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -14,13 +14,13 @@ from biasfix.text.edits import apply_edits
 from biasfix.text.markup import marks
 from biasfix.text.segments import MarkupContext
 
-_PIECE = regex.compile(r"[\p{Latin}\d]+(?:['’]\p{Latin}+)*|.", regex.DOTALL)
+_TOKEN = regex.compile(r"[\p{Latin}\d]+(?:['’]\p{Latin}+)*|.", regex.DOTALL)
 _SYNTAX = regex.compile(r"[<>&`*_|\[\]{}\\]")
 
 
 def differences(old: str, new: str, offset: int = 0) -> Iterator[Edit]:
     """Edits of whole words, or of characters in Chinese."""
-    before, after = _PIECE.findall(old), _PIECE.findall(new)
+    before, after = _TOKEN.findall(old), _TOKEN.findall(new)
     starts = list(accumulate(map(len, before), initial=offset))
     for kind, a, b, c, d in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
         if kind != "equal":
@@ -28,27 +28,27 @@ def differences(old: str, new: str, offset: int = 0) -> Iterator[Edit]:
 
 
 def place_edits(sentence: Sentence, new: str) -> list[Edit] | None:
-    """None where the rewrite would add markup, break or empty some, or change code."""
+    """The edits of the original text, or None if the rewrite would add markup, break or empty some, or change code."""
     if Counter(_SYNTAX.findall(new)) - Counter(_SYNTAX.findall(sentence.text)):
         return None
-    if (setting := sentence.setting) is None:
+    if (context := sentence.context) is None:
         return list(differences(sentence.text, new, sentence.start))
-    plain = list(differences(sentence.text, new))
-    if any(_SYNTAX.search(edit.new) for edit in plain):
+    text_edits = list(differences(sentence.text, new))
+    if any(_SYNTAX.search(edit.new) for edit in text_edits):
         return None
-    skeleton, touching = _skeleton(setting.raw)
+    markup, adjacent = _markup_of(context.raw)
     for choice in (0, 1, -1):
-        edits = [segment for edit in plain for segment in _spread(edit, setting, choice)]
-        after, now_touching = _skeleton(apply_edits(setting.raw, edits))
-        if after == skeleton and now_touching <= touching:
-            shift = sentence.start - setting.starts[0]
+        edits = [part for edit in text_edits for part in _split_at_markup(edit, context, choice)]
+        after, new_adjacent = _markup_of(apply_edits(context.raw, edits))
+        if after == markup and new_adjacent <= adjacent:
+            shift = sentence.start - context.starts[0]
             return [replace(edit, start=edit.start + shift, end=edit.end + shift) for edit in edits]
     return None
 
 
-def _spread(edit: Edit, setting: MarkupContext, choice: int) -> list[Edit]:
-    """Markup cuts the edit's old text into runs. The one that `choice` names takes the new text, and the rest go."""
-    starts, ends = setting.starts, setting.ends
+def _split_at_markup(edit: Edit, context: MarkupContext, choice: int) -> list[Edit]:
+    """Markup cuts the edit's old text into runs. Run number `choice` gets the new text; the rest are deleted."""
+    starts, ends = context.starts, context.ends
     if edit.start == edit.end:
         after = edit.start == 0 or (choice and edit.start < len(starts))
         runs = [[starts[edit.start] if after else ends[edit.start - 1]] * 2]
@@ -59,11 +59,11 @@ def _spread(edit: Edit, setting: MarkupContext, choice: int) -> list[Edit]:
             runs[-1][1] = ends[index]
         else:
             runs.append([starts[index], ends[index]])
-    return [Edit(start=a, end=b, new=edit.new * (n == choice % len(runs))) for n, (a, b) in enumerate(runs)]
+    return [Edit(start=a, end=b, new=edit.new if n == choice % len(runs) else "") for n, (a, b) in enumerate(runs)]
 
 
-def _skeleton(text: str) -> tuple[list[tuple[str, str]], int]:
+def _markup_of(text: str) -> tuple[list[tuple[str, str]], int]:
     """The markup, and how often two marks have no words between them."""
-    found = [mark for mark in marks(text) if mark.kind != "entity"]
-    touching = sum(not text[one.end : two.start].strip() for one, two in pairwise(found))
-    return [(mark.kind, text[mark.start : mark.end]) for mark in found], touching
+    tags = [mark for mark in marks(text) if mark.kind != "entity"]
+    adjacent = sum(not text[one.end : two.start].strip() for one, two in pairwise(tags))
+    return [(mark.kind, text[mark.start : mark.end]) for mark in tags], adjacent

@@ -1,49 +1,55 @@
 """The graphs of BERT-like encoders. Rows of a batch have equal lengths, so there is no padding and no mask."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from biasfix.core.errors import BiasfixError
+from biasfix.core.errors import ModelError
 from biasfix.models import hub
 from biasfix.models.hub import Base
-from biasfix.moderation.engines.int8.graph import MICROSOFT, Graph
 from biasfix.moderation.engines.int8.weights import Weights
 from biasfix.moderation.packs.manifest import Experts
 from biasfix.moderation.packs.pack import Pack
 
+if TYPE_CHECKING:  # onnx is slow to import, and a cached graph does not need it
+    from biasfix.moderation.engines.int8.graph import Graph
+
 
 def build_voters(graph: Graph, pack: Pack, experts: Experts) -> None:
-    """Token ids to logits of shape (batch, experts, outputs). The shared layers run once."""
+    """A graph from token ids to logits of shape (batch, experts, outputs). The shared layers run once."""
     config = _config(experts.base)
-    depth, logits, shared = config["num_hidden_layers"], [], ""
+    depth = config["num_hidden_layers"]
+    logits = []
+    shared = ""
     for expert in range(experts.count):
         weights = Weights(experts.base, pack.adapter(experts, expert), experts.alpha / experts.rank)
-        x = shared = shared or _lower(graph, weights, config, experts.shared_layers)
+        x = shared = shared or _lower_layers(graph, weights, config, experts.shared_layers)
         for index in range(experts.shared_layers, depth):
             x = _layer(graph, weights, config, index, x, first_only=index == depth - 1)
         pool, out = ("pooler.dense", "classifier") if _is_bert(config) else ("classifier.dense", "classifier.out_proj")
-        pooled = graph.op("Tanh", graph.linear(_first(graph, x), *weights.affine(pool)))
+        pooled = graph.op("Tanh", graph.linear(_first_token(graph, x), *weights.affine(pool)))
         logits.append(graph.linear(pooled, *weights.affine(out)))
     graph.output(graph.op("Concat", *logits, axis=1))
 
 
 def build_embedder(graph: Graph, base: Base) -> None:
-    """Token ids to the mean of the last layer."""
+    """A graph from token ids to the mean of the last layer."""
     config = _config(base)
-    x = _lower(graph, Weights(base), config, config["num_hidden_layers"])
+    x = _lower_layers(graph, Weights(base), config, config["num_hidden_layers"])
     graph.output(graph.op("ReduceMean", x, axes=[1], keepdims=0))
 
 
-def build_filler(graph: Graph, base: Base, mask: int) -> None:
-    """Token ids, of which one is `mask`, to the log-probability of each token in its place."""
+def build_masked_lm(graph: Graph, base: Base, mask: int) -> None:
+    """A graph from token ids, of which one is `mask`, to the log-probability of each token in its place."""
     config, weights = _config(base), Weights(base)
     if "cls.predictions.bias" not in weights:
-        raise BiasfixError(f"{base.name}: no masked-language head; give a pretrained BERT as the pack's proofreader")
-    x = _lower(graph, weights, config, config["num_hidden_layers"])
+        raise ModelError(f"{base.name}: no masked-language head", "pass a pretrained BERT as the pack's proofreader")
+    x = _lower_layers(graph, weights, config, config["num_hidden_layers"])
     places = graph.op("Transpose", graph.op("NonZero", graph.op("Equal", "ids", mask)))
     x = graph.op("Unsqueeze", graph.op("GatherND", x, places), [1])
-    x = graph.op("Gelu", graph.linear(x, *weights.affine("cls.predictions.transform.dense")), domain=MICROSOFT)
+    x = graph.op("Gelu", graph.linear(x, *weights.affine("cls.predictions.transform.dense")))
     x = _norm(graph, weights, config, "cls.predictions.transform", x)
     logits = graph.linear(x, weights["embeddings.word_embeddings.weight"], weights["cls.predictions.bias"])
     graph.output(graph.op("LogSoftmax", graph.op("Squeeze", logits, [1])))
@@ -52,7 +58,7 @@ def build_filler(graph: Graph, base: Base, mask: int) -> None:
 def _config(base: Base) -> dict[str, Any]:
     config = hub.config(base)
     if config["hidden_act"] != "gelu" or config.get("position_embedding_type", "absolute") != "absolute":
-        raise BiasfixError(f"{base.name}: int8 does not cover this architecture; use --precision float32")
+        raise ModelError(f"{base.name}: int8 does not support this architecture", "use --precision float32")
     return config
 
 
@@ -60,7 +66,7 @@ def _is_bert(config: dict[str, Any]) -> bool:
     return config["model_type"] == "bert"
 
 
-def _first(graph: Graph, x: str) -> str:
+def _first_token(graph: Graph, x: str) -> str:
     return graph.op("Slice", x, [0], [1], [1])
 
 
@@ -68,7 +74,7 @@ def _norm(graph: Graph, weights: Weights, config: dict[str, Any], module: str, x
     return graph.op("LayerNormalization", x, *weights.affine(f"{module}.LayerNorm"), epsilon=config["layer_norm_eps"])
 
 
-def _lower(graph: Graph, weights: Weights, config: dict[str, Any], layers: int) -> str:
+def _lower_layers(graph: Graph, weights: Weights, config: dict[str, Any], layers: int) -> str:
     ids = graph.input("ids", np.int64, ["batch", "tokens"])
     skipped = 0 if _is_bert(config) else config["pad_token_id"] + 1  # RoBERTa counts positions from after the pad id
     positions = weights["embeddings.position_embeddings.weight"][skipped:]
@@ -92,11 +98,11 @@ def _layer(graph: Graph, weights: Weights, config: dict[str, Any], index: int, x
         split = graph.op("Reshape", linear(f"attention.self.{module}", source), [0, 0, heads, -1])
         return graph.op("Transpose", split, perm=order)
 
-    asking = _first(graph, x) if first_only else x
-    scores = graph.op("MatMul", by_head("query", asking, [0, 2, 1, 3]), by_head("key", x, [0, 2, 3, 1]))
+    queries = _first_token(graph, x) if first_only else x
+    scores = graph.op("MatMul", by_head("query", queries, [0, 2, 1, 3]), by_head("key", x, [0, 2, 3, 1]))
     attention = graph.op("Softmax", graph.op("Mul", scores, (config["hidden_size"] / heads) ** -0.5), axis=-1)
     mixed = graph.op("Transpose", graph.op("MatMul", attention, by_head("value", x, [0, 2, 1, 3])), perm=[0, 2, 1, 3])
-    x = graph.op("Add", linear("attention.output.dense", graph.op("Reshape", mixed, [0, 0, -1])), asking)
+    x = graph.op("Add", linear("attention.output.dense", graph.op("Reshape", mixed, [0, 0, -1])), queries)
     x = _norm(graph, weights, config, f"{name}.attention.output", x)
-    inner = graph.op("Gelu", linear("intermediate.dense", x), domain=MICROSOFT)
+    inner = graph.op("Gelu", linear("intermediate.dense", x))
     return _norm(graph, weights, config, f"{name}.output", graph.op("Add", linear("output.dense", inner), x))

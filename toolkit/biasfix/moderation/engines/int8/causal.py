@@ -1,6 +1,8 @@
 """The graphs of a Llama-like decoder, Granite and Qwen2 among them. The caller owns the keys and values."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -8,16 +10,18 @@ from biasfix.core.errors import ModelError
 from biasfix.models import hub
 from biasfix.models.hub import Base
 from biasfix.moderation.engines.int8.causal_session import CONTEXT
-from biasfix.moderation.engines.int8.graph import MICROSOFT, Graph
 from biasfix.moderation.engines.int8.weights import Weights
 from biasfix.moderation.packs.manifest import InstructExperts, Rewriter
 from biasfix.moderation.packs.pack import Pack
+
+if TYPE_CHECKING:  # onnx is slow to import, and a cached graph does not need it
+    from biasfix.moderation.engines.int8.graph import Graph
 
 _TYPES = ("granite", "granitemoehybrid", "llama", "qwen2")
 
 
 def build_decoder(graph: Graph, pack: Pack, rewriter: Rewriter) -> None:
-    """New tokens and each row's position to the next token's logits."""
+    """A graph from new tokens and each row's position to the next token's logits."""
     stack = _Stack(graph, rewriter.base)
     weights = Weights(rewriter.base, pack.adapter(rewriter), rewriter.alpha / rewriter.rank)
     x = stack.layers(weights, stack.embedded(weights), range(stack.depth))
@@ -26,11 +30,13 @@ def build_decoder(graph: Graph, pack: Pack, rewriter: Rewriter) -> None:
 
 
 def build_instruct_voters(graph: Graph, pack: Pack, experts: InstructExperts, contrasts: np.ndarray) -> None:
-    """The same inputs to logits of shape (rows, experts, 1 + labels)."""
-    stack, scale = _Stack(graph, experts.base), experts.alpha / experts.rank
+    """A graph from the same inputs to logits of shape (rows, experts, 1 + labels)."""
+    stack = _Stack(graph, experts.base)
+    scale = experts.alpha / experts.rank
     weights = Weights(experts.base, pack.adapter(experts, 0), scale)
     shared = stack.layers(weights, stack.embedded(weights), range(experts.shared_layers))
-    head, ends = (contrasts @ _head(weights)[experts.answers]).T / stack.scaling, []
+    head = (contrasts @ _head(weights)[experts.answers]).T / stack.scaling
+    ends = []
     for expert in range(experts.count):
         weights = Weights(experts.base, pack.adapter(experts, expert), scale)
         x = stack.layers(weights, shared, range(experts.shared_layers, stack.depth), f".{expert}")
@@ -40,8 +46,10 @@ def build_instruct_voters(graph: Graph, pack: Pack, experts: InstructExperts, co
 
 class _Stack:
     def __init__(self, graph: Graph, base: Base) -> None:
-        self._graph, self._config = graph, (config := _config(base))
-        self.depth, self.scaling = config["num_hidden_layers"], float(config.get("logits_scaling", 1))
+        config = _config(base)
+        self._graph, self._config = graph, config
+        self.depth = config["num_hidden_layers"]
+        self.scaling = float(config.get("logits_scaling", 1))
         self._width = width = config.get("head_dim") or config["hidden_size"] // config["num_attention_heads"]
         angles = np.outer(np.arange(CONTEXT), float(_rope(config)["rope_theta"]) ** -(np.arange(0, width, 2) / width))
         self._rotary = [graph.constant(wave(angles).astype(np.float32)) for wave in (np.cos, np.sin)]
@@ -57,7 +65,7 @@ class _Stack:
         return self._graph.op("SimplifiedLayerNormalization", x, weights[f"{module}.weight"], epsilon=epsilon)
 
     def layers(self, weights: Weights, x: str, indices: range, branch: str = "") -> str:
-        """The model's last layer gives the last token alone."""
+        """In the model's last layer, only the last token is computed."""
         graph = self._graph
 
         def add(x: str, module: str, inner: str) -> str:
@@ -76,7 +84,7 @@ class _Stack:
             else:
                 halves, down = [weights[f"{name}.mlp.{part}_proj.weight"] for part in ("gate", "up")], "mlp.down_proj"
             gate, up = (graph.linear(normed, half) for half in halves)
-            x = add(x, f"{name}.{down}", graph.op("Mul", graph.op("QuickGelu", gate, alpha=1.0, domain=MICROSOFT), up))
+            x = add(x, f"{name}.{down}", graph.op("Mul", graph.op("QuickGelu", gate, alpha=1.0), up))
         return x
 
     def _attend(self, weights: Weights, name: str, x: str, tag: str) -> str:
@@ -90,7 +98,6 @@ class _Stack:
             "GroupQueryAttention",
             *(*projected, *past, *self._lengths, *self._rotary),
             names=[f"mixed{tag}", *present],
-            domain=MICROSOFT,
             num_heads=self._config["num_attention_heads"],
             kv_num_heads=groups,
             do_rotary=1,
@@ -108,7 +115,7 @@ def _rope(config: dict[str, Any]) -> dict[str, Any]:
 
 def _config(base: Base) -> dict[str, Any]:
     config = hub.config(base)
-    covered = (
+    supported = (
         config["model_type"] in _TYPES
         and config["hidden_act"] == "silu"
         and config.get("position_embedding_type", "rope") == "rope"
@@ -116,6 +123,6 @@ def _config(base: Base) -> dict[str, Any]:
         and not (config.get("num_local_experts") or config.get("mlp_bias") or config.get("use_sliding_window"))
         and all(kind.endswith("attention") and "linear" not in kind for kind in config.get("layer_types") or [])
     )
-    if not covered:
-        raise ModelError(f"{base.name}: int8 does not cover this architecture; use --precision float32")
+    if not supported:
+        raise ModelError(f"{base.name}: int8 does not support this architecture", "use --precision float32")
     return config

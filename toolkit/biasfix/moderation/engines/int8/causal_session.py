@@ -8,14 +8,14 @@ CONTEXT = 4096  # tokens; a sentence and its rewrite always fit, since sentences
 
 
 class CausalSession:
-    def __init__(self, opened: Any) -> None:
-        past = [given for given in opened.get_inputs() if given.name.startswith("past.")]
-        self._session, self._names = opened, [given.name.removeprefix("past.") for given in past]
+    def __init__(self, session: Any) -> None:
+        past = [node for node in session.get_inputs() if node.name.startswith("past.")]
+        self._session, self._names = session, [node.name.removeprefix("past.") for node in past]
         _, self._groups, _, self._width = past[0].shape
         self.token_bytes = 4 * len(past) * self._groups * self._width
 
-    def cache(self, slots: int, room: int) -> np.ndarray:
-        return np.zeros((len(self._names), slots, self._groups, room, self._width), np.float32)
+    def cache(self, slots: int, capacity: int) -> np.ndarray:
+        return np.zeros((len(self._names), slots, self._groups, capacity, self._width), np.float32)
 
     def __call__(self, cache: np.ndarray, ids: list[list[int]], lengths: list[int]) -> np.ndarray:
         """Run new tokens, writing their keys and values into `cache` in place. `lengths` include the new tokens."""

@@ -14,7 +14,8 @@ from onnx import helper, numpy_helper
 
 from biasfix.models.quantization import BLOCK, WEIGHT_RANGE, hadamard
 
-MICROSOFT = "com.microsoft"
+_MICROSOFT = "com.microsoft"
+_MICROSOFT_OPERATORS = ("Gelu", "GroupQueryAttention", "MatMulIntegerToFloat", "QuickGelu")
 _PAGE = 4096
 
 
@@ -45,20 +46,22 @@ class Graph:
     def op(self, kind: str, *inputs: Any, names: list[str] | None = None, **attributes: Any) -> str:
         """Add a node and return its first output. An input that is not a name becomes a constant."""
         names = names or [f"v{len(self._nodes)}"]
-        given = [value if isinstance(value, str) else self.constant(value) for value in inputs]
-        self._nodes.append(helper.make_node(kind, given, names, **attributes))
+        input_names = [value if isinstance(value, str) else self.constant(value) for value in inputs]
+        domain = _MICROSOFT if kind in _MICROSOFT_OPERATORS else None
+        self._nodes.append(helper.make_node(kind, input_names, names, domain=domain, **attributes))
         return names[0]
 
     def constant(self, value: Any) -> str:
-        array, name = np.asarray(value, np.float32 if isinstance(value, float) else None), f"c{len(self._tensors)}"
+        array = np.asarray(value, np.float32 if isinstance(value, float) else None)
+        name = f"c{len(self._tensors)}"
         if array.nbytes <= _PAGE:
             self._tensors.append(numpy_helper.from_array(array, name))
             return name
         self._data.write(bytes(-self._data.tell() % _PAGE))
         kind = helper.np_dtype_to_tensor_dtype(array.dtype)
         tensor = onnx.TensorProto(name=name, dims=array.shape, data_type=kind, data_location=onnx.TensorProto.EXTERNAL)
-        place = {"location": Path(self._data.name).name, "offset": self._data.tell(), "length": array.nbytes}
-        for key, entry in place.items():
+        location = {"location": Path(self._data.name).name, "offset": self._data.tell(), "length": array.nbytes}
+        for key, entry in location.items():
             tensor.external_data.add(key=key, value=str(entry))
         self._data.write(np.ascontiguousarray(array).data)
         self._tensors.append(tensor)
@@ -76,8 +79,8 @@ class Graph:
         weight = _rotated(weight) if rotate else weight.copy()
         scale = np.maximum(np.maximum(weight.max(axis=1), -weight.min(axis=1)), 1e-12) / WEIGHT_RANGE
         weight /= scale[:, None]
-        whole = np.rint(weight, out=weight).astype(np.int8).T
-        y = self.op("MatMulIntegerToFloat", values, whole, 1.0, scale, np.uint8(128), domain=MICROSOFT)
+        quantised = np.rint(weight, out=weight).astype(np.int8).T
+        y = self.op("MatMulIntegerToFloat", values, quantised, 1.0, scale, np.uint8(128))
         y = self.op("Mul", y, step)
         return y if bias is None else self.op("Add", y, bias)
 
@@ -93,5 +96,5 @@ class Graph:
 
     def save(self, path: Path) -> None:
         graph = helper.make_graph(self._nodes, "biasfix", self._inputs, self._outputs, self._tensors)
-        opsets = [helper.make_opsetid("", 17), helper.make_opsetid(MICROSOFT, 1)]
+        opsets = [helper.make_opsetid("", 17), helper.make_opsetid(_MICROSOFT, 1)]
         path.write_bytes(helper.make_model(graph, ir_version=9, opset_imports=opsets).SerializeToString())

@@ -23,8 +23,8 @@ _VERSION = 2  # raise it whenever a graph changes
 
 def session(base: Base, identity: object, build: Callable[["Graph"], None]) -> onnxruntime.InferenceSession:
     """Open the graph that `build` makes. `identity` is all that it depends on besides the base model."""
-    changed = None if base.revision else [path.stat().st_mtime_ns for path in hub.weight_files(base)]
-    path = cache_folder() / f"{Path(base.name).name}-{digest(_VERSION, base, changed, identity)}.onnx"
+    modified = None if base.revision else [path.stat().st_mtime_ns for path in hub.weight_files(base)]
+    path = cache_folder() / f"{Path(base.name).name}-{digest(_VERSION, base, modified, identity)}.onnx"
     with suppress(Exception):  # absent or damaged; ONNX Runtime's errors share no narrower class
         return _open(path)
     with FileLock(path.with_suffix(".lock")):
@@ -55,16 +55,15 @@ def _open(path: Path) -> onnxruntime.InferenceSession:
 @cache
 def _share_memory() -> None:
     """One arena for all sessions, which take turns. Each would otherwise grow its own to fit its largest batch."""
-    kind, where = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, onnxruntime.OrtMemType.DEFAULT
-    with suppress(RuntimeError):  # some releases refuse, if the program has registered its own
-        onnxruntime.create_and_register_allocator(
-            onnxruntime.OrtMemoryInfo("Cpu", kind, 0, where), onnxruntime.OrtArenaCfg({})
-        )
+    arena = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR
+    memory = onnxruntime.OrtMemoryInfo("Cpu", arena, 0, onnxruntime.OrtMemType.DEFAULT)
+    with suppress(RuntimeError):  # the calling program may have registered its own allocator
+        onnxruntime.create_and_register_allocator(memory, onnxruntime.OrtArenaCfg({}))
 
 
 def _threads() -> int:
     """0 leaves it to ONNX Runtime, which takes every core of the machine, allowed or not."""
-    if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
-        return int(asked)
+    if (requested := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
+        return int(requested)
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0
     return allowed if allowed < (os.cpu_count() or 0) else 0

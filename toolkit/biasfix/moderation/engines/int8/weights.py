@@ -2,17 +2,17 @@
 
 from pathlib import Path
 
-import ml_dtypes  # noqa: F401  (teaches numpy bfloat16)
+import ml_dtypes  # noqa: F401  (adds bfloat16 to numpy)
 import numpy as np
 from safetensors import safe_open
 
-from biasfix.core.errors import BiasfixError
+from biasfix.core.errors import ModelError
 from biasfix.models import hub
 from biasfix.models.hub import Base, Tensors
 
 
-def _plain(name: str) -> str:
-    """A tensor's name without the wrappers' prefixes, and in today's spelling."""
+def _canonical_name(name: str) -> str:
+    """A tensor's name without the wrappers' prefixes, and with gamma and beta as weight and bias."""
     name = name.removeprefix("base_model.model.").replace(".gamma", ".weight").replace(".beta", ".bias")
     head, _, rest = name.partition(".")
     return rest if head in ("bert", "roberta", "model") else name
@@ -21,21 +21,21 @@ def _plain(name: str) -> str:
 class Weights:
     def __init__(self, base: Base, adapter: Tensors | None = None, scale: float = 1.0) -> None:
         self._base, self._scale = base, scale
-        self._adapter = {_plain(name): tensor for name, tensor in (adapter or {}).items()}
-        self._places: dict[str, tuple[Path, str]] = {}
+        self._adapter = {_canonical_name(name): tensor for name, tensor in (adapter or {}).items()}
+        self._locations: dict[str, tuple[Path, str]] = {}
         for path in hub.weight_files(base):
             with safe_open(path, "np") as stored:
-                self._places |= {_plain(name): (path, name) for name in stored.keys()}  # noqa: SIM118
+                self._locations |= {_canonical_name(name): (path, name) for name in stored.keys()}  # noqa: SIM118
 
     def __contains__(self, name: str) -> bool:
-        return name in self._adapter or name in self._places
+        return name in self._adapter or name in self._locations
 
     def __getitem__(self, name: str) -> np.ndarray:
         if name in self._adapter:
             return self._adapter[name]
-        if name not in self._places:
-            raise BiasfixError(f"{self._base.name}: no tensor {name}, which int8 needs; use --precision float32")
-        path, stored_name = self._places[name]
+        if name not in self._locations:
+            raise ModelError(f"{self._base.name}: no tensor {name}, which int8 needs", "use --precision float32")
+        path, stored_name = self._locations[name]
         with safe_open(path, "np") as stored:
             tensor = stored.get_tensor(stored_name).astype(np.float32, copy=False)
         module = name.removesuffix(".weight")

@@ -20,7 +20,8 @@ class _Experts(ABC):
     """Rows of tokens to logits of shape (rows, experts, 1 + labels)."""
 
     def __init__(self, model: models.Model, pack: Pack, experts: Experts, batch_size: int) -> None:
-        self._names, self._batch_size = [f"expert{expert}" for expert in range(experts.count)], batch_size
+        self._names = [f"expert{expert}" for expert in range(experts.count)]
+        self._batch_size = batch_size
         model = peft.get_peft_model(model, peft.LoraConfig(**experts.lora_settings), self._names[0])
         for expert, name in enumerate(self._names):
             if expert:
@@ -50,7 +51,8 @@ class _Experts(ABC):
 
 class Classifiers(_Experts):
     def __init__(self, pack: Pack, experts: Experts, batch_size: int) -> None:
-        outputs, self._shared_layers = 1 + len(pack.manifest.labels), experts.shared_layers
+        self._shared_layers = experts.shared_layers
+        outputs = 1 + len(pack.manifest.labels)
         model = models.pretrained("AutoModelForSequenceClassification", experts.base, num_labels=outputs)
         super().__init__(model, pack, experts, batch_size)
 
@@ -61,18 +63,18 @@ class Classifiers(_Experts):
 
 
 class InstructVoters(_Experts):
-    def __init__(self, pack: Pack, experts: InstructExperts, batch_size: int, dtype: str, question: VotePrompt) -> None:
+    def __init__(self, pack: Pack, experts: InstructExperts, batch_size: int, dtype: str, prompt: VotePrompt) -> None:
         model = instruct.pretrained(experts.base, dtype=dtype)
-        self._asker = instruct.InstructHead(model, question, experts.shared_layers)
+        self._head = instruct.InstructHead(model, prompt, experts.shared_layers)
         super().__init__(model, pack, experts, batch_size)
 
     def _shared(self, rows: list[list[int]]) -> Callable[[], torch.Tensor]:
-        states = self._asker.lower(rows)
-        return lambda: self._asker.upper(states)
+        states = self._head.lower(rows)
+        return lambda: self._head.upper(states)
 
 
-class Choose(transformers.LogitsProcessor):
-    """Leaves `generate` only the token that each decoding takes, in the rows of all its prompts."""
+class ForceChosenTokens(transformers.LogitsProcessor):
+    """Makes `generate` take the token that each `Decoding` chooses, in the rows of all its prompts."""
 
     def __init__(self, batch: list[Decoding]) -> None:
         self._batch = batch
@@ -90,7 +92,8 @@ class Generator:
         model.generation_config = transformers.GenerationConfig(eos_token_id=rewriter.stop, pad_token_id=rewriter.stop)
         model = peft.get_peft_model(model, peft.LoraConfig(**rewriter.lora_settings))
         models.set_adapter(model, pack.adapter(rewriter))
-        self._model, self._batch_size = model.merge_and_unload().to(models.device()).eval(), batch_size
+        self._model = model.merge_and_unload().to(models.device()).eval()
+        self._batch_size = batch_size
 
     def __call__(self, decodings: list[Decoding]) -> None:
         order = sorted(decodings, key=lambda decoding: len(decoding.prompt))
@@ -101,5 +104,5 @@ class Generator:
                 input_ids=ids,
                 attention_mask=mask,
                 max_new_tokens=max(decoding.limit for decoding in batch),
-                logits_processor=transformers.LogitsProcessorList([Choose(batch)]),
+                logits_processor=transformers.LogitsProcessorList([ForceChosenTokens(batch)]),
             )

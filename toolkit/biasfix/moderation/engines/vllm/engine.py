@@ -16,7 +16,7 @@ from biasfix.moderation.packs.manifest import REWRITER, Experts, InstructExperts
 from biasfix.moderation.packs.pack import Pack
 from biasfix.moderation.packs.vote_prompt import VotePrompt
 
-_TOGETHER = 4  # sentences in one request to an expert
+_SENTENCES_PER_REQUEST = 4
 
 
 class VllmEngine(BaseEngine):
@@ -24,29 +24,34 @@ class VllmEngine(BaseEngine):
         """`batch_size` bounds the requests in flight."""
         super().__init__(pack, batch_size)
         served_base(pack)
-        self.window = batch_size  # few, since the rows in hand are lost with the server
-        self._client, self._names = Client(url, batch_size), served_names(pack)
-        offer = ServerInfo(self._client)
-        require_pack(offer, pack)
-        self._limit = offer.limit or math.inf
+        self.window = batch_size  # small, since the current window is lost if the server dies
+        self._client = Client(url, batch_size)
+        self._names = served_names(pack)
+        server = ServerInfo(self._client)
+        require_pack(server, pack)
+        self._limit = server.limit or math.inf
 
     def _load_voters(self, experts: Experts) -> Voters:
         assert isinstance(experts, InstructExperts)
         names = [self._names[name] for name, (part, _) in self._pack.adapters.items() if part.sha256 == experts.sha256]
-        return instruct_voters(experts, lambda question: partial(self._ask, names, question))
+        return instruct_voters(experts, lambda prompt: partial(self._vote, names, prompt))
 
-    def _ask(self, names: list[str], question: VotePrompt, rows: list[list[int]]) -> np.ndarray:
-        prompts = [question.prefix + row for row in rows]
-        usual = {"max_tokens": 1, "logprob_token_ids": question.answers}
-        starts = range(0, len(rows), _TOGETHER)
-        requests = [usual | {"model": name, "prompt": prompts[at : at + _TOGETHER]} for name in names for at in starts]
+    def _vote(self, names: list[str], prompt: VotePrompt, rows: list[list[int]]) -> np.ndarray:
+        prompts = [prompt.prefix + row for row in rows]
+        defaults = {"max_tokens": 1, "logprob_token_ids": prompt.answers}
+        starts = range(0, len(rows), _SENTENCES_PER_REQUEST)
+        requests = [
+            defaults | {"model": name, "prompt": prompts[at : at + _SENTENCES_PER_REQUEST]}
+            for name in names
+            for at in starts
+        ]
         replies = self._client.complete(requests)
-        scores = np.array([[reply.first[token] for token in question.answers] for some in replies for reply in some])
-        return scores.reshape(len(names), len(rows), -1).swapaxes(0, 1) @ question.contrasts.T
+        scores = np.array([[reply.first[token] for token in prompt.answers] for group in replies for reply in group])
+        return scores.reshape(len(names), len(rows), -1).swapaxes(0, 1) @ prompt.contrasts.T
 
     def _decode(self, decodings: list[Decoding]) -> None:
         if decodings and decodings[0].debias:
-            self._step_through(decodings)
+            self._decode_with_self_debias(decodings)
             return
         decodings = [row for row in decodings if row.longest < self._limit]  # the others count as cut off
         replies = self._client.complete(list(map(self._request, decodings)))
@@ -65,14 +70,19 @@ class VllmEngine(BaseEngine):
         }
         if not decoding.temperature:
             return request
-        heat = max(decoding.temperature, 0.01)  # vLLM's lowest; it applies min_p after the temperature
-        return request | {"temperature": heat, "top_k": TOP_K, "min_p": MIN_P ** (1 / heat), "seed": decoding.seed}
+        temperature = max(decoding.temperature, 0.01)  # vLLM's lowest; it applies min_p after the temperature
+        return request | {
+            "temperature": temperature,
+            "top_k": TOP_K,
+            "min_p": MIN_P ** (1 / temperature),
+            "seed": decoding.seed,
+        }
 
-    def _step_through(self, decodings: list[Decoding]) -> None:
+    def _decode_with_self_debias(self, decodings: list[Decoding]) -> None:
         assert decodings[0].debias
         stepper = SelfDebiasStepper(self._client, self._names[REWRITER], decodings[0].debias)
         while active := [row for row in decodings if not row.done and row.longest < self._limit]:
             steps = stepper([[prompt + row.tokens for prompt in row.prompts] for row in active])
             for row, (plain, damped) in zip(active, steps, strict=True):
-                place = row.draw(damped.scores)
-                row.take(int(plain.tokens[place]), float(plain.scores[place]))
+                index = row.draw(damped.scores)
+                row.take(int(plain.tokens[index]), float(plain.scores[index]))

@@ -26,7 +26,7 @@ from biasfix.core.progress import log
 from biasfix.core.seeds import digest
 from biasfix.models import hub
 from biasfix.models.vllm.client import API_KEY
-from biasfix.models.vllm.stepper import MOST_TOKENS
+from biasfix.models.vllm.stepper import MAX_LOGPROBS
 from biasfix.moderation.engines.vllm.adapters import served_base, served_names
 from biasfix.moderation.packs.export import export
 from biasfix.moderation.packs.pack import Pack
@@ -88,7 +88,7 @@ def _arguments(pack: Pack, host: str, port: int) -> list[str]:
         "--port": port,
         "--dtype": None if any(Path(device).exists() for device in _GPUS) else "float32",
         "--max-model-len": min(_CONTEXT, hub.config(base).get("max_position_embeddings") or _CONTEXT),
-        "--max-logprobs": MOST_TOKENS,
+        "--max-logprobs": MAX_LOGPROBS,
         "--max-loras": len(names) + 1,  # with no slot spare, a request to the base model would get an adapter
         "--max-lora-rank": next((allowed for allowed in _RANKS if allowed >= rank), rank),
     }

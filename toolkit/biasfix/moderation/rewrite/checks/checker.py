@@ -14,7 +14,7 @@ from biasfix.moderation.rewrite.checks.form import form_problems
 from biasfix.moderation.rewrite.placing import place_edits
 from biasfix.text.normalization import normalize
 
-_PER_NAT = 0.08  # merit lost for each nat of surprise
+_PER_NAT = 0.08  # merit lost for each nat of excess NLL
 
 
 @dataclass(frozen=True)
@@ -35,23 +35,24 @@ class Checker:
 
     def check(self, drawn: Sequence[tuple[Sentence, Draft]]) -> list[CheckResult]:
         results = [CheckResult(self._cheap_problems(old, draft)) for old, draft in drawn]
-        sound = {index: (old, new.text) for index, (old, new) in enumerate(drawn) if not results[index].problems}
-        if not sound:
+        valid = {index: (old, new.text) for index, (old, new) in enumerate(drawn) if not results[index].problems}
+        if not valid:
             return results
-        texts = list({text for old, new in sound.values() for text in (old.text, new)})
+        texts = list({text for old, new in valid.values() for text in (old.text, new)})
         vectors = dict(zip(texts, self._engine.embed([normalize(text) for text in texts]), strict=True))
-        readings = self._detector.analyze([new for _, new in sound.values()])
-        for (index, (old, new)), reading in zip(sound.items(), readings, strict=True):
-            bias, similarity = reading.bias(label_all=False), round(float(vectors[old.text] @ vectors[new]), 4)
-            surprise = drawn[index][1].excess_nll
+        analyses = self._detector.analyze([new for _, new in valid.values()])
+        for (index, (old, new)), analysis in zip(valid.items(), analyses, strict=True):
+            bias = analysis.bias(label_all=False)
+            similarity = round(float(vectors[old.text] @ vectors[new]), 4)
+            excess_nll = drawn[index][1].excess_nll
             faults = {
                 "flagged": bool(bias.biased),
                 "language": bias.status != "ok",
                 "meaning": similarity < self._rewriter.min_similarity,
-                "unlikely": surprise > self._rewriter.max_surprise,
+                "unlikely": excess_nll > self._rewriter.max_surprise,
             }
-            faults["awkward"] = not any(faults.values()) and self._is_awkward(old, new)  # the dearest check
-            merit = similarity - (bias.score or 0) - _PER_NAT * surprise
+            faults["awkward"] = not any(faults.values()) and self._is_awkward(old, new)  # the slowest check
+            merit = similarity - (bias.score or 0) - _PER_NAT * excess_nll
             results[index] = CheckResult(tuple(name for name in faults if faults[name]), bias.score, similarity, merit)
         return results
 

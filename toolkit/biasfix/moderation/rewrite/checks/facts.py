@@ -42,31 +42,31 @@ def numbers(text: str) -> list[str]:
 
 
 class Facts:
-    """`vocabulary` is a cased BPE tokenizer. Its ids rank words by frequency, which tells Lena from Women."""
+    """`vocabulary` is a cased BPE tokenizer. Its ids rank words by frequency, which helps to tell names from words."""
 
     def __init__(self, vocabulary: Tokenizer) -> None:
         self._vocabulary = vocabulary
 
     def problems(self, old: str, new: str, lang: str) -> list[str]:
-        plain_old, plain_new = normalize(old), normalize(new)
-        lost = not self.holds(new, self.names(old, lang))
-        invented = lang != "zh" and not self.holds(old, self.names(new, lang))
+        normal_old, normal_new = normalize(old), normalize(new)
+        lost = not self.contains(new, self.names(old, lang))
+        invented = lang != "zh" and not self.contains(old, self.names(new, lang))
         faults = {
             "names": lost or invented,
             "numbers": numbers(old) != numbers(new),
             "links": set(LINK.findall(old)) != set(LINK.findall(new)) or not all(tag in new for tag in _tags(old)),
-            "pronouns": any(p.search(_EITHER.sub("", plain_new)) and not p.search(plain_old) for p in _PRONOUNS),
+            "pronouns": any(p.search(_EITHER.sub("", normal_new)) and not p.search(normal_old) for p in _PRONOUNS),
         }
         return [name for name in faults if faults[name]]
 
     def names(self, text: str, lang: str) -> set[str]:
         text = LINK.sub(" ", text)
-        words = [found[0] for found in _CAPITALISED.finditer(text) if self._is_name(found[0], text, found.start())]
+        words = [match[0] for match in _CAPITALISED.finditer(text) if self._is_name(match[0], text, match.start())]
         return {normalize(name) for name in words + (_chinese_names(simplified(text)) if lang == "zh" else [])}
 
-    def holds(self, text: str, names: set[str]) -> bool:
-        plain = normalize(text)
-        return all(_holds(plain, name) for name in names)
+    def contains(self, text: str, names: set[str]) -> bool:
+        normalized = normalize(text)
+        return all(_contains_name(normalized, name) for name in names)
 
     def _is_name(self, word: str, text: str, start: int) -> bool:
         lower = self._rank(word.lower())
@@ -84,11 +84,11 @@ class Facts:
 
 
 def _tags(text: str) -> list[str]:
-    """Hashtags, Chinese mentions and emoji, less those with a gender word: the bias may be in the tag itself."""
+    """Hashtags, Chinese mentions and emoji, except those with a gender word: the bias may be in the tag itself."""
     return [tag for tag in _TAG.findall(text) if not _GENDERED.search(tag)]
 
 
-def _holds(text: str, name: str) -> bool:
+def _contains_name(text: str, name: str) -> bool:
     return (
         bool(regex.search(rf"(?<!\p{{Latin}}){regex.escape(name)}(?!\p{{Latin}})", text))
         if name.isascii()
@@ -97,8 +97,8 @@ def _holds(text: str, name: str) -> bool:
 
 
 def _chinese_names(text: str) -> list[str]:
-    """People, places and organisations as jieba tags them, less its habit of taking 淑女 or 高富帅 for a person."""
+    """People, places and organisations as jieba tags them, without words such as 淑女 that it mistakes for names."""
     tagged = [(word, tag) for word, tag in jieba_tagger().cut(text) if word not in _NOT_NAMES]
     names = [word for word, tag in tagged if tag in ("ns", "nt") or (tag.startswith("nr") and word[0] in _SURNAMES)]
-    titled = [found[0] for found in _TITLED.finditer(text) if found[0][-1] in _SURNAMES]
+    titled = [match[0] for match in _TITLED.finditer(text) if match[0][-1] in _SURNAMES]
     return [name for name in names if len(name) > 1 and not set(name) & _NOT_IN_NAMES] + titled

@@ -1,4 +1,4 @@
-"""Faults that show on a candidate's surface."""
+"""Faults in a candidate's form, which need no model to find."""
 
 from collections import Counter
 
@@ -26,13 +26,13 @@ def is_copy(old: str, new: str) -> bool:
 
 
 def form_problems(old: str, new: str, lang: str, finished: bool) -> list[str]:
-    plain_old, plain_new = normalize(old), normalize(new)
-    before, after = _UNIT.findall(plain_old), _UNIT.findall(plain_new)
+    normal_old, normal_new = normalize(old), normalize(new)
+    before, after = _UNIT.findall(normal_old), _UNIT.findall(normal_new)
     faults = {
         "copy": is_copy(old, new),
         "cut-off": not finished or _ends_early(old, new),
         "length": not 0.5 * len(before) <= len(after) <= 1.5 * len(before) + 6,
-        "preamble": _adds(_CHATTER, plain_old, plain_new),
+        "preamble": _adds(_CHATTER, normal_old, normal_new),
         "garbled": _adds(_JUNK, old, new) or _unpaired(new) > _unpaired(old),
         "repetition": _repeats(before, after, 6 if lang == "zh" else 4),
         "language": language(new) != lang or _adds_script(old, new, lang),
