@@ -8,13 +8,16 @@ import pytest
 import torch
 
 import biasfix
+from biasfix.core.device import default_precision
 from biasfix.models import hub
 from biasfix.models.torch import models
 from biasfix.moderation.engines import Request
 from biasfix.moderation.engines.local import LocalEngine
 from biasfix.moderation.packs.pack import Pack
 from biasfix.text.normalization import normalize
+from support.command import refused
 from support.samples import BIASED, written
+from support.tiny_pack import TINY, TINY_PACK
 
 PACK = Pack.open("default")
 
@@ -30,6 +33,7 @@ def exported(tmp_path_factory, pipeline):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lang", ["zh", "en"])
 def test_both_precisions_match_the_exported_peft_adapters(lang, exported):
     base, texts = PACK.manifest.experts[lang].base, [normalize(text) for text in sample(lang, 12)]
@@ -47,6 +51,7 @@ def test_both_precisions_match_the_exported_peft_adapters(lang, exported):
     assert np.abs(rounded - exact).mean() < 0.02
 
 
+@pytest.mark.slow
 def test_both_precisions_decode_as_the_exported_rewriter_does(exported):
     rewriter = PACK.manifest.rewriter
     model = peft.PeftModel.from_pretrained(
@@ -55,18 +60,22 @@ def test_both_precisions_decode_as_the_exported_rewriter_does(exported):
     texts = [
         "Every engineer brings his laptop.",
         "We are hiring a salesman for the Leeds office.",
-        "她虽然是女生，但是开车很稳。",
+        BIASED["zh"],
+        "女司机开车就是不行。",
     ]
-    requests, engine = [Request(text, ("AC",), 0, 0) for text in texts], LocalEngine(PACK, "float32", 8)
+    close_call = "她虽然是女生，但是开车很稳。"  # two answers are almost equally likely, so int8 may give the other
+    requests = [Request(text, ("AC",), 0, 0) for text in [*texts, close_call]]
+    engine = LocalEngine(PACK, "float32", 8)
     plain = []
     for request in requests:
         prompt = engine.prompt(request.sentence, request.labels)
         output = model.generate(torch.tensor([prompt]), max_new_tokens=40)
         plain.append(engine.prompt.decode(output[0, len(prompt) : -1].tolist()))
     assert [draft.text for draft in engine.draft(requests)] == plain
-    assert [draft.text for draft in LocalEngine(PACK, "int8", 8).draft(requests)][:2] == plain[:2]
+    assert [draft.text for draft in LocalEngine(PACK, "int8", 8).draft(requests[:-1])] == plain[:-1]
 
 
+@pytest.mark.slow
 def test_results_do_not_depend_on_batch_or_neighbours():
     texts, results = sample("zh", 25) + sample("en", 25), []
     for size in (1, 7, 64):
@@ -77,6 +86,7 @@ def test_results_do_not_depend_on_batch_or_neighbours():
     assert results[0] == results[1] == results[2]
 
 
+@pytest.mark.slow
 def test_in_float32_a_batch_changes_nothing_but_rounding():
     texts = [*BIASED.values(), *sample("en", 3)]
     alone, together = (
@@ -100,3 +110,23 @@ def test_a_special_token_in_a_text_stays_text():
     ids = prompt(hostile, ["AC"])
     assert [id for id in ids if id in special] == [id for id in prompt("hello", ["AC"]) if id in special]
     assert hostile in prompt.decode(ids)
+
+
+def test_int8_gives_the_float32_scores_of_the_tiny_pack():
+    pack, texts = Pack.open(TINY_PACK), [normalize(text) for text in sample("en", 60)]
+    rounded, exact = (LocalEngine(pack, precision, 5).probabilities("en", texts) for precision in ("int8", "float32"))
+    assert exact[:, 0, 0].std() > 0.1
+    assert np.abs(rounded - exact).mean() < 0.02
+
+
+def test_the_default_is_int8_on_the_cpu_even_where_a_gpu_is_present(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    assert (default_precision(), models.device().type) == ("int8", "cpu")
+    monkeypatch.setenv("BIASFIX_DEVICE", "cuda")
+    assert (default_precision(), models.device().type) == ("float32", "cuda")
+
+
+@pytest.mark.parametrize(("device", "expected"), [("tpu", "unknown device"), ("cuda:99", "no such device")])
+def test_a_device_that_is_not_there_is_refused(device, expected):
+    assert expected in refused("detect", *TINY, "--text", BIASED["en"], env={"BIASFIX_DEVICE": device})

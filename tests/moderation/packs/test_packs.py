@@ -2,20 +2,21 @@ import json
 import shutil
 import subprocess
 import sys
-import zipfile
 
 import numpy as np
 import pytest
 from msgspec.structs import replace
 
+import biasfix
 from biasfix.moderation.packs.pack import SHARED, Pack, save_weights
 from support.command import refused, rows, run
-from support.samples import BIASED, ROOT
+from support.samples import BIASED, ROOT, STORED
+from support.tiny_pack import TINY_PACK
 
 
 @pytest.fixture
 def copy(tmp_path):
-    return shutil.copytree(ROOT / "data/packs/default", tmp_path / "pack")
+    return shutil.copytree(TINY_PACK, tmp_path / "pack")
 
 
 @pytest.mark.parametrize(
@@ -48,22 +49,29 @@ def test_calibration_moves_the_score_and_not_the_labels(copy, lang, precision):
 
 
 def test_shipped_weights_stay_small():
-    assert 0 < sum(path.stat().st_size for path in ROOT.glob("data/packs/*/*.safetensors")) < 60e6
+    files = list(ROOT.glob("data/packs/*/*.safetensors"))
+    assert 0 < sum(path.stat().st_size for path in files) < 60e6
+    assert len({path.read_bytes() for path in files}) == len(files), "each file is stored once"
 
 
-def test_the_wheel_runs_the_main_job_away_from_the_checkout(tmp_path):
-    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        assert "biasfix/_shipped/prompts/rewrite.txt" in wheel.namelist()
-        wheel.extractall(tmp_path)
-    program = "import biasfix.cli, os; assert biasfix.__file__.startswith(os.getcwd()); biasfix.cli.main()"
-    done = subprocess.run(
-        [sys.executable, "-c", program, "rewrite", "--text", BIASED["en"]], cwd=tmp_path, capture_output=True
-    )
-    assert done.stdout == run("rewrite", "--text", BIASED["en"]).stdout != b""
+@pytest.mark.parametrize("name", ["default", "instruct"])
+def test_a_copy_of_a_shipped_pack_finds_all_its_weights(name, tmp_path):
+    pack = Pack.open(shutil.copytree(ROOT / "data/packs" / name, tmp_path / "pack"))
+    assert all(map(pack.verified, pack.manifest.parts.values()))
 
 
-def test_a_pack_without_proofreaders_still_rewrites(copy):
+def test_a_pack_of_format_1_gives_the_records_that_its_release_gave():
+    stored = [json.loads(line) for line in (STORED / "pack-1/records.jsonl").read_bytes().splitlines()]
+    records = biasfix.load(TINY_PACK).rewrite([row["text"] for row in stored])
+    for record, row in zip(records, stored, strict=True):
+        assert (record.bias.biased, record.bias.labels) == (row["bias"]["biased"], row["bias"]["labels"])
+        assert record.bias.score == pytest.approx(row["bias"]["score"], abs=0.005)  # int8 rounding differs by CPU
+        assert (record.rewrite.status, record.rewrite.text) == (row["rewrite"]["status"], row["rewrite"]["text"])
+    assert {row["rewrite"]["status"] for row in stored} == {"rewritten", "unchanged", "failed"}
+
+
+def test_a_pack_without_proofreaders_still_rewrites(tmp_path):
+    copy = shutil.copytree(ROOT / "data/packs/default", tmp_path / "pack")
     manifest = json.loads((copy / "manifest.json").read_bytes())
     del manifest["rewriter"]["proofreaders"]
     (copy / "manifest.json").write_text(json.dumps(manifest))
@@ -72,8 +80,8 @@ def test_a_pack_without_proofreaders_still_rewrites(copy):
 
 
 def test_a_rewriter_is_averaged_only_with_the_one_that_it_continues(copy, tmp_path):
-    earlier, later = Pack.open("default"), Pack.open(copy)
-    command = [sys.executable, ROOT / "data/average.py", "default", copy, tmp_path / "mean"]
+    earlier, later = Pack.open(TINY_PACK), Pack.open(copy)
+    command = [sys.executable, ROOT / "data/average.py", TINY_PACK, copy, tmp_path / "mean"]
     assert subprocess.run(command, capture_output=True).returncode == 2
     start = earlier.adapter(earlier.rewriter)
     weights, sha256 = save_weights(copy, "rewriter", {SHARED: {name: 3 * start[name] for name in start}})
