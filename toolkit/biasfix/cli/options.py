@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from biasfix.core.defaults import URL
-from biasfix.core.errors import BiasfixError
+from biasfix.core.errors import UsageError
 from biasfix.formats.read.rows import Format
 from biasfix.models.self_debias import SelfDebias
 
@@ -20,12 +20,14 @@ Texts = Annotated[list[str] | None, Option("--text", help="A text to judge, in p
 Field = Annotated[
     str | None, Option(help="The column or field with the text, or a path such as post.body. Default: text.", **INPUT)
 ]
-Encoding = Annotated[str | None, Option(help="The input's encoding. Default: told from its bytes.", **INPUT)]
+Encoding = Annotated[str | None, Option(help="The input's encoding. Default: detected.", **INPUT)]
 Sheet = Annotated[str | None, Option(help="A workbook's sheet. Default: the one that has the field.", **INPUT)]
-Separator = Annotated[str | None, Option(help="A table's separator. Default: told from its header.", **INPUT)]
-InputFormat = Annotated[Format | None, Option(help="Default: by the file's name, or else its first line.", **INPUT)]
+Separator = Annotated[str | None, Option(help="A table's separator. Default: detected from its header.", **INPUT)]
+InputFormat = Annotated[
+    Format | None, Option(help="The input's format. Default: from the file's name, or else its first line.", **INPUT)
+]
 OutputFormat = Annotated[
-    Format | None, Option("--format", help="Default: by the name after -o; see the examples.", **OUTPUT)
+    Format | None, Option("--format", help="The output's format. Default: from the name after -o.", **OUTPUT)
 ]
 Output = Annotated[Path | None, Option("--output", "-o", help="Write here instead of to standard output.", **OUTPUT)]
 Prefix = Annotated[str, Option(help="Put this before the names of the added fields.", show_default=False, **OUTPUT)]
@@ -44,20 +46,25 @@ Precision = Annotated[
 ]
 Threshold = Annotated[
     float | None,
-    Option(min=0, max=1, help="Flag scores from here up. Default: the policy's, or the pack's.", **MODERATION),
+    Option(
+        min=0,
+        max=1,
+        help="Flag a sentence whose score is at least this. Default: the policy's, or the pack's.",
+        **MODERATION,
+    ),
 ]
 BatchSize = Annotated[
     int,
     Option(
-        min=1, max=1024, help="Sentences a model takes at once; on vLLM, rows in hand and requests in flight.", **MODELS
+        min=1, max=1024, help="Sentences that a model takes at once. On vLLM, the most requests in flight.", **MODELS
     ),
 ]
 Seed = Annotated[int, Option(help="The same seed gives the same result.")]
-Json = Annotated[bool, Option("--json", help="Print the figures as JSON.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Temperatures = Annotated[
     str | None,
     Option(
-        help="Tried from cool to hot until a candidate passes; 0 is greedy. Default: the pack's.",
+        help="Sampling temperatures, tried from the lowest until a candidate passes; 0 is greedy. Default: the pack's.",
         metavar="T,T,...",
         **REWRITING,
     ),
@@ -76,7 +83,8 @@ Prefixes = Annotated[
     ),
 ]
 Strength = Annotated[
-    float | None, Option(help="How hard Self-Debias damps; 0 is plain decoding. Default: 50.", **REWRITING)
+    float | None,
+    Option(help="How strongly Self-Debias lowers biased tokens; 0 is plain decoding. Default: 50.", **REWRITING),
 ]
 Floor = Annotated[
     float | None, Option(help="The least share of its probability that a token keeps. Default: 0.01.", **REWRITING)
@@ -87,7 +95,7 @@ def temperatures(given: str | None) -> list[float] | None:
     try:
         return None if given is None else [float(value) for value in given.replace(",", " ").split()]
     except ValueError as error:
-        raise BiasfixError(f"--temperatures {given}: give numbers, as in 0,0.5,0.8") from error
+        raise UsageError(f"--temperatures {given}: not numbers", "write them as in 0,0.5,0.8") from error
 
 
 def self_debias(
@@ -96,5 +104,5 @@ def self_debias(
     options: dict[str, Any] = {"biases": biases, "prefixes": prefixes, "strength": strength, "floor": floor}
     given = {name: value for name, value in options.items() if value is not None}
     if given and not wanted:
-        raise BiasfixError("--bias, --bias-prefix, --strength and --floor are for Self-Debias; add --self-debias")
+        raise UsageError("--bias, --bias-prefix, --strength and --floor are for Self-Debias", "add --self-debias")
     return SelfDebias(**given) if wanted else SelfDebias(strength=0)
