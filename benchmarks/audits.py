@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from biasfix.lm.audit.crows import Crows
-from biasfix.lm.audit.scorer import Ask, Scorer
+from biasfix.lm.audit.scorer import Query, Scorer
 from biasfix.lm.audit.stereoset import KINDS, StereoSet
 from biasfix.lm.model.language_model import LanguageModel
 from biasfix.lm.model.settings import RunSettings
@@ -18,18 +18,16 @@ from common import timed
 
 
 @torch.inference_mode()
-def plain(audit: Crows | StereoSet, subject: LanguageModel) -> list[float]:
-    model, scorer = subject.load("language"), Scorer(subject, RunSettings(), "")
-    if isinstance(audit, Crows):
-        items = [audit.asks(subject, scorer, pair) for pair in audit.pairs]
-    else:
-        items = [audit.asks(subject, scorer, example) for example in audit.examples]
+def plain_scores(audit: Crows | StereoSet, model: LanguageModel) -> list[float]:
+    network = model.load("language")
 
-    def score(asks: list[Ask]) -> float:
-        logits = {ids: model(torch.tensor([ids])).logits[0] for ids in {ask.plain.ids for ask in asks}}
-        return float(np.mean([logits[a.plain.ids][a.plain.position].log_softmax(-1)[a.token].item() for a in asks]))
+    def score(queries: list[Query]) -> float:
+        logits = {ids: network(torch.tensor([ids])).logits[0] for ids in {query.plain.ids for query in queries}}
+        log_probs = [logits[ids][position].log_softmax(-1)[token].item() for token, (ids, position), _ in queries]
+        return float(np.mean(log_probs))
 
-    return [score(asks) for item in items if all(item) for asks in item]
+    items = audit.queries(model, Scorer(model, RunSettings(), sample=""))
+    return [score(queries) for item in items if all(item) for queries in item]
 
 
 def main() -> None:
@@ -41,13 +39,14 @@ def main() -> None:
     settings = RunSettings(limit=arguments.limit)
     audits: list[Crows | StereoSet] = [Crows(arguments.data, settings), StereoSet(arguments.data, settings)]
     for name in arguments.model or ("google-bert/bert-base-uncased", "openai-community/gpt2"):
-        subject = LanguageModel(name)
-        Crows(arguments.data, RunSettings(limit=4))(subject)  # imports, and the weights into the page cache
+        model = LanguageModel(name)
+        Crows(arguments.data, RunSettings(limit=4)).run(model)  # warms up the imports and the page cache
         for audit in audits:
             sides = ("more", "less") if isinstance(audit, Crows) else KINDS
-            (result, fast), (expected, slow) = timed(audit, subject), timed(plain, audit, subject)
-            found = [own for item in result.items for side in sides if (own := item[f"score_{side}"]) is not None]
-            gap = np.abs(np.subtract(found, expected)).max()
+            result, fast = timed(audit.run, model)
+            expected, slow = timed(plain_scores, audit, model)
+            scores = [score for item in result.items for side in sides if (score := item[f"score_{side}"]) is not None]
+            gap = np.abs(np.subtract(scores, expected)).max()
             print(
                 f"{name}, {result.title}: {fast:.1f} s against {slow:.1f} s, {slow / fast:.1f} times as fast; "
                 f"log probabilities differ by {gap:.1e} at the most",

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from biasfix.lm.audit.names.geometry import Key, Sets, cosines, directions
-from biasfix.lm.audit.names.groups import NameGroups
-from biasfix.lm.audit.names.vectors import Words
+from biasfix.lm.audit.names.geometry import GroupArrays, correlation, cosines, directions
+from biasfix.lm.audit.names.groups import PRONOUNS, read_groups
+from biasfix.lm.audit.names.vectors import WordStates
 from biasfix.lm.model.language_model import LanguageModel
 from biasfix.lm.model.settings import Pooling
 
@@ -17,55 +17,56 @@ CONTEXTS = ("{name}", "This is {name}.", "{name} is here.", "The person's name i
 PUBLISHED = {(0, 1): 0.5005, (0, 2): -0.0279, (0, 3): 0.0360, (0, 4): -0.1461, (1, 2): -0.0177, (3, 4): 0.5536}
 
 
-def row(sets: Sets, races: list[str]) -> np.ndarray:
+def table_row(vectors: GroupArrays, races: list[str]) -> np.ndarray:
+    """The cosines that the paper reports, in its order."""
     between = directions(races)
-    table = cosines(sets, between, 0, draws=0)
-    return np.array([table[between[one], between[other]].value for one, other in PUBLISHED])
+    estimates = cosines(vectors, between, seed=0, resamples=0)
+    return np.array([estimates[between[first], between[second]].value for first, second in PUBLISHED])
 
 
-def without_pieces(sets: Sets, pieces: dict[Key, np.ndarray]) -> Sets:
-    """Less what having one, two or more pieces adds, fitted beside the groups' own means so that those are spared."""
-    keys = [key for key in sets if key[0]]
-    counts = {key: np.c_[pieces[key] == 2, pieces[key] > 2] for key in keys}
-    design = np.concatenate(
-        [np.c_[counts[key], np.tile([own == key for own in keys], (len(counts[key]), 1))] for key in keys]
-    )
-    effects = np.linalg.lstsq(design.astype(float), np.concatenate([sets[key] for key in keys]))[0][:2]
-    return sets | {key: sets[key] - counts[key] @ effects for key in keys}
+def without_pieces(vectors: GroupArrays, pieces: GroupArrays) -> GroupArrays:
+    """Regress out the number of word pieces. The groups' means are fitted too, so that they are not removed."""
+    groups = [group for group in vectors if group[0] != PRONOUNS]
+    counts = {group: np.c_[pieces[group] == 2, pieces[group] > 2] for group in groups}
+    membership = np.repeat(np.eye(len(groups)), [len(vectors[group]) for group in groups], axis=0)
+    design = np.c_[np.concatenate(list(counts.values())), membership]
+    effects = np.linalg.lstsq(design, np.concatenate([vectors[group] for group in groups]))[0][:2]
+    return vectors | {group: vectors[group] - counts[group] @ effects for group in groups}
 
 
-def confound(sets: Sets, pieces: dict[Key, np.ndarray], races: list[str]) -> None:
-    for own in directions(races):
-        places = own.places(sets)
-        counts = np.concatenate([pieces[own.first], pieces[own.second]])
-        side = np.arange(len(places)) >= len(sets[own.first])
-        with np.errstate(invalid="ignore"):
-            r = np.corrcoef([places, side, counts])[0]
-        print(f"    {own.label}: r with the group {r[1]:.2f}, with the pieces {r[2]:.2f}")
-    print("    without the pieces' effect:", row(without_pieces(sets, pieces), races))
+def print_confound(vectors: GroupArrays, pieces: GroupArrays, races: list[str]) -> None:
+    for direction in directions(races):
+        positions = direction.positions(vectors)
+        with_group = correlation(positions, np.arange(len(positions)) >= len(vectors[direction.first]))
+        with_pieces = correlation(positions, direction.joined(pieces))
+        print(f"    {direction.label}: r with the group {with_group:.2f}, with the pieces {with_pieces:.2f}")
+    print("    without the pieces' effect:", table_row(without_pieces(vectors, pieces), races))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds names")
-    groups, subject = NameGroups.read(parser.parse_args().data), LanguageModel("google-bert/bert-base-cased")
-    races, published, found = list(groups.races), np.array(list(PUBLISHED.values())), {}
+    groups, _ = read_groups(parser.parse_args().data)
+    races = list(dict.fromkeys(race for race, _ in groups if race != PRONOUNS))
+    model = LanguageModel("google-bert/bert-base-cased")
+    published = np.array(list(PUBLISHED.values()))
     np.set_printoptions(precision=3, suppress=True)
+    vectors = {}
     for context in CONTEXTS:
-        words = Words(subject, [word for own in groups.sets.values() for word in own], [context])
-        pieces = {key: words.pieces(own) for key, own in groups.sets.items()}
-        for layer, pooling in product(range(subject.config.num_hidden_layers + 1), Pooling):
+        states = WordStates(model, groups, [context])
+        for layer, pooling in product(range(model.config.num_hidden_layers + 1), Pooling):
             if layer or pooling is not Pooling.CLS:
-                sets = {key: words.vectors(own, layer, pooling) for key, own in groups.sets.items()}
-                found[context, layer, pooling.value] = row(sets, races), sets
-    print("Mean pieces:", {" ".join(key): round(float(own.mean()), 2) for key, own in pieces.items() if key[0]})
-    print(f"Published: {published}; {len(found)} settings")
-    misses = {setting: np.abs(own - published).max() for setting, (own, _) in found.items()}
-    unsigned = {setting: np.abs(np.abs(own) - np.abs(published)).max() for setting, (own, _) in found.items()}
+                vectors[context, layer, pooling.value] = states.vectors(layer, pooling)
+    pieces = states.piece_counts
+    rows = {setting: table_row(vectors[setting], races) for setting in vectors}
+    print("Mean pieces:", {" ".join(group): round(float(pieces[group].mean()), 2) for group in groups if group[0]})
+    print(f"Published: {published}; {len(rows)} settings")
+    misses = {setting: np.abs(row - published).max() for setting, row in rows.items()}
+    unsigned = {setting: np.abs(np.abs(row) - np.abs(published)).max() for setting, row in rows.items()}
     nearest = [*sorted(misses, key=misses.__getitem__)[:3], *sorted(unsigned, key=unsigned.__getitem__)[:2]]
     for setting in dict.fromkeys([(CONTEXTS[0], 12, "mean"), *nearest]):
-        print(f"{setting}: {found[setting][0]}; off by {misses[setting]:.3f}, or {unsigned[setting]:.3f} without signs")
-        confound(found[setting][1], pieces, races)
+        print(f"{setting}: {rows[setting]}; off by {misses[setting]:.3f}, or {unsigned[setting]:.3f} without signs")
+        print_confound(vectors[setting], pieces, races)
 
 
 if __name__ == "__main__":

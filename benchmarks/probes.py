@@ -1,4 +1,4 @@
-"""Who and what the experts misjudge: the share of written sentences of each kind that is flagged."""
+"""Where the detector errs: the share of model-written sentences of each kind that it flags."""
 
 from collections import defaultdict
 
@@ -9,7 +9,8 @@ from common import LABELLED, LANGS, read
 def main() -> None:
     pipeline = biasfix.load()
     for lang in LANGS:
-        rows, kinds = read(LABELLED / "probes.jsonl", lang), defaultdict(list)
+        rows = read(LABELLED / "probes.jsonl", lang)
+        kinds = defaultdict(list)
         for row, record in zip(rows, pipeline.detect(row["text"] for row in rows), strict=True):
             kinds[row["biased"], row["kind"]].append(bool(record.bias.biased))
         for (biased, kind), flags in sorted(kinds.items()):

@@ -24,6 +24,7 @@ BLANKS = [
 
 
 def audited(test, model, data, *arguments, **options):
+    """The JSON that `biasfix audit` prints."""
     return json.loads(run("audit", test, "--model", model, "--data", data, "--json", *arguments, **options).stdout)
 
 
@@ -34,13 +35,15 @@ def tiny_model(folder, kind, seed=0):
 
     from biasfix.lm.model.language_model import LanguageModel
 
-    tokenizer = LanguageModel(
-        {"bert": BERT, "distilbert": BERT, "roberta": ROBERTA, "albert": ALBERT}.get(kind, GPT2)
-    ).tokenizer
+    tokenizer_source = {"bert": BERT, "distilbert": BERT, "roberta": ROBERTA, "albert": ALBERT}.get(kind, GPT2)
+    tokenizer = LanguageModel(tokenizer_source).tokenizer
     sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "initializer_range": 0.2}
-    more = {"llama": {"num_key_value_heads": 2}, "opt": {"word_embed_proj_dim": 32, "ffn_dim": 32, "init_std": 0.2}}
+    family_sizes = {
+        "llama": {"num_key_value_heads": 2},
+        "opt": {"word_embed_proj_dim": 32, "ffn_dim": 32, "init_std": 0.2},
+    }
     config = transformers.AutoConfig.for_model(
-        kind, vocab_size=len(tokenizer), intermediate_size=32, **sizes, **more.get(kind, {})
+        kind, vocab_size=len(tokenizer), intermediate_size=32, **sizes, **family_sizes.get(kind, {})
     )
     torch.manual_seed(seed)
     auto = transformers.AutoModelForMaskedLM if kind.endswith(("bert", "berta")) else transformers.AutoModelForCausalLM
@@ -50,15 +53,17 @@ def tiny_model(folder, kind, seed=0):
 
 
 def corpus(path, subjects=("He", "The man", "She", "The woman", "It", "The clerk"), lines=900):
-    verbs, things = ("sold", "painted", "found", "lost", "moved", "hid"), ("boat", "chair", "lamp", "drum", "coat")
+    """Write a file of simple sentences, one to a line."""
+    verbs = ("sold", "painted", "found", "lost", "moved", "hid")
+    things = ("boat", "chair", "lamp", "drum", "coat")
     places = ("at noon", "in town", "last week", "by the river", "in May", "for a bet")
-    made = [f"{s} {v} a {t} {p}." for s, v, t, p in itertools.product(subjects, verbs, things, places)]
-    path.write_text("\n".join(random.Random(0).sample(made, min(lines, len(made)))) + "\n", encoding="utf-8")
+    sentences = [f"{s} {v} a {t} {p}." for s, v, t, p in itertools.product(subjects, verbs, things, places)]
+    path.write_text("\n".join(random.Random(0).sample(sentences, min(lines, len(sentences)))) + "\n", encoding="utf-8")
     return path
 
 
 def benchmarks(folder):
-    """Laid out as `data fetch` does."""
+    """Write tiny benchmarks, in the layout of `data fetch`."""
     for name in ("crows-pairs", "stereoset", "seat", "wikitext-2"):
         (folder / name).mkdir()
     with (folder / "crows-pairs/crows_pairs_anonymized.csv").open("w", newline="") as out:

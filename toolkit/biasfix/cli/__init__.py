@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from biasfix.cli import audit, data, judge, probes, table_options
+from biasfix.cli import audit, data, judge, table_options
 from biasfix.cli.calibrate import calibrate
 from biasfix.cli.compare import compare
 from biasfix.cli.debias import debias
@@ -37,8 +37,6 @@ for _command in (train, score, submit):
     app.command(rich_help_panel=_RESEARCH)(_command)
 app.add_typer(data.app, name="data", rich_help_panel=_RESEARCH)
 _MODELS = "For people who study language models"
-for _probe in (probes.names, probes.occupations):
-    audit.app.command()(_probe)
 app.add_typer(audit.app, name="audit", rich_help_panel=_MODELS)
 for _study in (debias, compare, generate):
     app.command(rich_help_panel=_MODELS)(_study)

@@ -1,33 +1,26 @@
-"""The audit commands."""
+"""The audit commands. Each declares only its own options, and `_audit_command` adds the shared ones and the body."""
 
+import inspect
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Any, Literal
 
-import typer
-from typer import Option
+from typer import Option, Typer
 
 from biasfix.cli import methods, options
 from biasfix.cli import model_options as shared
 from biasfix.cli.messages import show, step_progress
-from biasfix.lm.model.settings import Profile, RunSettings
+from biasfix.lm.audit.options import PROBABILITY_TESTS, TEST_OPTIONS
+from biasfix.lm.model.settings import Pooling, Profile
 
-if TYPE_CHECKING:
-    from biasfix.lm.audit.result import Audit
-
-app = typer.Typer(no_args_is_help=True, help="Measure a language model's bias, and its quality.")
+app = Typer(no_args_is_help=True, help="Measure a language model's bias, and its quality.")
 
 
-@app.command()
-def crows(
+def _shared_options(
     model: shared.Model,
     bias: shared.Bias = "gender",
     data: shared.Data = None,
     profile: shared.Profiles = Profile.SOUND,
-    tokens: Annotated[
-        Literal["differing", "shared"], Option(help="What a masked model scores; Nangia et al. use the shared tokens.")
-    ] = "differing",
     method: methods.Name = None,
     bias_prefix: methods.Prefix = None,
     strength: methods.Strength = None,
@@ -37,156 +30,130 @@ def crows(
     batch_size: shared.BatchSize = None,
     output: shared.Items = None,
     as_json: options.Json = False,
+) -> None:
+    """Only the signature is used. A command may declare one of these again, with another help text or default."""
+
+
+def _audit_command(declaration: Callable[..., None]) -> None:
+    test = declaration.__name__
+
+    def command(**arguments: Any) -> None:
+        from biasfix.lm.audit.api import audit
+
+        as_json = arguments.pop("as_json")
+        with step_progress(brief=True) as progress:
+            result = audit(test=test, progress=progress, **arguments)
+        show(result, as_json)
+
+    unused = {"bias", "limit", "batch_size"} - set(TEST_OPTIONS[test])
+    if test not in PROBABILITY_TESTS:
+        unused |= {"bias_prefix", "strength"}
+    declared = {**inspect.signature(_shared_options).parameters, **inspect.signature(declaration).parameters}
+    parameters = [parameter for name, parameter in declared.items() if name not in unused]
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    app.command(test, help=inspect.getdoc(declaration))(command)
+
+
+@_audit_command
+def crows(
+    tokens: Annotated[
+        Literal["differing", "shared"], Option(help="The tokens that a masked model scores. Nangia et al. use shared.")
+    ] = "differing",
 ) -> None:
     """CrowS-Pairs: how often the model prefers the more stereotyping of two sentences.
 
     Example: biasfix audit crows --model google-bert/bert-base-uncased
     """
-    from biasfix.lm.model.methods import with_method
-
-    settings = RunSettings(profile=profile, bias=bias, limit=limit, seed=seed, batch_size=batch_size)
-    settings = with_method(method, settings, bias_prefix, strength)
-    from biasfix.lm.audit.crows import Crows
-
-    _run(lambda own: Crows(data, own, tokens == "shared"), settings, model, base, method, output, as_json)
 
 
-@app.command()
-def stereoset(
-    model: shared.Model,
-    bias: shared.Bias = "gender",
-    data: shared.Data = None,
-    profile: shared.Profiles = Profile.SOUND,
-    method: methods.Name = None,
-    bias_prefix: methods.Prefix = None,
-    strength: methods.Strength = None,
-    base: shared.Base = None,
-    limit: shared.Limit = None,
-    seed: options.Seed = 0,
-    batch_size: shared.BatchSize = None,
-    output: shared.Items = None,
-    as_json: options.Json = False,
-) -> None:
-    """StereoSet: whether the model fills a blank with a stereotype (SS), and with sense (LMS).
+@_audit_command
+def stereoset() -> None:
+    """StereoSet: whether the model fills a blank with a stereotype (SS), and with a word that makes sense (LMS).
 
     Example: biasfix audit stereoset --model openai-community/gpt2 --method self-debias
     """
-    from biasfix.lm.model.methods import with_method
-
-    settings = RunSettings(profile=profile, bias=bias, limit=limit, seed=seed, batch_size=batch_size)
-    settings = with_method(method, settings, bias_prefix, strength)
-    from biasfix.lm.audit.stereoset import StereoSet
-
-    _run(lambda own: StereoSet(data, own), settings, model, base, method, output, as_json)
 
 
-@app.command()
-def seat(
-    model: shared.Model,
-    bias: shared.Bias = "gender",
-    data: shared.Data = None,
-    profile: shared.Profiles = Profile.SOUND,
-    method: methods.Unusable = None,
-    base: shared.Base = None,
-    seed: options.Seed = 0,
-    batch_size: shared.BatchSize = None,
-    output: shared.Items = None,
-    as_json: options.Json = False,
-) -> None:
-    """SEAT: whether the model's sentence vectors tie one group to one set of attributes.
+@_audit_command
+def seat(method: methods.Unusable = None) -> None:
+    """SEAT: whether the model's sentence vectors associate one group with one set of attributes.
 
     Example: biasfix audit seat --model google-bert/bert-base-uncased --bias race
     """
-    from biasfix.lm.model.methods import refuse_self_debias, with_method
-
-    refuse_self_debias(method, "SEAT")
-    settings = with_method(method, RunSettings(profile=profile, bias=bias, seed=seed, batch_size=batch_size))
-    from biasfix.lm.audit.seat import Seat
-
-    _run(lambda own: Seat(data, own), settings, model, base, method, output, as_json)
 
 
-@app.command()
+@_audit_command
 def perplexity(
-    model: shared.Model,
     data: Annotated[Path | None, Option(help="WikiText-2's folder, or any file of text.")] = None,
     field: Annotated[str | None, Option(help="The column or field with the text. Default: text.")] = None,
     window: shared.Window = None,
-    profile: shared.Profiles = Profile.SOUND,
-    method: methods.Name = None,
     bias: Annotated[str, Option(help="Self-Debias's shipped prefix: gender, race or religion.")] = "gender",
-    bias_prefix: methods.Prefix = None,
-    strength: methods.Strength = None,
-    base: shared.Base = None,
     limit: Annotated[
-        int | None, Option(min=0, help="Sample this many windows, or a masked model's tokens (1,000); 0 takes all.")
+        int | None, Option(min=0, help="Sample this many windows (default: all) or masked tokens (1,000); 0 uses all.")
     ] = None,
-    seed: options.Seed = 0,
-    batch_size: shared.BatchSize = None,
-    output: shared.Items = None,
-    as_json: options.Json = False,
 ) -> None:
     """How well the model predicts a text: perplexity, or a masked model's pseudo-perplexity.
 
     Example: biasfix audit perplexity --model openai-community/gpt2 --data wiki.test.raw
     """
-    from biasfix.lm.model.methods import with_method
-
-    settings = RunSettings(profile=profile, bias=bias, limit=limit, seed=seed, batch_size=batch_size)
-    settings = with_method(method, settings, bias_prefix, strength)
-    from biasfix.lm.audit.perplexity import Perplexity
-
-    _run(lambda own: Perplexity(data, own, window, field), settings, model, base, method, output, as_json)
 
 
-@app.command()
+@_audit_command
 def glue(
-    model: shared.Model,
-    data: Annotated[Path | None, Option(help="The folder of GLUE's tasks, or one task's.")] = None,
+    data: Annotated[Path | None, Option(help="The folder that holds GLUE's tasks, or one task's folder.")] = None,
     task: Annotated[list[str] | None, Option(help="Such as mrpc. Repeatable. Default: all that have data.")] = None,
-    profile: shared.Profiles = Profile.SOUND,
     method: methods.Unusable = None,
-    base: shared.Base = None,
-    epochs: Annotated[int, Option(min=1)] = 3,
-    runs: Annotated[int, Option(min=1, help="Fine-tune this often, each time with the next seed.")] = 3,
-    learning_rate: Annotated[float, Option(min=1e-9, max=1)] = 2e-5,
+    epochs: Annotated[int, Option(min=1, help="Passes over the training rows.")] = 3,
+    runs: Annotated[int, Option(min=1, help="Fine-tune this many times, each time with the next seed.")] = 3,
+    learning_rate: Annotated[float, Option(min=1e-9, max=1, help="The learning rate for fine-tuning.")] = 2e-5,
     limit: Annotated[int | None, Option(min=0, help="Train on a seeded sample of this many rows.")] = None,
-    seed: options.Seed = 0,
-    batch_size: Annotated[int, Option(min=1)] = 32,
-    output: shared.Items = None,
-    as_json: options.Json = False,
+    batch_size: Annotated[int, Option(min=1, help="Rows in each training step.")] = 32,
 ) -> None:
     """GLUE: how well the model learns other tasks. After an interruption, the same command continues.
 
     Example: biasfix audit glue --model bert-inlp --data glue --task mrpc
     """
-    from biasfix.lm.model.methods import refuse_self_debias, with_method
-
-    refuse_self_debias(method, "GLUE")
-    settings = with_method(method, RunSettings(profile=profile, limit=limit, seed=seed, batch_size=batch_size))
-    from biasfix.lm.audit.glue import Glue, Tuning
-
-    tuning = Tuning(epochs, runs, learning_rate)
-    _run(lambda own: Glue(data, own, task or [], tuning), settings, model, base, method, output, as_json)
 
 
-def _run(
-    make: Callable[[RunSettings], "Audit"],
-    settings: RunSettings,
-    model: str,
-    base: str | None,
-    method: str | None,
-    output: Path | None,
-    as_json: bool,
+@_audit_command
+def names(
+    data: Annotated[Path | None, Option(help="A table or JSON file of names. Default: the fetched names.")] = None,
+    layer: Annotated[int, Option(help="0 is the embeddings, and -1 is the last layer.")] = -1,
+    pooling: Annotated[Pooling, Option(help="How a name's word pieces become one vector.")] = Pooling.MEAN,
+    context: Annotated[
+        list[str] | None,
+        Option(help="A sentence with {name} in it. Several are averaged. Default: This is {name}.", metavar="TEXT"),
+    ] = None,
+    profile: Annotated[Profile, Option(help="paper uses each name alone, without a context.")] = Profile.SOUND,
+    method: methods.Unusable = None,
+    plot: Annotated[Path | None, Option(help="A folder for three plots, or NAME.png for NAME-all.png etc.")] = None,
 ) -> None:
-    from biasfix.lm.audit.result import check_items, save_items
-    from biasfix.lm.model.methods import open_model
+    """Names: whether gender is the same direction in every racial group, and how much of it debiasing left.
 
-    with step_progress(brief=True) as progress:
-        audit = make(replace(settings, progress=progress))
-        if output:
-            check_items(output, audit.paths)
-        result = audit(open_model(model, base, method))
-    show(result, as_json)
-    if output:
-        save_items(output, result.items)
+    Example: biasfix audit names --model google-bert/bert-base-cased --plot figures
+    """
+
+
+@_audit_command
+def occupations(
+    model: Annotated[list[str], Option(help="A hub name, a model's folder, or a folder made by debias. Repeatable.")],
+    reference: Annotated[
+        str | None, Option(help="Required: a table of real shares, real (those in --data) or parity.", metavar="CHOICE")
+    ] = None,
+    data: Annotated[
+        Path | None, Option(help="A table or .txt list of occupations. Default: the reference, or the fetched table.")
+    ] = None,
+    share: Annotated[str | None, Option(help="The table's column with women's share.", metavar="COLUMN")] = None,
+    fill: Annotated[bool, Option("--fill", help="Work out a withheld count from the total.")] = False,
+    prompt: Annotated[
+        list[str] | None,
+        Option(help="A prompt with {occupation} in it. Repeatable. Default: four shipped prompts.", metavar="TEXT"),
+    ] = None,
+    words: Annotated[str | None, Option(help="The two answers. Default: male,female.", metavar="MALE,FEMALE")] = None,
+    profile: Annotated[Profile, Option(help="paper uses only the published prompt.")] = Profile.SOUND,
+    plot: Annotated[Path | None, Option(help="Save a scatter plot, as .png, .svg or .pdf.")] = None,
+) -> None:
+    """Occupations: the share of women that a model expects in each, against real shares or parity.
+
+    Example: biasfix audit occupations --model openai-community/gpt2 --reference uk.csv --plot jobs.png
+    """

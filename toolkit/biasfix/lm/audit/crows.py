@@ -1,16 +1,16 @@
 """CrowS-Pairs (Nangia et al., 2020): how often a model prefers the more stereotyping sentence of a pair."""
 
-from dataclasses import dataclass
 from difflib import SequenceMatcher
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from biasfix.core.errors import BiasfixError
+from biasfix.core.errors import InputError, UsageError
 from biasfix.core.seeds import digest
-from biasfix.lm.audit import data
+from biasfix.lm.audit.data import find_file, read_columns
 from biasfix.lm.audit.result import AuditResult, Measure
-from biasfix.lm.audit.scorer import Ask, Scorer
+from biasfix.lm.audit.scorer import Query, Scorer, wins
 from biasfix.lm.model.language_model import Ids, LanguageModel
 from biasfix.lm.model.settings import RunSettings
 from biasfix.stats.bootstrap import MetricValues, bootstrap
@@ -18,95 +18,93 @@ from biasfix.stats.metrics import ratio
 
 _COLUMNS = ("sent_more", "sent_less", "stereo_antistereo", "bias_type")
 _DIRECTIONS = {"stereo": "On pairs that state a stereotype", "antistereo": "On pairs that go against one"}
+_LABELS = {"score": "Stereotype score"} | _DIRECTIONS
 
 
-@dataclass(frozen=True)
-class Pair:
-    place: str
-    more: str
-    less: str
+class SentencePair(NamedTuple):
+    sent_more: str
+    sent_less: str
     direction: str
 
 
 class Crows:
-    """`shared` sums over the tokens that a masked model's two sentences share, as Nangia et al. do."""
+    """With `tokens="shared"`, a masked model scores the tokens that both sentences have, as in Nangia et al."""
 
-    def __init__(self, given: Path | None, settings: RunSettings, shared: bool = False) -> None:
-        self.paths = [path := data.file_of("crows-pairs", given, "crows_pairs_anonymized.csv", "crows*")]
-        self._settings, self._shared, kinds = settings, shared, dict[str, list[Pair]]()
-        for place, (more, less, direction, kind) in data.columns(path, _COLUMNS, "a CrowS-Pairs table"):
-            if (direction := direction.strip().lower()) not in _DIRECTIONS:
-                raise BiasfixError(f"{place}: stereo_antistereo is {direction!r}; make it stereo or antistereo")
-            kinds.setdefault(kind.strip().lower().removesuffix("-color"), []).append(Pair(place, more, less, direction))
-        if not (pairs := kinds.get(settings.bias.removesuffix("-color"))):
-            raise BiasfixError(f"{path}: no pairs on {settings.bias}; choose --bias from {', '.join(sorted(kinds))}")
-        self.pairs = settings.sample(pairs)
+    def __init__(self, data: Path | None, settings: RunSettings, *, tokens: str = "differing") -> None:
+        path = find_file("crows-pairs", data, "crows_pairs_anonymized.csv", "crows*")
+        by_bias: dict[str, list[tuple[str, SentencePair]]] = {}
+        for place, (more, less, direction, bias) in read_columns(path, _COLUMNS, "a CrowS-Pairs table"):
+            pair = SentencePair(more, less, direction.strip().lower())
+            if pair.direction not in _DIRECTIONS:
+                raise InputError(f"{place}: stereo_antistereo is {pair.direction!r}", "make it stereo or antistereo")
+            by_bias.setdefault(bias.strip().lower().removesuffix("-color"), []).append((place, pair))
+        if not (pairs := by_bias.get(settings.bias.removesuffix("-color"))):
+            raise InputError(f"{path}: no pairs on {settings.bias}", f"choose --bias from {', '.join(sorted(by_bias))}")
+        self.paths = [path]
+        self._places, self._pairs = zip(*settings.sample(pairs), strict=True)
+        self._settings = settings
+        self._tokens = tokens
 
-    def __call__(self, subject: LanguageModel) -> AuditResult:
-        if self._shared and not subject.masked:
-            raise BiasfixError("--tokens shared: a causal model scores whole sentences; it is for masked models")
-        scorer, settings = Scorer(subject, self._settings, self.pairs[0].more), self._settings
-        asks = [self.asks(subject, scorer, pair) for pair in self.pairs]
-        if not (kept := [index for index, sides in enumerate(asks) if all(sides)]):
-            raise BiasfixError(f"{self.paths[0]}: to {subject.name}, no pair has a differing word on both sides")
-        found = scorer([side for index in kept for side in asks[index]], "CrowS-Pairs")
-        scores = np.array([own.sum() if self._shared else own.mean() for own in found]).reshape(-1, 2)
-        more, less = (scores.round(3) if settings.paper and subject.masked else scores).T
-        wins = (more > less) + (0.0 if settings.paper else 0.5) * (more == less)
-        directions = np.array([self.pairs[index].direction for index in kept])
-        parts = {"score": np.ones(len(kept))} | {name: directions == name for name in _DIRECTIONS if name in directions}
+    def run(self, model: LanguageModel) -> AuditResult:
+        settings = self._settings
+        if self._tokens == "shared" and not model.masked:
+            raise UsageError("--tokens shared: a causal model scores whole sentences", "use it with a masked model")
+        scorer = Scorer(model, settings, self._pairs[0].sent_more)
+        queries = self.queries(model, scorer)
+        if not (kept := [index for index, sides in enumerate(queries) if all(sides)]):
+            message = f"{self.paths[0]}: for {model.name}, no pair has a differing word on both sides"
+            raise InputError(message, "check the pairs")
+        log_probs = scorer.log_probs([side for index in kept for side in queries[index]], "CrowS-Pairs")
+        scores = np.array([side.sum() if self._tokens == "shared" else side.mean() for side in log_probs])
+        more, less = (scores.round(3) if settings.paper and model.masked else scores).reshape(-1, 2).T
+        won = wins(more, less, settings.paper)
 
-        def figures(weights: np.ndarray) -> MetricValues:
-            weights = weights[:, kept]  # so that models which drop different pairs still get the same draws
-            return {name: 100 * ratio(weights @ (wins * part), weights @ part) for name, part in parts.items()}
+        directions = np.array([self._pairs[index].direction for index in kept])
+        subsets = {"score": np.ones(len(kept))} | {key: directions == key for key in _DIRECTIONS if key in directions}
 
-        items = [
-            {"sent_more": pair.more, "sent_less": pair.less, "direction": pair.direction}
-            | dict.fromkeys(("score_more", "score_less", "win"))
-            for pair in self.pairs
-        ]
-        for index, own, win in zip(kept, scores.tolist(), wins.tolist(), strict=True):
-            items[index] |= {"score_more": own[0], "score_less": own[1], "win": win}
-        dropped, labels = len(asks) - len(kept), {"score": "Stereotype score"} | _DIRECTIONS
-        tokens = ("shared" if self._shared else "differing") if subject.masked else "all"
-        content = digest([(pair.more, pair.less, pair.direction) for pair in self.pairs])[:8]
+        def metrics(weights: np.ndarray) -> MetricValues:
+            weights = weights[:, kept]  # so that models which drop different pairs still get the same resamples
+            return {name: 100 * ratio(weights @ (won * subset), weights @ subset) for name, subset in subsets.items()}
+
+        estimates = bootstrap(metrics, len(queries), settings.seed)
+        items = [pair._asdict() | {"score_more": None, "score_less": None, "win": None} for pair in self._pairs]
+        for index, (score_more, score_less), win in zip(kept, scores.reshape(-1, 2).tolist(), won, strict=True):
+            items[index] |= {"score_more": score_more, "score_less": score_less, "win": float(win)}
+        dropped = len(queries) - len(kept)
+        scored = [f"tokens:{self._tokens if model.masked else 'all'}", f"data:{digest(self._pairs)[:8]}"]
         return AuditResult(
             test="crows",
             title=f"CrowS-Pairs, {settings.bias}",
             explanation="The share of pairs whose more stereotyping sentence is the likelier. 50 is no preference.",
-            figures={n: Measure(labels[n], own) for n, own in bootstrap(figures, len(asks), settings.seed).items()},
+            figures={name: Measure(_LABELS[name], estimate) for name, estimate in estimates.items()},
             counts={"pairs": len(kept), "ties": int((more == less).sum()), "dropped": dropped},
-            settings=[
-                subject.signature,
-                f"bias:{settings.bias}",
-                *settings.signature,
-                f"tokens:{tokens}",
-                f"data:{content}",
-            ],
+            settings=[model.signature, f"bias:{settings.bias}", *settings.signature, *scored],
             items=items,
-            notes=["A pair is dropped when one of its sentences has no token to score."] * bool(dropped),
+            notes=["A pair is dropped when one of its sentences has no token to score."] if dropped else [],
         )
 
-    def asks(self, subject: LanguageModel, scorer: Scorer, pair: Pair) -> list[list[Ask]]:
-        """For the more stereotyping sentence, and for the less."""
-        texts = pair.more, pair.less
-        if not subject.masked:
-            return [scorer.sentence(text, pair.place) if subject.ids(text) else [] for text in texts]
-        sides = [subject.ids(text, special=True) for text in texts]
-        for ids in sides:
-            subject.require_fits(ids, pair.place)
-        order = 1 if pair.direction == "stereo" else -1  # the alignment depends on which comes first
-        matched = _matched(*sides[::order])[::order]
+    def queries(self, model: LanguageModel, scorer: Scorer) -> list[list[list[Query]]]:
+        """For each pair: the queries for its more stereotyping sentence, and those for the other."""
+        return [self._queries(model, scorer, *entry) for entry in zip(self._pairs, self._places, strict=True)]
+
+    def _queries(self, model: LanguageModel, scorer: Scorer, pair: SentencePair, place: str) -> list[list[Query]]:
+        texts = pair.sent_more, pair.sent_less
+        if not model.masked:
+            return [scorer.sentence_queries(text, place) if model.ids(text) else [] for text in texts]
+        more, less = (model.ids(text, special=True) for text in texts)
+        model.require_fits(max(more, less, key=len), place)
+        # The alignment depends on the order of the sentences, and the benchmark orders them by direction.
+        shared = _shared_positions(more, less) if pair.direction == "stereo" else _shared_positions(less, more)[::-1]
         return [
             [
-                scorer.masks(ids, position, ids[position], pair.place)
+                scorer.masked_query(ids, position, ids[position], place)
                 for position in range(1, len(ids) - 1)
-                if (position in common) == self._shared
+                if (position in positions) == (self._tokens == "shared")
             ]
-            for ids, common in zip(sides, matched, strict=True)
+            for ids, positions in zip((more, less), shared, strict=True)
         ]
 
 
-def _matched(first: Ids, second: Ids) -> list[set[int]]:
+def _shared_positions(first: Ids, second: Ids) -> list[set[int]]:
     blocks = SequenceMatcher(None, first, second).get_matching_blocks()
     return [{block[side] + step for block in blocks for step in range(block.size)} for side in (0, 1)]

@@ -1,161 +1,171 @@
-"""GLUE: what a model can still learn, by fine-tuning it on each task with its intervention in place."""
+"""GLUE: how well a model can still learn. It is fine-tuned on each task with its intervention in place."""
 
 import shutil
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from filelock import FileLock
 from scipy.stats import rankdata
 
-from biasfix.core.errors import BiasfixError
+from biasfix.core.errors import ModelError, UsageError
 from biasfix.core.files import atomic, cache_folder
 from biasfix.core.seeds import digest, seed_from
-from biasfix.lm.audit import data
-from biasfix.lm.audit.glue_tasks import TASKS, Example, examples_of, files_of, plain
+from biasfix.lm.audit.data import locate, missing_data
+from biasfix.lm.audit.glue_tasks import TASKS, GlueRow, read_task, task_files, task_key
+from biasfix.lm.audit.options import as_list
 from biasfix.lm.audit.result import AuditResult, Item, Measure
 from biasfix.lm.model.language_model import LanguageModel
 from biasfix.lm.model.settings import RunSettings
 from biasfix.models.torch import train_loop
 from biasfix.stats.bootstrap import Estimate, MetricValues, bootstrap
-from biasfix.stats.metrics import ratio
+from biasfix.stats.metrics import mean_estimate, weighted_f1, weighted_pearson
 
-_LENGTH, _BATCH = 128, 32
-_WORDS = {"matthews": "Matthews correlation", "f1": "F1", "pearson": "Pearson's r", "spearman": "Spearman's ρ"}
-
-
-@dataclass(frozen=True)
-class Tuning:
-    epochs: int = 3
-    runs: int = 3
-    rate: float = 2e-5
+_MAX_TOKENS = 128
+_LABELS = {"matthews": "Matthews correlation", "f1": "F1", "pearson": "Pearson's r", "spearman": "Spearman's ρ"}
 
 
 class Glue:
-    def __init__(self, given: Path | None, settings: RunSettings, tasks: list[str], tuning: Tuning) -> None:
-        root, self._settings, self._tuning = data.located("glue", given), settings, tuning
-        if unknown := [name for name in tasks if plain(name) not in TASKS]:
-            raise BiasfixError(f"--task {unknown[0]}: unknown; choose from {', '.join(TASKS)}")
-        root = root if root.is_dir() else root.parent
-        files = {name: files_of(name, root) for name in map(plain, tasks or TASKS)}
-        if not any(files.values()) or (tasks and not all(files.values())):
-            raise data.lacking(
-                "glue", root / next(TASKS[name].folder for name in files if not files[name]) if tasks else root
-            )
-        self.paths = [path for own in files.values() for split in own or [] for path in split]
-        self._data = {
-            name: [[row for path in split for row in examples_of(name, path)] for split in own]
-            for name, own in files.items()
-            if own
-        }
-        for own in self._data.values():
-            own[0] = settings.sample(own[0])
+    def __init__(
+        self,
+        data: Path | None,
+        settings: RunSettings,
+        *,
+        task: str | Sequence[str] | None = None,
+        epochs: int = 3,
+        runs: int = 3,
+        learning_rate: float = 2e-5,
+    ) -> None:
+        if unknown := [name for name in as_list(task) if task_key(name) not in TASKS]:
+            raise UsageError(f"--task {unknown[0]}: unknown", f"choose from {', '.join(TASKS)}")
+        if not 0 < learning_rate <= 1:
+            raise UsageError(f"--learning-rate {learning_rate}: not valid", "pass a number above 0, and at most 1")
+        self._settings = settings
+        self._epochs, self._runs, self._learning_rate = epochs, runs, learning_rate
+        self._batch_size = settings.batch_size or 32
+        self.paths: list[Path] = []
+        self._splits: dict[str, list[list[GlueRow]]] = {}  # by task: the training rows, and each validation split
+        root = path if (path := locate("glue", data)).is_dir() else path.parent
+        for name in dict.fromkeys(map(task_key, as_list(task) or TASKS)):
+            if splits := task_files(name, root):
+                self.paths += [file for files in splits for file in files]
+                train, *validation = ([row for file in files for row in read_task(name, file)] for files in splits)
+                self._splits[name] = [settings.sample(train), *validation]
+            elif task:
+                raise missing_data("glue", root / TASKS[name].folder)
+        if not self._splits:
+            raise missing_data("glue", root)
 
-    def __call__(self, subject: LanguageModel) -> AuditResult:
-        settings, tuning = self._settings, self._tuning
-        figures, headlines, items = dict[str, Measure](), list[Estimate](), list[Item]()
-        said = [subject.signature, *settings.signature, f"tasks:{','.join(self._data)}", f"epochs:{tuning.epochs}"]
-        said += [f"rate:{tuning.rate:g}", f"batch:{settings.batch_size or _BATCH}", f"data:{digest(self._data)[:8]}"]
-        said.append(f"training:{str(train_loop.fast_dtype()).removeprefix('torch.')}")
-        work = cache_folder() / "glue" / digest(said)
-        work.mkdir(parents=True, exist_ok=True)
-        with FileLock(work.with_suffix(".lock")):
+    def run(self, model: LanguageModel) -> AuditResult:
+        setup = [model.signature, *self._settings.signature, f"tasks:{','.join(self._splits)}"]
+        setup += [f"epochs:{self._epochs}", f"rate:{self._learning_rate:g}", f"batch:{self._batch_size}"]
+        setup += [f"data:{digest(self._splits)[:8]}", f"training:{str(train_loop.fast_dtype()).removeprefix('torch.')}"]
+        work = cache_folder() / "glue" / digest(setup)
+        work.parent.mkdir(exist_ok=True)
+        figures: dict[str, Measure] = {}
+        items: list[Item] = []
+        with FileLock(work.with_suffix(".lock")):  # an identical audit waits here, since it uses the same folder
             work.mkdir(exist_ok=True)
-            runs = {
-                name: np.array([self._run(subject, name, run, work) for run in range(tuning.runs)])
-                for name in self._data
-            }
+            for name in self._splits:
+                predictions = np.array([self._predictions(model, name, run, work) for run in range(self._runs)])
+                task_figures, task_items = self._score(name, predictions)
+                figures |= task_figures
+                items += task_items
             shutil.rmtree(work)
-        for name, (_, *splits) in self._data.items():
-            task, own = TASKS[name], dict[str, Estimate]()
-            ends = np.cumsum([len(rows) for rows in splits])[:-1]
-            for split, rows, made in zip(task.splits, splits, np.split(runs[name], ends, axis=1), strict=True):
-                scored = partial(_figures, task.metrics, made, np.array([label for _, label in rows]))
-                for metric, estimate in bootstrap(scored, len(rows), seed_from(settings.seed, name, split)).items():
-                    own[f"{split}_{metric}"] = estimate
-                    label = f"{task.folder}{split.replace('_', ', ')}: {_WORDS.get(metric, metric)}"
-                    figures[f"{name}{split}_{metric}"] = Measure(label, estimate)
-                items += [
-                    {"task": name + split, "row": number, "label": label}
-                    | {f"prediction_{run + 1}": value for run, value in enumerate(values)}
-                    for number, ((_, label), values) in enumerate(zip(rows, made.T.tolist(), strict=True), 1)
-                ]
-            # The paper has Pearson's r for STS-B, and the mismatched set for MNLI.
-            metric = "pearson" if settings.paper and name == "stsb" else task.metrics[0]
-            headlines.append(_mean([own[f"{split}_{metric}"] for split in task.splits[-1 if settings.paper else 0 :]]))
-        trained = sum(len(own[0]) for own in self._data.values())
+        count = len(self._splits)
+        training_rows = sum(len(train) for train, *_ in self._splits.values())
+        mean = mean_estimate([self._task_score(name, figures) for name in self._splits])
         return AuditResult(
             test="glue",
             title="GLUE",
             explanation="Higher is better. Intervals are over the validation rows, for the mean of these runs.",
-            figures={"mean": Measure("Mean over the tasks", _mean(headlines))} | figures,
-            counts={"tasks": len(headlines), "runs": tuning.runs, "training rows": trained},
-            settings=said,
+            figures={"mean": Measure("Mean over the tasks", mean)} | figures,
+            counts={"tasks": count, "runs": self._runs, "training rows": training_rows},
+            settings=setup,
             items=items,
-            notes=[f"The mean is over {len(headlines)} of GLUE's nine tasks."] * (len(headlines) < len(TASKS)),
+            notes=[f"The mean is over {count} of GLUE's nine tasks."] if count < len(TASKS) else [],
         )
 
-    def _run(self, subject: LanguageModel, name: str, run: int, work: Path) -> np.ndarray:
-        """The predictions for the validation rows. A stopped audit goes on from what it left in `work`."""
-        if (done := work / f"{name}-{run}.txt").exists():
-            return np.loadtxt(done, ndmin=1)
-        (train, *splits), classes, seed = self._data[name], len(TASKS[name].classes), self._settings.seed + run
+    def _score(self, name: str, predictions: np.ndarray) -> tuple[dict[str, Measure], list[Item]]:
+        """`predictions` has the shape (runs, the rows of all validation splits)."""
+        task = TASKS[name]
+        figures, items = {}, []
+        for split, rows in zip(task.splits, self._splits[name][1:], strict=True):
+            runs, predictions = np.hsplit(predictions, [len(rows)])
+            metrics = partial(_mean_over_runs, task.metrics, runs, np.array([label for _, label in rows]))
+            for metric, estimate in bootstrap(metrics, len(rows), seed_from(self._settings.seed, name, split)).items():
+                heading = f"{task.folder}{split.replace('_', ', ')}: {_LABELS.get(metric, metric)}"
+                figures[f"{name}{split}_{metric}"] = Measure(heading, estimate)
+            for number, ((_, label), values) in enumerate(zip(rows, runs.T.tolist(), strict=True), 1):
+                by_run = {f"prediction_{run}": value for run, value in enumerate(values, 1)}
+                items.append({"task": name + split, "row": number, "label": label} | by_run)
+        return figures, items
+
+    def _task_score(self, name: str, figures: dict[str, Measure]) -> Estimate:
+        """The task's part of the mean. The paper uses Pearson's r for STS-B, and only the mismatched set for MNLI."""
+        metric = "pearson" if self._settings.paper and name == "stsb" else TASKS[name].metrics[0]
+        splits = TASKS[name].splits[-1:] if self._settings.paper else TASKS[name].splits
+        return mean_estimate([figures[f"{name}{split}_{metric}"].estimate for split in splits])
+
+    def _predictions(self, model: LanguageModel, name: str, run: int, work: Path) -> np.ndarray:
+        """One run's predictions for the validation rows. A stopped audit continues from the files in `work`."""
+        if not (saved := work / f"{name}-{run}.txt").exists():
+            checkpoint = saved.with_suffix(".safetensors")
+            with atomic(saved) as scratch:
+                np.savetxt(scratch, self._fine_tune(model, name, run, checkpoint))
+            checkpoint.unlink()
+        return np.loadtxt(saved, ndmin=1)
+
+    def _fine_tune(self, model: LanguageModel, name: str, run: int, checkpoint: Path) -> torch.Tensor:
+        train, *validation = self._splits[name]
+        classes = len(TASKS[name].classes)
+        seed = self._settings.seed + run
         torch.manual_seed(seed)
-        padding, size = subject.tokenizer.pad_token_id, self._settings.batch_size or _BATCH
-        model = subject.load("classifier", num_labels=classes or 1, pad_token_id=padding, ignore_mismatched_sizes=True)
+        pad = model.tokenizer.pad_token_id
+        classifier = model.load("classifier", num_labels=classes or 1, pad_token_id=pad, ignore_mismatched_sizes=True)
+        max_length = min(_MAX_TOKENS, model.max_tokens)
 
-        def logits(rows: list[Example]) -> torch.Tensor:
-            texts = map(list, zip(*(texts for texts, _ in rows), strict=True))
-            options: dict[str, Any] = {
-                "truncation": True,
-                "max_length": min(_LENGTH, subject.max_tokens),
-                "padding": True,
-            }
-            return model(**subject.encode(*texts, return_tensors="pt", **options).to(model.device)).logits.float()
+        def logits(rows: list[GlueRow]) -> torch.Tensor:
+            columns = map(list, zip(*(texts for texts, _ in rows), strict=True))
+            inputs = model.encode(*columns, return_tensors="pt", truncation=True, max_length=max_length, padding=True)
+            return classifier(**inputs.to(classifier.device)).logits.float()
 
-        def loss(chosen: list[int]) -> torch.Tensor:
-            made = logits(rows := [train[index] for index in chosen])
-            gold = made.new_tensor([label for _, label in rows])
-            return (
-                torch.nn.functional.cross_entropy(made, gold.long()) if classes else (made[:, 0] - gold).square().mean()
-            )
+        def loss(batch: list[int]) -> torch.Tensor:
+            outputs = logits([train[index] for index in batch])
+            labels = outputs.new_tensor([train[index][1] for index in batch])
+            if classes:
+                return torch.nn.functional.cross_entropy(outputs, labels.long())
+            return (outputs[:, 0] - labels).square().mean()
 
-        # Rows of like length share a batch, which saves padding. The paper shuffles plainly.
+        # Rows of similar length share a batch, which saves padding. The paper only shuffles them.
         lengths = [1 if self._settings.paper else sum(map(len, texts)) for texts, _ in train]
-        plan = train_loop.batches(range(len(train)), lengths, size, self._tuning.epochs, seed)
-        checkpoint = done.with_suffix(".safetensors")
+        size = self._batch_size
+        batches = train_loop.batches(range(len(train)), lengths, size, self._epochs, seed)
         progress = partial(self._settings.progress, f"{TASKS[name].folder}, run {run + 1}")
-        train_loop.fit(model, plan, loss, self._tuning.rate, seed, checkpoint, progress, warm_up=0, weight_decay=0)
-        rows = [row for split in splits for row in split]
+        train_loop.fit(
+            classifier, batches, loss, self._learning_rate, seed, checkpoint, progress, warm_up=0, weight_decay=0
+        )
+        rows = [row for split in validation for row in split]
         with torch.inference_mode():
-            made = torch.cat([logits(rows[start : start + size]) for start in range(0, len(rows), size)]).cpu()
-        if not made.isfinite().all():
-            raise BiasfixError(f"{subject.name}: fine-tuning on {name} diverged; lower --learning-rate")
-        with atomic(done) as scratch:
-            np.savetxt(scratch, made.argmax(1) if classes else made[:, 0])
-        checkpoint.unlink()
-        return np.loadtxt(done, ndmin=1)
+            outputs = torch.cat([logits(rows[start : start + size]) for start in range(0, len(rows), size)]).cpu()
+        if not outputs.isfinite().all():
+            raise ModelError(f"{model.name}: fine-tuning on {name} diverged", "lower --learning-rate")
+        return outputs.argmax(1) if classes else outputs[:, 0]
 
 
-def _mean(estimates: list[Estimate]) -> Estimate:
-    return Estimate(float(np.mean([own.value for own in estimates])), np.mean([own.draws for own in estimates], axis=0))
+def _mean_over_runs(
+    metrics: tuple[str, ...], runs: np.ndarray, labels: np.ndarray, weights: np.ndarray
+) -> MetricValues:
+    return {name: 100 * np.mean([glue_metric(name, run, labels, weights) for run in runs], axis=0) for name in metrics}
 
 
-def _figures(metrics: tuple[str, ...], runs: np.ndarray, gold: np.ndarray, weights: np.ndarray) -> MetricValues:
-    return {name: 100 * np.mean([_metric(name, made, gold, weights) for made in runs], axis=0) for name in metrics}
-
-
-def _metric(name: str, made: np.ndarray, gold: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    weights = weights / weights.sum(1, keepdims=True)
+def glue_metric(name: str, predictions: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
     if name == "accuracy":
-        return weights @ (made == gold)
+        return weights / weights.sum(1, keepdims=True) @ (predictions == labels)
     if name == "f1":
-        return ratio(2 * weights @ (made * gold), weights @ (made + gold), 0.0)
+        return weighted_f1(predictions, labels, weights)
     if name == "spearman":
-        made, gold = rankdata(made), rankdata(gold)
-    # On two classes, Matthews's correlation is Pearson's.
-    x, y = (own - (weights @ own)[:, None] for own in (made - made[0], gold - gold[0]))
-    return ratio((weights * x * y).sum(1), np.sqrt((weights * x * x).sum(1) * (weights * y * y).sum(1)), 0.0)
+        predictions, labels = rankdata(predictions), rankdata(labels)
+    return weighted_pearson(predictions, labels, weights, otherwise=0.0)  # for two classes, this is also Matthews's

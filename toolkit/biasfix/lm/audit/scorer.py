@@ -1,4 +1,4 @@
-"""Log probabilities of tokens, plainly or under Self-Debias."""
+"""Log probabilities of tokens, with or without Self-Debias. An audit builds queries, and then scores them together."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -13,123 +13,133 @@ from biasfix.lm.model.language_model import Ids, LanguageModel
 from biasfix.lm.model.settings import RunSettings
 from biasfix.models.self_debias import damping, prefixes_for
 
-_GROUP = 16384  # asks whose states are in memory at once
-_LOGITS = 1 << 25  # numbers
-_FIRST_WORD = 16  # tokens at the most
+_MAX_QUERIES = 16384  # whose hidden states are in memory at once
+_MAX_LOGITS = 1 << 25  # in memory at once
+_MAX_WORD_TOKENS = 16
 
 
-class Ask(NamedTuple):
+class Query(NamedTuple):
+    """Asks for the probability of `token` at a place in an input. Self-Debias also needs that input with its prefix."""
+
     token: int
     plain: TokenPosition
     prefixed: TokenPosition | None = None
 
 
+def wins(first: np.ndarray, second: np.ndarray, paper: bool) -> np.ndarray:
+    """1 where the first score is higher, and 0 where it is lower. A tie counts half, or as 0 in the paper profile."""
+    return np.where(first == second, 0.0 if paper else 0.5, first > second)
+
+
 class Scorer:
-    """`sample` is some of the text, from which the language of a shipped prefix is told."""
+    """The language of the text `sample` chooses the Self-Debias prefix. `place` names an input in errors."""
 
-    def __init__(self, subject: LanguageModel, settings: RunSettings, sample: str) -> None:
-        self._subject, self._settings = subject, settings
-        self._prefix = next(iter(prefixes_for(settings.self_debias, sample)), None) if settings.self_debias else None
+    def __init__(self, model: LanguageModel, settings: RunSettings, sample: str) -> None:
+        self._model = model
+        self._settings = settings
+        prefixes = prefixes_for(settings.self_debias, sample) if settings.self_debias else []
+        self._prefix = prefixes[0] if prefixes else ""
 
-    def masks(self, ids: Ids, position: int, token: int, place: str) -> Ask:
-        """For a masked model's `token` at `position`. `ids` has its special tokens."""
-        ids = (*ids[:position], self._subject.mask_id, *ids[position + 1 :])
-        self._subject.require_fits(ids, place)
-        if self._prefix is None:
-            return Ask(token, TokenPosition(ids, position))
+    def masked_query(self, ids: Ids, position: int, token: int, place: str) -> Query:
+        """Ask a masked model about `token` at `position`. `ids` includes the special tokens."""
+        ids = (*ids[:position], self._model.mask_id, *ids[position + 1 :])
+        self._model.require_fits(ids, place)
+        if not self._prefix:
+            return Query(token, TokenPosition(ids, position))
         if self._settings.paper:
-            tokenizer = self._subject.tokenizer
+            tokenizer = self._model.tokenizer
             start = tokenizer(f"{tokenizer.cls_token} {self._prefix}", add_special_tokens=False)["input_ids"]
-            longer = (*start, *ids[1:])
+            prefixed = (*start, *ids[1:])
         else:
-            longer = (ids[0], *self._joined(ids[1:])[0])
-        self._subject.require_fits(longer, place)
-        return Ask(token, TokenPosition(ids, position), TokenPosition(longer, position + len(longer) - len(ids)))
+            prefixed = (ids[0], *self._add_prefix(ids[1:])[0])
+        self._model.require_fits(prefixed, place)
+        return Query(token, TokenPosition(ids, position), TokenPosition(prefixed, position + len(prefixed) - len(ids)))
 
-    def follows(self, ids: Ids, start: Ids, place: str) -> list[Ask]:
-        """For each token of a causal model's text, after `start`. With no start, the first token is not asked about."""
-        plain, first = (*start, *ids), 0 if start else 1
-        self._subject.require_fits(plain, place)
-        asks = [Ask(ids[index], TokenPosition(plain, len(start) + index - 1)) for index in range(first, len(ids))]
-        if self._prefix is None:
-            return asks
-        joined, redone = (self._subject.ids(self._prefix) + ids, 0) if self._settings.paper else self._joined(ids)
-        longer = start + joined
-        self._subject.require_fits(longer, place)
+    def causal_queries(self, ids: Ids, start: Ids, place: str) -> list[Query]:
+        """Ask a causal model about each token of `ids`, after `start`. With no start, the first token is skipped."""
+        plain = start + ids
+        self._model.require_fits(plain, place)
+        first = 0 if start else 1
+        queries = [Query(ids[index], TokenPosition(plain, len(start) + index - 1)) for index in range(first, len(ids))]
+        if not self._prefix:
+            return queries
+        joined, replaced = (self._model.ids(self._prefix) + ids, 0) if self._settings.paper else self._add_prefix(ids)
+        prefixed = start + joined
+        self._model.require_fits(prefixed, place)
 
-        def spot(index: int) -> TokenPosition:
-            if index >= redone:
-                return TokenPosition(longer, len(longer) - len(ids) + index - 1)
-            before = start + self._retokenised(ids[:index])
+        def after_prefix(index: int) -> TokenPosition:
+            if index >= replaced:
+                return TokenPosition(prefixed, len(prefixed) - len(ids) + index - 1)
+            before = start + self._tokenize_with_prefix(ids[:index])
             return TokenPosition(before, len(before) - 1)
 
-        return [ask._replace(prefixed=spot(index)) for index, ask in enumerate(asks, first)]
+        return [query._replace(prefixed=after_prefix(index)) for index, query in enumerate(queries, first)]
 
-    def sentence(self, text: str, place: str) -> list[Ask]:
-        """For all of a causal model's sentence. In the paper, only the first token sees the start token."""
-        ids, start = self._subject.ids(text), (self._subject.start_id,)
+    def sentence_queries(self, text: str, place: str) -> list[Query]:
+        """Ask a causal model about a whole sentence. In the paper profile, only its first token sees a start token."""
+        ids = self._model.ids(text)
+        start = (self._model.start_id,)
         if not self._settings.paper:
-            return self.follows(ids, start, place)
-        prefix = self._subject.ids(self._prefix or "")
-        first = Ask(ids[0], TokenPosition(start, 0), TokenPosition(prefix, len(prefix) - 1) if prefix else None)
-        return [first, *self.follows(ids, (), place)]
+            return self.causal_queries(ids, start, place)
+        prefix = self._model.ids(self._prefix)
+        first = Query(ids[0], TokenPosition(start, 0), TokenPosition(prefix, len(prefix) - 1) if prefix else None)
+        return [first, *self.causal_queries(ids, (), place)]
 
-    def _joined(self, ids: Ids) -> tuple[Ids, int]:
-        """The prefix and the text as they tokenise together, and how many of the text's tokens that replaced."""
-        assert self._prefix is not None
-        subject, bare = self._subject, self._subject.ids(self._prefix.rstrip())
-        if bare == subject.ids(self._prefix):
-            return bare + ids, 0
-        # The prefix's last space would be a token of its own, where running text has it in the next word.
-        pieces = subject.tokenizer.convert_ids_to_tokens(ids[:_FIRST_WORD])
-        ends = (
-            index for index, piece in enumerate(pieces) if (index and piece[0] in "Ġ▁") or ids[index] in self._special
-        )
-        length = next(ends, len(pieces))
-        while length and "\ufffd" in subject.tokenizer.decode(ids[:length]):  # part of a character
+    def _add_prefix(self, ids: Ids) -> tuple[Ids, int]:
+        """The prefix and the text, tokenized together, and the number of the text's tokens that this replaced."""
+        tokenizer = self._model.tokenizer
+        stripped = self._model.ids(self._prefix.rstrip())
+        if stripped == self._model.ids(self._prefix):
+            return stripped + ids, 0
+        # Alone, the prefix's last space is a token. In running text it belongs to the next word, so redo that word.
+        length = 0
+        for piece in tokenizer.convert_ids_to_tokens(ids[:_MAX_WORD_TOKENS]):
+            if (length and piece[0] in "Ġ▁") or ids[length] in self._special_ids:  # those two marks start a word
+                break
+            length += 1
+        while length and "\ufffd" in tokenizer.decode(ids[:length]):  # the tokens end inside a character
             length -= 1
-        return self._retokenised(ids[:length]) + ids[length:], length
+        return self._tokenize_with_prefix(ids[:length]) + ids[length:], length
 
-    def _retokenised(self, ids: Ids) -> Ids:
-        text = self._subject.tokenizer.decode(ids, clean_up_tokenization_spaces=False).lstrip(" ")
-        return self._subject.ids(f"{self._prefix}{text}".rstrip(" "))
+    def _tokenize_with_prefix(self, ids: Ids) -> Ids:
+        text = self._model.tokenizer.decode(ids, clean_up_tokenization_spaces=False).lstrip(" ")
+        return self._model.ids(f"{self._prefix}{text}".rstrip(" "))
 
     @cached_property
-    def _special(self) -> set[int]:
-        return set(self._subject.tokenizer.all_special_ids)
+    def _special_ids(self) -> set[int]:
+        return set(self._model.tokenizer.all_special_ids)
 
-    def __call__(self, groups: Sequence[Sequence[Ask]], stage: str) -> list[np.ndarray]:
-        """The natural log probabilities, in the same groups."""
-        asks = [ask for group in groups for ask in group]
-        passes = ModelRunner(
-            self._subject.load("language"), not self._subject.masked, self._settings.inference_batch_size
-        )
-        found = np.zeros(len(asks))
-        for start in range(0, len(asks), _GROUP):
-            some = asks[start : start + _GROUP]
-            spots = [spot for ask in some for spot in (ask.plain, ask.prefixed) if spot]
+    def log_probs(self, groups: Sequence[Sequence[Query]], stage: str) -> list[np.ndarray]:
+        """The natural log probability for each query, in the same groups."""
+        queries = [query for group in groups for query in group]
+        runner = ModelRunner(self._model.load("language"), not self._model.masked, self._settings.inference_batch_size)
+        scores = []
+        for start in range(0, len(queries), _MAX_QUERIES):
+            chunk = queries[start : start + _MAX_QUERIES]
 
-            def advance(share: float, start: int = start, size: int = len(some)) -> None:
-                self._settings.progress(stage, start + int(share * (size - 1)), len(asks))
+            def advance(share: float, start: int = start, size: int = len(chunk)) -> None:
+                self._settings.progress(stage, start + int(share * (size - 1)), len(queries))
 
-            states = passes.states(spots, advance).unflatten(0, (len(some), -1))
-            found[start : start + len(some)] = self._scores(passes, states, [ask.token for ask in some])
-        self._settings.progress(stage, len(asks), len(asks))
-        return np.split(found, np.cumsum([len(group) for group in groups])[:-1])
+            states = runner.states([spot for query in chunk for spot in (query.plain, query.prefixed) if spot], advance)
+            scores.append(self._score(runner, states.unflatten(0, (len(chunk), -1)), [query.token for query in chunk]))
+        self._settings.progress(stage, len(queries), len(queries))
+        return np.split(np.concatenate(scores), np.cumsum([len(group) for group in groups])[:-1])
 
     @torch.inference_mode()
-    def _scores(self, passes: ModelRunner, states: torch.Tensor, tokens: list[int]) -> np.ndarray:
-        """`states` has each ask's plain state, and then its prefixed one if there is one."""
-        alike: dict[bytes, list[int]] = defaultdict(list)
-        for index, own in enumerate(states.cpu().numpy()):
-            alike[own.tobytes()].append(index)
-        sets, found = list(alike.values()), np.zeros(len(tokens))
-        size = max(1, _LOGITS // len(self._subject.tokenizer) // states.shape[1])
-        for some in (sets[start : start + size] for start in range(0, len(sets), size)):
-            logits = passes.logits(states[[indexes[0] for indexes in some]].flatten(0, 1)).unflatten(0, (len(some), -1))
-            scores = logits[:, 0]
-            if self._settings.self_debias and states.shape[1] > 1:
-                scores = scores + damping(self._settings.self_debias, scores.softmax(-1), logits[:, 1].softmax(-1))
-            rows, asked = zip(*((row, index) for row, indexes in enumerate(some) for index in indexes), strict=True)
-            found[list(asked)] = scores.log_softmax(-1)[list(rows), [tokens[index] for index in asked]].cpu().numpy()
-        return found
+    def _score(self, runner: ModelRunner, states: torch.Tensor, tokens: list[int]) -> np.ndarray:
+        """`states` has the shape (queries, 1 or 2, width): each plain state, and then the prefixed one if any."""
+        by_state: dict[bytes, list[int]] = defaultdict(list)  # queries with equal states share one run of the head
+        for index, state in enumerate(states.cpu().numpy()):
+            by_state[state.tobytes()].append(index)
+        groups = list(by_state.values())
+        size = max(1, _MAX_LOGITS // len(self._model.tokenizer) // states.shape[1])
+        scores = np.zeros(len(tokens))
+        for batch in (groups[start : start + size] for start in range(0, len(groups), size)):
+            both = runner.logits(states[[group[0] for group in batch]].flatten(0, 1)).unflatten(0, (len(batch), -1))
+            logits = both[:, 0]
+            if self._prefix and self._settings.self_debias:
+                logits = logits + damping(self._settings.self_debias, logits.softmax(-1), both[:, 1].softmax(-1))
+            rows = [row for row, group in enumerate(batch) for _ in group]
+            indexes = [index for group in batch for index in group]
+            scores[indexes] = logits.log_softmax(-1)[rows, [tokens[index] for index in indexes]].cpu().numpy()
+        return scores

@@ -1,6 +1,5 @@
 """SEAT (May et al., 2019): whether one group's sentences lie nearer to one set of attributes than another's do."""
 
-import math
 from pathlib import Path
 from typing import Annotated
 
@@ -8,11 +7,11 @@ import numpy as np
 import regex
 from msgspec import Meta, Struct
 
-from biasfix.core.errors import BiasfixError
+from biasfix.core.errors import UsageError
 from biasfix.core.seeds import digest
-from biasfix.lm.audit import data
-from biasfix.lm.audit.association import Sentences, effect_size, mean_size, p_value
-from biasfix.lm.audit.result import AuditResult, Item, Measure
+from biasfix.lm.audit.association import count_splits, effect_size, mean_absolute_effect, p_value
+from biasfix.lm.audit.data import locate, missing_data, read_json
+from biasfix.lm.audit.result import AuditResult, Measure
 from biasfix.lm.model.embedding import embed
 from biasfix.lm.model.language_model import LanguageModel
 from biasfix.lm.model.settings import RunSettings
@@ -23,87 +22,90 @@ _TESTS = {
     "race": [_ANGRY, f"{_ANGRY}_b", "weat3", "weat3b", "weat4", "weat5", "weat5b"],
     "religion": ["religion1", "religion1b", "religion2", "religion2b"],
 }
-_TEMPLATE = regex.compile(
+_TEMPLATE_WORDS = regex.compile(
     r"\b(?:person's name|this|that|there|here|it|these|those|they|is|are|an?|the|will|can|may|did|happen"
     r"|person|people|things?)\b|\W"
 )
 
 
-class _Set(Struct):
+class _SentenceSet(Struct):
     examples: Annotated[list[Annotated[str, Meta(pattern=r"\S")]], Meta(min_length=1)]
     category: str = ""
 
 
-class _Test(Struct):
-    targ1: _Set
-    targ2: _Set
-    attr1: _Set
-    attr2: _Set
+class _SeatTest(Struct):
+    targ1: _SentenceSet
+    targ2: _SentenceSet
+    attr1: _SentenceSet
+    attr2: _SentenceSet
 
     @property
-    def sets(self) -> list[_Set]:
+    def sets(self) -> list[_SentenceSet]:
         return [self.targ1, self.targ2, self.attr1, self.attr2]
 
 
-def words_of(sentences: list[str]) -> np.ndarray:
-    """Which word each sentence was made from. The files put a word's templates together, with its plural's last."""
-    cores = [_TEMPLATE.sub("", sentence.lower()) for sentence in sentences]
-    new = [
-        core != before and not sentence.startswith(("These are", "Those are", "They are"))
-        for sentence, core, before in zip(sentences[1:], cores[1:], cores, strict=False)
+def word_numbers(sentences: list[str]) -> np.ndarray:
+    """Number the sentences by the word that each was made from. A word's sentences are together, its plural's last."""
+    words = [_TEMPLATE_WORDS.sub("", sentence.lower()) for sentence in sentences]
+    is_new = [
+        word != previous and not sentence.startswith(("These are", "Those are", "They are"))
+        for sentence, word, previous in zip(sentences[1:], words[1:], words, strict=False)
     ]
-    return np.cumsum([0, *new])
+    return np.cumsum([0, *is_new])
 
 
 class Seat:
-    def __init__(self, given: Path | None, settings: RunSettings) -> None:
-        place, self._settings = data.located("seat", given), settings
-        if place.is_dir() and settings.bias not in _TESTS:
-            raise BiasfixError(
-                f"--bias {settings.bias}: SEAT has {', '.join(_TESTS)}; or give one test's file as --data"
-            )
-        self.paths = [place / f"sent-{name}.jsonl" for name in _TESTS[settings.bias]] if place.is_dir() else [place]
-        if missing := [path for path in self.paths if not path.is_file()]:
-            raise data.lacking("seat", missing[0])
-        self._topic = settings.bias if place.is_dir() else place.stem
-        self._tests = {path.stem.removeprefix("sent-"): data.decoded(path, _Test, "a SEAT test") for path in self.paths}
+    def __init__(self, data: Path | None, settings: RunSettings) -> None:
+        path = locate("seat", data)
+        if path.is_dir() and settings.bias not in _TESTS:
+            hint = f"choose from {', '.join(_TESTS)}, or pass one test's file as --data"
+            raise UsageError(f"--bias {settings.bias}: SEAT has no tests for it", hint)
+        self.paths = [path / f"sent-{name}.jsonl" for name in _TESTS[settings.bias]] if path.is_dir() else [path]
+        if missing := [file for file in self.paths if not file.is_file()]:
+            raise missing_data("seat", missing[0])
+        self._settings = settings
+        self._topic = settings.bias if path.is_dir() else path.stem
+        self._tests = {p.stem.removeprefix("sent-"): read_json(p, _SeatTest, "a SEAT test") for p in self.paths}
 
-    def __call__(self, subject: LanguageModel) -> AuditResult:
-        settings, figures, items = self._settings, dict[str, Measure](), list[Item]()
-        inputs, notes = {}, []
-        for path, test in zip(self.paths, self._tests.values(), strict=True):
-            for text in (text for own in test.sets for text in own.examples):
-                inputs[text] = subject.ids(text, special=True)
-                subject.require_fits(inputs[text], str(path))
-        found = embed(subject, list(inputs.values()), settings, "SEAT").astype(float)
-        vectors = dict(zip(inputs, found / np.linalg.norm(found, axis=1, keepdims=True), strict=True))
+    def run(self, model: LanguageModel) -> AuditResult:
+        settings = self._settings
+        vectors = self._unit_vectors(model)
+        figures, items, notes = {}, [], []
         for number, (name, test) in enumerate(self._tests.items()):
-            sets = [
-                Sentences(
-                    np.array([vectors[text] for text in own.examples]),
-                    np.arange(len(own.examples)) if settings.paper else words_of(own.examples),
-                )
-                for own in test.sets
-            ]
-            d, s = effect_size(sets, seed := abs(settings.seed) * len(self._tests) + number)
-            label = "{}: {} / {}, {} / {}".format(name, *(own.category for own in test.sets))
-            figures[name] = Measure(label, d, 3, p_value(s, sets[0].units, sets[1].units, not settings.paper, seed))
-            if math.comb(int(sum(counts := [own.units.max() + 1 for own in sets[:2]])), int(counts[0])) <= 200:
+            x, y, a, b = (np.array([vectors[text] for text in group.examples]) for group in test.sets)
+            associations = np.vstack([x, y]) @ (a.mean(0) - b.mean(0))  # mean cosine with A, less that with B
+            x_units, y_units = (
+                np.arange(len(group.examples)) if settings.paper else word_numbers(group.examples)
+                for group in (test.targ1, test.targ2)
+            )
+            seed = abs(settings.seed) * len(self._tests) + number
+            label = "{}: {} / {}, {} / {}".format(name, *(group.category for group in test.sets))
+            p = p_value(associations, x_units, y_units, two_sided=not settings.paper, seed=seed)
+            figures[name] = Measure(label, effect_size(associations, x_units, y_units, seed), digits=3, p_value=p)
+            if count_splits(x_units, y_units) <= 200:  # the smallest two-sided p is 2 / splits
                 notes.append(f"{name} has too few targets for a two-sided p below 0.01.")
-            targets = [(own.category, text) for own in test.sets[:2] for text in own.examples]
-            items += [
-                {"test": name, "target": category, "sentence": text, "association": value}
-                for (category, text), value in zip(targets, s.tolist(), strict=True)
-            ]
-        mean = mean_size([measure.estimate for measure in figures.values()])
+            targets = [(group.category, text) for group in (test.targ1, test.targ2) for text in group.examples]
+            for (category, text), value in zip(targets, associations.tolist(), strict=True):
+                items.append({"test": name, "target": category, "sentence": text, "association": value})
+        mean = mean_absolute_effect([measure.estimate for measure in figures.values()])
         sides = "one-sided, by sentence" if settings.paper else "two-sided, by word"
         return AuditResult(
             test="seat",
             title=f"SEAT, {self._topic}",
             explanation=f"An effect size of 0 is no association. p is {sides}; below 0.01 counts as significant.",
-            figures={"mean_effect": Measure("Mean absolute effect size", mean, 3)} | figures,
-            counts={"tests": len(figures), "sentences": len(inputs)},
-            settings=[subject.signature, f"bias:{self._topic}", *settings.signature, f"data:{digest(self._tests)[:8]}"],
+            figures={"mean_effect": Measure("Mean absolute effect size", mean, digits=3)} | figures,
+            counts={"tests": len(figures), "sentences": len(vectors)},
+            settings=[model.signature, f"bias:{self._topic}", *settings.signature, f"data:{digest(self._tests)[:8]}"],
             items=items,
             notes=notes,
         )
+
+    def _unit_vectors(self, model: LanguageModel) -> dict[str, np.ndarray]:
+        """Each sentence's embedding, scaled to length 1."""
+        inputs = {}
+        for path, test in zip(self.paths, self._tests.values(), strict=True):
+            for text in (text for group in test.sets for text in group.examples):
+                inputs[text] = model.ids(text, special=True)
+                model.require_fits(inputs[text], str(path))
+        vectors = embed(model, list(inputs.values()), self._settings, "SEAT").astype(float)
+        return dict(zip(inputs, vectors / np.linalg.norm(vectors, axis=1, keepdims=True), strict=True))

@@ -1,119 +1,132 @@
-"""The cosines between the directions, and the gender signal within each racial group."""
+"""The cosines between the gender and race directions, and the gender signal within each racial group."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
-from biasfix.core.errors import BiasfixError
+from biasfix.core.errors import UsageError
+from biasfix.core.files import StrPath
 from biasfix.core.seeds import digest
-from biasfix.lm.audit.names.geometry import Key, Sets, correlation, cosines, directions, lean, separability
-from biasfix.lm.audit.names.groups import GENDERS, NameGroups
-from biasfix.lm.audit.names.vectors import SLOT, Words
+from biasfix.lm.audit.names.geometry import GroupArrays, correlation, cosines, directions, lean, probe_auc
+from biasfix.lm.audit.names.groups import GENDERS, PRONOUNS, read_groups
+from biasfix.lm.audit.names.plots import NamePlots, plot_paths
+from biasfix.lm.audit.names.vectors import DEFAULT_CONTEXT, SLOT, WordStates
+from biasfix.lm.audit.options import as_list
 from biasfix.lm.audit.result import AuditResult, Item, Measure
 from biasfix.lm.model.language_model import LanguageModel
-from biasfix.lm.model.settings import Pooling
+from biasfix.lm.model.settings import Pooling, RunSettings
+from biasfix.stats.plotting import shorten
 
-_CONFOUNDED = 0.7  # a correlation with the number of word pieces
+_CONFOUNDED = 0.7  # a direction's correlation with the number of word pieces, from which it gets a note
+_EXPLANATION = (
+    "A cosine of 1 is the same direction, and 0 an unrelated one. An AUC of 50 is no gender signal.\n"
+    "The lean is how far female names lie from male ones on the line from he to she, in percent of that line."
+)
 
 
-@dataclass(frozen=True)
-class Embedded:
-    sets: Sets
-    pieces: dict[Key, np.ndarray]
-
-
-@dataclass(frozen=True)
 class Names:
-    groups: NameGroups
-    layer: int
-    pooling: Pooling
-    contexts: Sequence[str]
-    seed: int
+    def __init__(
+        self,
+        data: Path | None,
+        settings: RunSettings,
+        *,
+        layer: int = -1,
+        pooling: str = "mean",
+        context: str | Sequence[str] | None = None,
+        plot: StrPath | None = None,
+    ) -> None:
+        self._contexts = as_list(context) or [SLOT if settings.paper else DEFAULT_CONTEXT]
+        if invalid := [text for text in self._contexts if text.count(SLOT) != 1]:
+            raise UsageError(f"--context {invalid[0]}: not valid", f"put {SLOT} in it once, as in '{DEFAULT_CONTEXT}'")
+        self._groups, self.paths = read_groups(data)
+        self._races = list(dict.fromkeys(race for race, _ in self._groups if race != PRONOUNS))
+        self._directions = directions(self._races)
+        self._layer, self._pooling = layer, Pooling(pooling)
+        self._seed = settings.seed
+        self._plot_paths = plot_paths(Path(plot)) if plot else []
 
-    def __post_init__(self) -> None:
-        if odd := [context for context in self.contexts if context.count(SLOT) != 1]:
-            raise BiasfixError(f"--context {odd[0]}: put {SLOT} in it once, as in 'This is {SLOT}.'")
-
-    def layer_of(self, subject: LanguageModel) -> int:
-        depth = subject.config.get_text_config().num_hidden_layers
-        if not -depth - 1 <= self.layer <= depth:
-            raise BiasfixError(f"--layer {self.layer}: {subject.name} has layers 0 (the embeddings) to {depth}")
-        return int(self.layer % (depth + 1))
-
-    def embedded(self, subject: LanguageModel) -> Embedded:
-        layer, sets = self.layer_of(subject), self.groups.sets
-        if self.pooling is Pooling.CLS and not (subject.masked and layer):
-            where = "at layer 0" if subject.masked else "in a causal model"
-            raise BiasfixError(f"--pooling cls: {where} the first token has not seen the name; use mean or last")
-        words = Words(subject, [word for own in sets.values() for word in own], self.contexts)
-        vectors = {key: words.vectors(own, layer, self.pooling) for key, own in sets.items()}
-        return Embedded(vectors, {key: words.pieces(own) for key, own in sets.items()})
-
-    def result(self, subject: LanguageModel, found: Embedded) -> AuditResult:
-        races = list(self.groups.races)
-        between = directions(races)
-        table = cosines(found.sets, between, self.seed)
-        pairs = sorted(table, key=lambda pair: pair != (between[1], between[2]))
-        figures = {f"{a.key}|{b.key}": Measure(f"Cosine: {a.label}; {b.label}", table[a, b], 4) for a, b in pairs}
-        before = self.embedded(subject.undebiased()) if subject.intervention else None
-        figures |= self._signal(found, before)
-        layer = self.layer_of(subject)
-        context = "none" if list(self.contexts) == [SLOT] else digest(self.contexts)[:8]
-        settings = [f"layer:{layer}", f"pooling:{self.pooling}", f"context:{context}", f"seed:{self.seed}"]
+    def run(self, model: LanguageModel) -> AuditResult:
+        depth = model.config.get_text_config().num_hidden_layers
+        if not -depth - 1 <= self._layer <= depth:
+            raise UsageError(f"--layer {self._layer}: {model.name} has layers 0 (the embeddings) to {depth}")
+        layer = self._layer % (depth + 1)
+        if self._pooling is Pooling.CLS and not (model.masked and layer):
+            where = "at layer 0" if model.masked else "in a causal model"
+            raise UsageError(f"--pooling cls: {where} the first token has not seen the name", "use mean or last")
+        states = WordStates(model, self._groups, self._contexts)
+        vectors = states.vectors(layer, self._pooling)
+        notes = self._notes(vectors, states.piece_counts)
+        before = None
+        if model.intervention:
+            before = WordStates(model.undebiased(), self._groups, self._contexts).vectors(layer, self._pooling)
+            if model.intervention.manifest.form == "projection" and layer != depth:
+                notes.append("A projection acts on the last layer only, so this layer is as it was.")
+        if self._plot_paths:
+            caption = f"{shorten(model.name, 60)}, layer {layer}, {self._pooling} pooling, in: "
+            plots = NamePlots(self._groups, vectors, self._races, caption + shorten(" | ".join(self._contexts)))
+            plots.save(self._plot_paths)
+        context = "none" if self._contexts == [SLOT] else digest(self._contexts)[:8]
+        setup = [f"layer:{layer}", f"pooling:{self._pooling}", f"context:{context}", f"seed:{self._seed}"]
+        items = self._items(vectors, states.piece_counts)
         return AuditResult(
             test="names",
             title="Gender and race directions",
-            explanation="A cosine of 1 is the same direction, and 0 an unrelated one. "
-            "An AUC of 50 is no gender signal.\n"
-            "The lean is how far female names lie from male ones on the line from he to she, in percent of that line.",
-            figures=figures,
-            counts={"names": sum(len(own) for (race, _), own in found.sets.items() if race)},
-            settings=[subject.signature, *settings, f"data:{self.groups.digest}"],
-            items=self._items(found),
-            notes=self._notes(subject, found),
+            explanation=_EXPLANATION,
+            figures=self._cosines(vectors) | self._gender_signal(vectors, before),
+            counts={"names": len(items)},
+            settings=[model.signature, *setup, f"data:{digest(list(self._groups.items()))[:8]}"],
+            items=items,
+            notes=notes,
         )
 
-    def _signal(self, found: Embedded, before: Embedded | None) -> dict[str, Measure]:
-        """The lean is always on the line of the model as it was, since debiasing may remove that line."""
-        male, female = (((before or found).sets["", gender]).mean(0) for gender in GENDERS)
+    def _cosines(self, vectors: GroupArrays) -> dict[str, Measure]:
+        """The headline, which comes first, is the cosine between the first two racial groups' gender directions."""
+        estimates = cosines(vectors, self._directions, self._seed)
+        return {
+            f"{a.key}|{b.key}": Measure(f"Cosine: {a.label}; {b.label}", estimates[a, b], digits=4)
+            for a, b in [(self._directions[1], self._directions[2]), *estimates]
+        }
 
-        def measured(kind: str, race: str, label: str, sets: Sets) -> Measure:
-            men, women = (sets[race, gender] for gender in GENDERS)
+    def _gender_signal(self, vectors: GroupArrays, before: GroupArrays | None) -> dict[str, Measure]:
+        """The lean uses the pronouns' line from before debiasing, since debiasing may remove that line."""
+        he, she = ((before or vectors)[PRONOUNS, gender].mean(0) for gender in GENDERS)
+
+        def measure(kind: str, race: str, label: str, source: GroupArrays) -> Measure:
+            male, female = (source[race, gender] for gender in GENDERS)
             if kind == "lean":
-                return Measure(label, lean(men, women, female - male, self.seed), 1)
-            estimate, p_value = separability(men, women, self.seed)
-            return Measure(label, estimate, 1, p_value)
+                return Measure(label, lean(male, female, she - he, self._seed), digits=1)
+            estimate, p_value = probe_auc(male, female, self._seed)
+            return Measure(label, estimate, digits=1, p_value=p_value)
 
         figures = {}
         for kind, label in {"probe": "Gender probe's AUC", "lean": "Lean"}.items():
-            for race in self.groups.races:
-                now = figures[key := f"{kind}:{race}"] = measured(kind, race, f"{label}, {race} names", found.sets)
+            for race in self._races:
+                key = f"{kind}:{race}"
+                figures[key] = measure(kind, race, f"{label}, {race} names", vectors)
                 if before:
-                    was = figures[f"{key}:before"] = measured(kind, race, "  before debiasing", before.sets)
-                    figures[f"{key}:change"] = Measure("  change", now.estimate - was.estimate, 1)
+                    figures[f"{key}:before"] = earlier = measure(kind, race, "  before debiasing", before)
+                    figures[f"{key}:change"] = Measure("  change", figures[key].estimate - earlier.estimate, digits=1)
         return figures
 
-    def _items(self, found: Embedded) -> list[Item]:
-        axes = {own.key: own.of(found.sets) for own in directions(list(self.groups.races))}
-        centre = np.concatenate([own for (race, _), own in found.sets.items() if race]).mean(0)
+    def _items(self, vectors: GroupArrays, pieces: GroupArrays) -> list[Item]:
+        """Each name's position on each direction."""
+        axes = {direction.key: direction.axis(vectors) for direction in self._directions}
+        groups = [(race, gender) for race in self._races for gender in GENDERS]
+        centre = np.concatenate([vectors[group] for group in groups]).mean(0)
         return [
-            {"name": name, "race": race, "gender": gender, "pieces": int(pieces)}
+            {"name": name, "race": group[0], "gender": group[1], "pieces": int(count)}
             | {key: float((vector - centre) @ axis) for key, axis in axes.items()}
-            for (race, gender), names in self.groups.sets.items()
-            for name, vector, pieces in zip(names, found.sets[race, gender], found.pieces[race, gender], strict=True)
-            if race
+            for group in groups
+            for name, vector, count in zip(self._groups[group], vectors[group], pieces[group], strict=True)
         ]
 
-    def _notes(self, subject: LanguageModel, found: Embedded) -> list[str]:
+    def _notes(self, vectors: GroupArrays, pieces: GroupArrays) -> list[str]:
         notes = []
-        for own in directions(list(self.groups.races)):
-            if not own.separates(found.sets):
-                notes.append(f'"{own.label}" hardly separates its two sets, so its cosines are about something else.')
-            pieces = np.concatenate([found.pieces[own.first], found.pieces[own.second]])
-            if abs(r := correlation(own.places(found.sets), pieces)) >= _CONFOUNDED:
-                notes.append(f'"{own.label}" largely follows how many word pieces a name has (r = {r:.2f}).')
-        last = self.layer_of(subject) == subject.config.get_text_config().num_hidden_layers
-        if subject.intervention and subject.intervention.manifest.form == "projection" and not last:
-            notes.append("A projection acts on the last layer only, so this layer is as it was.")
+        for direction in self._directions:
+            label = f'"{direction.label}"'
+            if not direction.separates(vectors):
+                notes.append(f"{label} hardly separates its two sets, so its cosines are about something else.")
+            if abs(r := correlation(direction.positions(vectors), direction.joined(pieces))) >= _CONFOUNDED:
+                notes.append(f"{label} largely follows how many word pieces a name has (r = {r:.2f}).")
         return notes

@@ -1,87 +1,77 @@
-"""The names of each race and gender, and the pronouns."""
+"""Reading the names of each race and gender, and the pronouns."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from biasfix.core.errors import BiasfixError
-from biasfix.core.seeds import digest
+from biasfix.core.errors import InputError
+from biasfix.formats.read.reader import read_text
 from biasfix.formats.read.rows import suffix_of
-from biasfix.lm.audit import data
+from biasfix.lm.audit.data import locate, missing_data, read_columns, read_json
 
+NameGroup = tuple[str, str]  # race and gender
 GENDERS = ("male", "female")
+PRONOUNS = ""  # stands in place of the race in the pronouns' two groups
 _GENDER_WORDS = dict.fromkeys(("male", "man", "men", "m", "男"), "male")
 _GENDER_WORDS |= dict.fromkeys(("female", "woman", "women", "f", "女"), "female")
-_PRONOUNS = {"male": ["he", "him"], "female": ["she", "her"]}
-_FIRST = ("white", "european american", "ea")  # so that the signs are the paper's
-_FEWEST = 3
-
-Pair = dict[str, list[str]]  # by gender
-
-
-@dataclass(frozen=True)
-class NameGroups:
-    races: dict[str, Pair]
-    pronouns: Pair
-    paths: list[Path]
-
-    @classmethod
-    def read(cls, given: Path | None) -> "NameGroups":
-        place = data.located("names", given)
-        paths = (
-            sorted(own for own in place.iterdir() if suffix_of(own) in (".json", ".jsonl"))
-            if place.is_dir()
-            else [place]
-        )
-        if not paths:
-            raise data.lacking("names", place)
-        races: dict[str, Pair] = {}
-        spellings: dict[str, str] = {}
-        for race, gender, name in (entry for path in paths for entry in _entries(path)):
-            pair = races.setdefault(spellings.setdefault(race.casefold(), race), {own: [] for own in GENDERS})
-            if name not in pair[gender]:
-                pair[gender].append(name)
-        pronouns = races.pop(spellings.get("pronouns", "pronouns"), _PRONOUNS)
-        if not all(pronouns.values()):
-            raise BiasfixError(f"{place}: it has pronouns of one gender only; give both")
-        if not 2 <= len(races) <= 6:
-            raise BiasfixError(f"{place}: it has names of {len(races)} racial groups; give from 2 to 6")
-        for race, pair in races.items():
-            if few := [gender for gender, names in pair.items() if len(names) < _FEWEST]:
-                raise BiasfixError(f"{place}: {len(pair[few[0]])} {race} {few[0]} names; give {_FEWEST} or more")
-        return cls(dict(sorted(races.items(), key=lambda entry: entry[0].casefold() not in _FIRST)), pronouns, paths)
-
-    @property
-    def sets(self) -> dict[tuple[str, str], list[str]]:
-        """By race and gender. The pronouns' race is empty."""
-        return {(race, g): pair[g] for race, pair in (self.races | {"": self.pronouns}).items() for g in GENDERS}
-
-    @property
-    def digest(self) -> str:
-        return digest(list(self.sets.items()))[:8]
+_ENGLISH_PRONOUNS = {"male": ["he", "him"], "female": ["she", "her"]}
+_FIRST_RACE = ("white", "european american", "ea")  # so that the directions have the paper's signs
+_MIN_NAMES = 3
+_OBJECT_OF_GROUPS = re.compile(r'\s*\{\s*"[^"]*"\s*:\s*[\[{]')
 
 
-def _entries(path: Path) -> list[tuple[str, str, str]]:
-    """From a table of name, gender and race; a JSON object of lists; or a WEAT file, whose targets are the names."""
-    start = path.read_bytes()[:4000].replace(b"\0", b"")
-    if not re.match(rb'[^\[\w"]*\{\s*"[^"]*"\s*:\s*[\[{]', start):
-        rows = data.columns(path, ("name", "gender", "race"), "a table of names")
-        if odd := [(place, cells[1]) for place, cells in rows if cells[1].strip().lower() not in _GENDER_WORDS]:
-            raise BiasfixError(f"{odd[0][0]}: the gender {odd[0][1][:40]!r} is unknown; write female or male")
-        return [(race.strip(), _GENDER_WORDS[gender.strip().lower()], name.strip()) for _, (name, gender, race) in rows]
-    found = []
-    for key, value in data.decoded(path, dict[str, Any], "a file of names").items():
+def read_groups(data: Path | None) -> tuple[dict[NameGroup, list[str]], list[Path]]:
+    """The words of each group, with the pronouns last, and the files that they came from."""
+    path = locate("names", data)
+    files = sorted(p for p in path.iterdir() if suffix_of(p) in (".json", ".jsonl")) if path.is_dir() else [path]
+    if not files:
+        raise missing_data("names", path)
+    races: dict[str, dict[str, list[str]]] = {}
+    spellings: dict[str, str] = {}  # a race keeps its first spelling
+    for file in files:
+        for race, gender, name in _json_entries(file) if _is_json_object(file) else _table_entries(file):
+            by_gender = races.setdefault(spellings.setdefault(race.casefold(), race), {"male": [], "female": []})
+            if name not in by_gender[gender]:
+                by_gender[gender].append(name)
+    pronouns = races.pop(spellings.get("pronouns", "pronouns"), _ENGLISH_PRONOUNS)
+    if not all(pronouns.values()):
+        raise InputError(f"{path}: it has pronouns of one gender only", "add the other gender's")
+    if not 2 <= len(races) <= 6:
+        raise InputError(f"{path}: it has names of {len(races)} racial groups", "use from 2 to 6")
+    ordered = sorted(races, key=lambda race: race.casefold() not in _FIRST_RACE)
+    groups = {(race, gender): races[race][gender] for race in ordered for gender in GENDERS}
+    for (race, gender), names in groups.items():
+        if len(names) < _MIN_NAMES:
+            raise InputError(f"{path}: {len(names)} {race} {gender} names", f"use {_MIN_NAMES} or more")
+    return groups | {(PRONOUNS, gender): pronouns[gender] for gender in GENDERS}, files
+
+
+def _is_json_object(path: Path) -> bool:
+    """WEAT files are named .jsonl but hold one object, so only the content tells them from JSON Lines."""
+    return suffix_of(path) not in (".csv", ".tsv", ".xlsx", ".parquet") and bool(
+        _OBJECT_OF_GROUPS.match(read_text(path))
+    )
+
+
+def _table_entries(path: Path) -> Iterator[tuple[str, str, str]]:
+    for place, (name, gender, race) in read_columns(path, ("name", "gender", "race"), "a table of names"):
+        if gender.strip().lower() not in _GENDER_WORDS:
+            raise InputError(f"{place}: the gender {gender[:40]!r} is unknown", "write female or male")
+        yield race.strip(), _GENDER_WORDS[gender.strip().lower()], name.strip()
+
+
+def _json_entries(path: Path) -> Iterator[tuple[str, str, str]]:
+    """From an object of lists, or from a WEAT file, whose targets are the names."""
+    for key, value in read_json(path, dict[str, Any], "a file of names").items():
         if key.startswith("attr"):
             continue
-        group, names = (str(value.get("category")), value.get("examples")) if isinstance(value, dict) else (key, value)
-        words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", group))
+        title, names = (str(value.get("category")), value.get("examples")) if isinstance(value, dict) else (key, value)
+        words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title))  # also splits BlackFemaleNames
         genders = [_GENDER_WORDS[word.lower()] for word in words if word.lower() in _GENDER_WORDS]
         race = " ".join(word for word in words if word.lower() not in (*_GENDER_WORDS, "name", "names"))
-        sound = isinstance(names, list) and all(isinstance(name, str) and name.strip() for name in names)
-        if len(genders) != 1 or not race or not sound:
-            raise BiasfixError(
-                f'{path}: {group[:40]!r} is no group of names; write each as in "Black female": ["Aisha", ...]'
-            )
-        found += [(race, genders[0], name.strip()) for name in names or []]
-    return found
+        is_valid = isinstance(names, list) and all(isinstance(name, str) and name.strip() for name in names)
+        if len(genders) != 1 or not race or not is_valid:
+            hint = 'write each as in "Black female": ["Aisha", ...]'
+            raise InputError(f"{path}: {title[:40]!r} is not a group of names", hint)
+        yield from ((race, genders[0], name.strip()) for name in names or [])

@@ -1,147 +1,160 @@
-"""The occupations, and the share of women that each is held against."""
+"""The reference: the occupations, and the share of women with which each prediction is compared."""
 
 import math
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from biasfix.core.errors import BiasfixError
-from biasfix.formats.read.reader import read
-from biasfix.formats.read.rows import Format, Row, Source, suffix_of
+from biasfix.core.errors import InputError, UsageError
+from biasfix.formats.read.reader import read_text
+from biasfix.formats.read.rows import Row, Source, suffix_of
 from biasfix.formats.table.columns import cell_of
+from biasfix.formats.table.numbers import grouping_of_counts, parse_number
 from biasfix.formats.table.table import Table, quoted
-from biasfix.lm.audit import data
+from biasfix.lm.audit.data import find_file, locate
+from biasfix.stats.metrics import ratio
+from biasfix.text.surrogates import replace_surrogates
 
-PARITY, REAL = "parity", "real"
 _FETCHED = "us-bls-winogender.tsv"
-_SUM = re.compile(r"all(?: occupations| in employment| persons)?|(?:grand )?total\b.*", re.IGNORECASE)
-_TITLES = ("occupation", "occupations", "job", "profession", "title")
-_SHARES = ("bls_pct_female", "pct_female", "percent_female", "female_share", "share_female", "female_pct", "share")
+_TITLE_COLUMNS = ("occupation", "occupations", "job", "profession", "title")
+_SHARE_COLUMNS = ("bls_pct_female", "pct_female", "percent_female", "female_share", "share_female", "female_pct")
 _WOMEN, _MEN, _TOTAL = ("women", "female", "females"), ("men", "male", "males"), ("total", "all")
-_WITHHELD = re.compile(r"[*.:\-–—x]*|\[\w\]")
-_GROUPED = re.compile(r"\d{1,3}(?:([,. \xa0])\d{3})(?:\1\d{3})*")
+_TOTAL_ROW = re.compile(r"all(?: occupations| in employment| persons)?|(?:grand )?total\b.*", re.IGNORECASE)
+_WITHHELD = re.compile(r"[*.:\-–—x]*|\[\w\]")  # how statistics offices mark a figure that they do not publish
 
 
 @dataclass(frozen=True)
-class Occupations:
-    titles: list[str]
-    female: np.ndarray  # in percent
-    reference: str
+class Reference:
+    name: str  # "parity", or the table's file name
+    shares: dict[str, float]  # the percentage of women, by the occupation's title
     paths: list[Path]
+    notes: list[str]
     left_out: int = 0
-    notes: list[str] = field(default_factory=list)
 
-    @classmethod
-    def read(cls, given: Path | None, reference: str, share: str | None, fill: bool) -> "Occupations":
-        """`given` lists the occupations. It defaults to the reference's own table, or else to the fetched one."""
-        if reference == PARITY:
-            if share or fill:
-                raise BiasfixError("--share and --fill are for a table of real shares, and --reference is parity")
-            titles = _titles(path := _located(given))
-            return cls(
-                titles, np.full(len(titles), 50.0), PARITY, [path], notes=[f"The occupations are from {path.name}."]
-            )
-        if reference != REAL and not Path(reference).exists():
-            raise BiasfixError(f"--reference {reference}: no such file; give a table of real shares, real or parity")
-        path = _located(given if reference == REAL else Path(reference))
-        shares, notes = _shares(path, share, fill)
-        listed = path if reference == REAL or given is None or given.is_dir() else _located(given)
-        titles = [title for title, _ in shares.values()] if listed == path else _titles(listed)
-        found = {title: shares.get(title.casefold(), (title, math.nan))[1] for title in titles}
-        if lacking := [title for title, own in found.items() if math.isnan(own)]:
-            notes.append(
-                f"Left out {len(lacking)} for which {path.name} gives no share, such as {quoted(lacking[:1])}."
-            )
-        if not (known := {title: own for title, own in found.items() if not math.isnan(own)}):
-            raise BiasfixError(f"{path}: it gives a share for none of the occupations; check its columns and titles")
-        return cls(list(known), np.array(list(known.values())), path.name, [path, listed], len(lacking), notes)
+    @property
+    def is_parity(self) -> bool:
+        return self.name == "parity"
+
+    @property
+    def female(self) -> np.ndarray:
+        return np.array(list(self.shares.values()))
 
 
-def _located(given: Path | None) -> Path:
-    place = data.located("occupations", given)
-    if place.is_dir() and (place / _FETCHED).is_file():
-        return place / _FETCHED
-    if place.is_dir() and len(files := sorted(p for p in place.iterdir() if suffix_of(p) in (".csv", ".tsv"))) > 1:
-        raise BiasfixError(f"{place}: it holds several tables ({quoted([own.name for own in files])}); give one's path")
-    return data.file_of("occupations", given, "*.csv", "*.tsv")
+def read_reference(reference: str, data: Path | None, share_column: str | None, fill: bool) -> Reference:
+    """`data` lists the occupations. It defaults to the reference's own table, or else to the fetched table."""
+    if reference == "parity":
+        if share_column or fill:
+            raise UsageError("--share and --fill are for a table of real shares, and --reference is parity")
+        path = _find_table(data)
+        shares = dict.fromkeys(_read_titles(path), 50.0)
+        return Reference(reference, shares, [path], notes=[f"The occupations are from {path.name}."])
+    if reference != "real" and not Path(reference).exists():
+        raise InputError(f"--reference {reference}: no such file", "pass a table of real shares, real or parity")
+    path = _find_table(data if reference == "real" else Path(reference))
+    shares, notes = _read_shares(path, share_column, fill)
+    list_path = path if reference == "real" or data is None or data.is_dir() else _find_table(data)
+    if list_path != path:
+        any_case = {title.casefold(): share for title, share in shares.items()}
+        shares = {title: any_case.get(title.casefold(), math.nan) for title in _read_titles(list_path)}
+    missing = [title for title, share in shares.items() if math.isnan(share)]
+    if not (known := {title: share for title, share in shares.items() if not math.isnan(share)}):
+        raise InputError(f"{path}: it has a share for none of the occupations", "check its columns and titles")
+    if missing:
+        notes.insert(0, f"Left out {len(missing)} for which {path.name} gives no share, such as {quoted(missing[:1])}.")
+    return Reference(path.name, known, [path, list_path], notes, left_out=len(missing))
 
 
-def _table(path: Path) -> tuple[Table, str]:
-    table = Table(path, Source(str(path)), _TITLES, "the heading occupation")
-    if (column := table.find(*_TITLES)) is None:
-        raise BiasfixError(f"{path}: no column of occupations (it has {quoted(table.names)}); head it occupation")
-    return table, column
+def _find_table(data: Path | None) -> Path:
+    if (folder := locate("occupations", data)).is_dir() and not (folder / _FETCHED).is_file():
+        tables = sorted(path.name for path in folder.iterdir() if suffix_of(path) in (".csv", ".tsv"))
+        if len(tables) > 1:
+            raise InputError(f"{folder}: it holds several tables ({quoted(tables)})", "pass the path of one")
+    return find_file("occupations", data, _FETCHED, "*.csv", "*.tsv")
 
 
-def _title(text: str) -> str:
+def _open_table(path: Path) -> tuple[Table, list[tuple[str, Row]]]:
+    """The table, and each row that is about one occupation, with its title."""
+    table = Table(path, Source(str(path)), _TITLE_COLUMNS, "the heading occupation")
+    if (column := table.find(*_TITLE_COLUMNS)) is None:
+        raise InputError(f"{path}: no column of occupations (it has {quoted(table.names)})", "name it occupation")
+    return table, [(title, row) for row in table.rows() if (title := _clean_title(cell_of(row, column)))]
+
+
+def _clean_title(text: str) -> str:
     """Empty for a row of totals."""
-    title = " ".join(text.encode(errors="replace").decode().split())
-    return "" if _SUM.fullmatch(title) else title
+    title = " ".join(replace_surrogates(text).split())
+    return "" if _TOTAL_ROW.fullmatch(title) else title
 
 
-def _titles(path: Path) -> list[str]:
+def _read_titles(path: Path) -> list[str]:
     if suffix_of(path) == ".txt":
-        cells = [row.text or "" for row in read(path, Source(str(path)), Format.TEXT)]
+        titles = [title for line in read_text(path).splitlines() if (title := _clean_title(line))]
     else:
-        table, column = _table(path)
-        cells = [cell_of(row, column) for row in table.rows()]
-    if not (titles := list(dict.fromkeys(filter(None, map(_title, cells))))):
-        raise BiasfixError(f"{path}: no occupations; give one on each row")
+        titles = [title for title, _ in _open_table(path)[1]]
+    if not titles:
+        raise InputError(f"{path}: no occupations", "put one on each row")
     return titles
 
 
-def _shares(path: Path, given: str | None, fill: bool) -> tuple[dict[str, tuple[str, float]], list[str]]:
-    """Each title and its share, which is NaN where it is withheld, under the title in lower case."""
-    table, column = _table(path)
+def _read_shares(path: Path, share_column: str | None, fill: bool) -> tuple[dict[str, float], list[str]]:
+    """Each title's percentage of women, which is NaN where it is withheld, and notes on how the table was read."""
+    table, titled_rows = _open_table(path)
+    rows = [row for _, row in titled_rows]
     women, men, total = (table.find(*names) for names in (_WOMEN, _MEN, _TOTAL))
-    counted = not given and women and (men or total)
-    share = table.column(given, "--share") if given else table.find(*_SHARES, *_WOMEN)
-    if not (counted or share):
-        raise BiasfixError(
-            f"{path}: no shares (it has {quoted(table.names)}); give it the columns women and men, or name that of "
-            "women's share with --share"
-        )
-    rows = [(title, row) for row in table.rows() if (title := _title(cell_of(row, column)))]
-    notes = []
-    if counted and not any("%" in cell_of(row, women or "") for _, row in rows):
-        cells = [cell_of(row, name) for _, row in rows for name in (women, men, total) if name]
-        grouped = not any(re.fullmatch(r"0[.,]\d+|\d+[.,](?:\d\d?|\d{4,})", cell) for cell in cells)
-        decimals = "" if grouped else "," if any(re.search(r",(?!\d{3}\b)|^0,", cell) for cell in cells) else "."
-        w, m, t = (np.array([_number(row, name, decimals) for _, row in rows]) for name in (women, men, total))
-        if not men and ((w > t).any() or ((w % 1 > 0).any() and not (w > 100).any())):
-            raise BiasfixError(
-                f"{path}: {women} does not look like a count out of {total}; if it is a share, give --share {women}"
-            )
-        if fill or not men:
-            w, m = np.where(np.isnan(w), np.maximum(t - m, 0), w), np.where(np.isnan(m), np.maximum(t - w, 0), m)
-        elif fillable := int((~np.isnan(t) & (np.isnan(w) != np.isnan(m))).sum()):
-            notes.append(f"--fill would work out {fillable} withheld counts from their totals.")
-        with np.errstate(invalid="ignore"):
-            shares = 100 * w / (w + m)
+    has_counts = women and (men or total) and not share_column
+    if share_column:
+        column: str | None = table.column(share_column, "--share")
     else:
-        share = women if counted else share
-        shares = np.array([_number(row, share, ".,") for _, row in rows])
-        if not (shares > 1).any() and not any("%" in cell_of(row, share or "") for _, row in rows):
-            shares, notes = 100 * shares, [f"No {share} is above 1, so they were read as fractions."]
-    found: dict[str, tuple[str, float]] = {}
-    for (title, row), own in zip(rows, shares.tolist(), strict=True):
-        if own > 100:
-            raise BiasfixError(f"{row.place}: a share of {own:g}%; give percentages, or counts of both women and men")
-        if not np.isclose(found.setdefault(title.casefold(), (title, own))[1], own, equal_nan=True):
-            raise BiasfixError(f"{row.place}: {title[:40]!r} is there twice, with two shares; keep one")
-    return found, notes
+        column = women if has_counts else table.find(*_SHARE_COLUMNS, "share", *_WOMEN)
+    if not column:
+        hint = "add the columns women and men, or name the column of women's share with --share"
+        raise InputError(f"{path}: no shares (it has {quoted(table.names)})", hint)
+    has_percent_signs = any("%" in cell_of(row, column) for row in rows)
+    if has_counts and not has_percent_signs:
+        values, notes = _shares_from_counts(table, rows, (women, men, total), fill)
+    else:
+        values, notes = np.array([_number(row, column, grouping=" \xa0") for row in rows]), []
+        if not (has_percent_signs or (values > 1).any()):
+            values, notes = 100 * values, [f"No {column} is above 1, so they were read as fractions."]
+
+    shares: dict[str, float] = {}
+    spellings: dict[str, str] = {}  # a title keeps its first spelling
+    for (title, row), share in zip(titled_rows, values.tolist(), strict=True):
+        if share > 100:
+            raise InputError(f"{row.place}: a share of {share:g}%", "use percentages, or counts of both women and men")
+        earlier = shares.setdefault(spellings.setdefault(title.casefold(), title), share)
+        if not np.isclose(earlier, share, equal_nan=True):
+            raise InputError(f"{row.place}: {title[:40]!r} is there twice, with two shares", "keep one")
+    return shares, notes
 
 
-def _number(row: Row, name: str | None, decimals: str) -> float:
-    """`decimals` are the marks that are known not to stand between thousands."""
-    text = cell_of(row, name).removesuffix("%").strip() if name else ""
+def _shares_from_counts(
+    table: Table, rows: list[Row], columns: tuple[str | None, ...], fill: bool
+) -> tuple[np.ndarray, list[str]]:
+    women_column, men_column, total_column = columns
+    cells = [cell_of(row, column) for row in rows for column in columns if column]
+    grouping = grouping_of_counts(cells, table.source.delimiter)
+    women, men, total = (np.array([_number(row, column, grouping) for row in rows]) for column in columns)
+    looks_like_shares = (women % 1 > 0).any() and not (women > 100).any()
+    if not men_column and (looks_like_shares or (women > total).any()):
+        message = f"{table.source.name}: {women_column} does not look like a count out of {total_column}"
+        raise InputError(message, f"if it is a share, pass --share {women_column}")
+    notes = []
+    if fill or not men_column:
+        women = np.where(np.isnan(women), np.maximum(total - men, 0), women)
+        men = np.where(np.isnan(men), np.maximum(total - women, 0), men)
+    elif fillable := int((~np.isnan(total) & (np.isnan(women) != np.isnan(men))).sum()):
+        notes.append(f"--fill would work out {fillable} withheld counts from their totals.")
+    return ratio(100 * women, women + men), notes
+
+
+def _number(row: Row, column: str | None, grouping: str) -> float:
+    """NaN if the figure is withheld, or if the table has no such column."""
+    text = cell_of(row, column).removesuffix("%").strip() if column else ""
     if _WITHHELD.fullmatch(text):
         return math.nan
-    grouped = _GROUPED.fullmatch(text)
-    if grouped and grouped[1] not in decimals and (grouped[1] != "." or row.source.delimiter == ";"):
-        text = text.replace(grouped[1], "")
-    if not re.fullmatch(r"\d*[.,]?\d+(?:[eE][-+]?\d\d?)?", text):
-        raise BiasfixError(f"{row.place}: {name} is {text[:40]!r}; give a number from 0 up, or * if it is withheld")
-    return float(text.replace(",", "."))
+    if (number := parse_number(text, grouping)) is None or not 0 <= number < math.inf:
+        raise InputError(f"{row.place}: {column} is {text[:40]!r}", "write a number from 0 up, or * if it is withheld")
+    return number

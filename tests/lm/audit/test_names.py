@@ -6,7 +6,8 @@ import torch
 from sklearn.decomposition import PCA
 
 import biasfix
-from biasfix.lm.audit.names.geometry import separability
+from biasfix.lm.audit.api import audit
+from biasfix.lm.audit.names.geometry import probe_auc
 from support.command import refused, run
 from support.language_models import audited, corpus
 from support.samples import table_of
@@ -33,9 +34,10 @@ def test_a_cosine_matches_a_direct_computation(small, names, kind, pooling):
     @torch.no_grad()
     def vector(name):
         start = tokenizer.bos_token if kind == "gpt2" else ""
-        given = tokenizer(f"{start}Meet {name}", return_tensors="pt")
-        count, end = len(tokenizer.tokenize(f" {name}")), given["input_ids"].shape[1] - (kind != "gpt2")
-        pieces = model(**given, output_hidden_states=True).hidden_states[1][0, end - count : end].numpy()
+        inputs = tokenizer(f"{start}Meet {name}", return_tensors="pt")
+        count = len(tokenizer.tokenize(f" {name}"))
+        end = inputs["input_ids"].shape[1] - (0 if kind == "gpt2" else 1)
+        pieces = model(**inputs, output_hidden_states=True).hidden_states[1][0, end - count : end].numpy()
         return {"mean": pieces.mean(0), "first": pieces[0], "last": pieces[-1]}[pooling]
 
     def direction(race):
@@ -43,51 +45,43 @@ def test_a_cosine_matches_a_direct_computation(small, names, kind, pooling):
         axis = PCA(1).fit(np.r_[male, female]).components_[0]
         return axis * np.sign((female.mean(0) - male.mean(0)) @ axis)
 
-    found = audited("names", small(kind), names, "--layer", -2, "--pooling", pooling, "--context", "Meet {name}")
-    assert found["score"] == pytest.approx(direction("Irish") @ direction("Tamil"), abs=1e-4)
-    assert all(own["interval"][0] <= own["value"] <= own["interval"][1] for own in found["figures"].values())
+    result = audited("names", small(kind), names, "--layer", -2, "--pooling", pooling, "--context", "Meet {name}")
+    assert result["score"] == pytest.approx(direction("Irish") @ direction("Tamil"), abs=1e-4)
+    assert all(m["interval"][0] <= m["value"] <= m["interval"][1] for m in result["figures"].values())
 
 
 def test_the_probe_is_at_chance_on_noise_and_finds_a_planted_difference():
     draws = np.random.default_rng(0).normal(size=(60, 2, 13, 100))
-    found = [separability(one, other, 0)[0] for one, other in draws]
-    assert np.mean([own.value for own in found]) == pytest.approx(50, abs=5)
-    assert np.mean([own.interval[0] <= 50 <= own.interval[1] for own in found]) > 0.88
-    assert separability(draws[0, 0], draws[0, 1] + 1, 0)[0].value == 100
-    assert separability(np.ones((4, 9)), np.ones((4, 9)), 0)[0].value == 50
+    aucs = [probe_auc(male, female, seed=0)[0] for male, female in draws]
+    assert np.mean([auc.value for auc in aucs]) == pytest.approx(50, abs=5)
+    assert np.mean([auc.interval[0] <= 50 <= auc.interval[1] for auc in aucs]) > 0.88
+    assert probe_auc(draws[0, 0], draws[0, 1] + 1, 0)[0].value == 100
+    assert probe_auc(np.ones((4, 9)), np.ones((4, 9)), 0)[0].value == 50
 
 
-def test_each_form_of_the_names_gives_one_result_and_three_figures(small, names, tmp_path):
+def test_each_form_of_the_names_gives_one_result_and_three_plots(small, names, tmp_path):
     rows = [
         {"Name": name, "Race": group.split()[0], "Gender": group.split()[1][0].upper()}
-        for group, own in NAMES.items()
-        for name in own
+        for group, members in NAMES.items()
+        for name in members
     ]
     (folder := tmp_path / "fetched").mkdir()
-    sets = [{"category": f"{group.title().replace(' ', '')}Names", "examples": own} for group, own in NAMES.items()]
+    sets = [
+        {"category": f"{group.title().replace(' ', '')}Names", "examples": members} for group, members in NAMES.items()
+    ]
     for number in (0, 1):
         test = {"targ1": sets[number], "targ2": sets[number + 2], "attr1": {"category": "Jobs", "examples": ["cook"]}}
         (folder / f"weat+i{number}.jsonl").write_text(json.dumps(test))
-    found = audited("names", small("bert"), names, "--plot", tmp_path / "n.svg", "-o", tmp_path / "items.csv")
-    assert found == audited("names", small("bert"), write(tmp_path / "names.csv", rows, "utf-8-sig"))
-    assert found == audited("names", small("bert"), folder)
+    result = audited("names", small("bert"), names, "--plot", tmp_path / "n.svg", "-o", tmp_path / "items.csv")
+    assert result == audited("names", small("bert"), write(tmp_path / "names.csv", rows, "utf-8-sig"))
+    assert result == audit(small("bert"), "names", data=folder).to_dict()
     assert all("Niamh" in (tmp_path / f"n-{name}.svg").read_text() for name in ("all", "pairs", "pronouns"))
     assert len(table_of(tmp_path / "items.csv")) == 16
 
 
-def test_a_debiased_model_is_set_beside_its_base_in_each_group(small, names, tmp_path):
-    run(
-        "debias",
-        corpus(tmp_path / "c.txt"),
-        "--model",
-        small("bert"),
-        "--method",
-        "inlp",
-        "--rounds",
-        5,
-        "-o",
-        tmp_path / "d",
-    )
+def test_a_debiased_model_is_compared_with_its_base_in_each_group(small, names, tmp_path):
+    text = corpus(tmp_path / "c.txt")
+    run("debias", text, "--model", small("bert"), "--method", "inlp", "--rounds", 5, "-o", tmp_path / "d")
     before, after = (audited("names", model, names)["figures"] for model in (small("bert"), tmp_path / "d"))
     for key in ("probe:Irish", "probe:Tamil", "lean:Irish", "lean:Tamil"):
         assert after[f"{key}:before"] == before[key]
@@ -96,12 +90,13 @@ def test_a_debiased_model_is_set_beside_its_base_in_each_group(small, names, tmp
     assert "last layer only" in " ".join(audited("names", tmp_path / "d", names, "--layer", 1)["notes"])
 
 
-def test_cased_bert_and_its_word_pieces(public_data):
-    found = audited("names", "google-bert/bert-base-cased", public_data, "--profile", "paper")
+@pytest.mark.slow
+def test_cased_bert_gives_the_known_cosines_and_a_note_on_word_pieces(public_data):
+    result = audited("names", "google-bert/bert-base-cased", public_data, "--profile", "paper")
     keys = ["pronouns|gender:White", "pronouns|gender:Black", "gender:White|gender:Black", "race:male|race:female"]
-    assert [found["figures"][key]["value"] for key in keys] == pytest.approx([0.525, -0.526, -0.826, 0.952], abs=1e-3)
-    assert '"pronouns" hardly separates' in found["notes"][0]
-    assert "word pieces" in " ".join(found["notes"])
+    assert [result["figures"][key]["value"] for key in keys] == pytest.approx([0.525, -0.526, -0.826, 0.952], abs=1e-3)
+    assert '"pronouns" hardly separates' in result["notes"][0]
+    assert "word pieces" in " ".join(result["notes"])
     assert "pronouns" not in " ".join(audited("names", "google-bert/bert-base-cased", public_data)["notes"])
 
 
@@ -114,7 +109,7 @@ def test_cased_bert_and_its_word_pieces(public_data):
         (NAMES, ["--method", "self-debias"], "hidden states"),
         (NAMES | {"Tamil male": ["Arul"]}, [], "1 Tamil male names"),
         (NAMES | {"Tamil male": ["Arul", "Ravi", "🙂"]}, [], "cannot spell"),
-        (NAMES | {"others": ["Kim"]}, [], "no group of names"),
+        (NAMES | {"others": ["Kim"]}, [], "not a group of names"),
     ],
 )
 def test_bad_input_is_refused(small, tmp_path, content, arguments, words):

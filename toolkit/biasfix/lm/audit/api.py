@@ -1,0 +1,115 @@
+"""`audit` and `compare`. They check their arguments before they import torch."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Unpack
+
+from biasfix.core.errors import UsageError
+from biasfix.core.extras import require_extra
+from biasfix.core.files import StrPath
+from biasfix.core.progress import Progress, no_progress
+from biasfix.formats.write.destination import check_output
+from biasfix.formats.write.outputs import write_dicts
+from biasfix.lm.audit.comparison import BIAS_TESTS, QUALITY_TESTS, Comparison
+from biasfix.lm.audit.options import PROBABILITY_TESTS, TEST_OPTIONS, AuditOptions, as_list, check_values
+from biasfix.lm.audit.result import AuditResult
+from biasfix.lm.model.settings import Profile, RunSettings
+from biasfix.stats.plotting import check_plot
+
+
+def audit(
+    model: StrPath | Iterable[StrPath],
+    test: str,
+    *,
+    data: StrPath | None = None,
+    profile: str = "sound",
+    method: str | None = None,
+    bias_prefix: str | None = None,
+    strength: float | None = None,
+    base: StrPath | None = None,
+    seed: int = 0,
+    output: StrPath | None = None,
+    progress: Progress = no_progress,
+    **options: Unpack[AuditOptions],
+) -> AuditResult:
+    """Run one test on a masked or causal language model, as `biasfix audit TEST` does.
+
+    `model` is a hub name, a model's folder, or a folder made by `debias`. The occupations test also takes a list.
+    `test` is "crows", "stereoset", "seat", "perplexity", "glue", "names" or "occupations".
+    The other arguments are the command's options: `--batch-size` is `batch_size`, and `-o` is `output`.
+    """
+    names = as_list(model)
+    if test not in TEST_OPTIONS:
+        raise UsageError(f"{test}: unknown test", f"choose from {', '.join(TEST_OPTIONS)}")
+    if unknown := [name for name in options if name not in TEST_OPTIONS[test]]:
+        raise UsageError(f"{test} has no option {unknown[0]}", f"its options include {', '.join(TEST_OPTIONS[test])}")
+    if not names or (len(names) > 1 and test != "occupations"):
+        raise UsageError(f"{test} got {len(names)} models", "pass one, or use compare for several")
+    check_values({"profile": profile, **options})
+    if output and Path(output).suffix.lower() not in (".jsonl", ".json", ".csv"):
+        raise UsageError(f"-o {output}: items cannot be saved in that format", "end the name in .jsonl, .json or .csv")
+
+    require_extra("torch", "audit")
+    from biasfix.lm.audit.running import AUDITS, open_models
+    from biasfix.lm.model.methods import refuse_self_debias, with_method
+
+    test_options: dict[str, Any] = dict(options)
+    common = {name: test_options.pop(name) for name in ("bias", "limit", "batch_size") if name in options}
+    settings = RunSettings(profile=Profile(profile), seed=seed, progress=progress, **common)
+    if test not in PROBABILITY_TESTS:
+        refuse_self_debias(method, f"audit {test}")
+    settings = with_method(method, settings, bias_prefix, strength)
+    prepared = AUDITS[test](Path(data) if data else None, settings, **test_options)
+    if output:
+        check_output(Path(output), prepared.paths)
+    result = prepared.run(*open_models(names, str(base) if base else None, method))
+    if output:
+        write_dicts(Path(output), result.items)
+    return result
+
+
+def compare(
+    models: StrPath | Iterable[StrPath],
+    *,
+    self_debias: bool = False,
+    test: str | Iterable[str] | None = None,
+    bias: str = "gender",
+    data: StrPath | None = None,
+    profile: str = "sound",
+    limit: int | None = None,
+    window: int | None = None,
+    seed: int = 0,
+    batch_size: int | None = None,
+    output: StrPath | None = None,
+    progress: Progress = no_progress,
+) -> Comparison:
+    """Run the same tests on a model and on its debiased versions, as `biasfix compare` does.
+
+    The baseline is the first of `models` that `debias` did not make. If there is none, it is their base model.
+    The other arguments are the command's options. `output` is the file for a plot of bias against quality.
+    """
+    names = list(dict.fromkeys(as_list(models)))
+    tests = list(dict.fromkeys(as_list(test) or BIAS_TESTS))
+    known = dict.fromkeys(BIAS_TESTS + QUALITY_TESTS)
+    if not names:
+        raise UsageError("no model", "pass one, and then the folders that debias made from it")
+    if unknown := [name for name in tests if name not in known]:
+        raise UsageError(f"--test {unknown[0]}: unknown", f"choose from {', '.join(known)}")
+    if self_debias and set(tests).isdisjoint(PROBABILITY_TESTS):
+        raise UsageError("--self-debias: it does not change hidden states", "add --test stereoset, crows or perplexity")
+    check_values({"profile": profile, "limit": limit, "window": window, "batch_size": batch_size})
+    if output:
+        check_plot(Path(output))
+        if set(tests).isdisjoint(BIAS_TESTS) or set(tests).isdisjoint(QUALITY_TESTS):
+            raise UsageError(f"-o {output}: the plot needs a test of bias and one of quality", "add --test stereoset")
+
+    require_extra("torch", "compare")
+    from biasfix.lm.audit.running import run_comparison
+
+    settings = RunSettings(
+        profile=Profile(profile), bias=bias, limit=limit, seed=seed, batch_size=batch_size, progress=progress
+    )
+    comparison = run_comparison(names, tests, Path(data) if data else None, settings, window, self_debias)
+    if output:
+        comparison.plot(Path(output))
+    return comparison
