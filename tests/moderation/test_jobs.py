@@ -15,7 +15,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from biasfix.cli import progress
+from biasfix.cli import messages
 from biasfix.formats.read.reader import read
 from biasfix.formats.read.rows import Source
 from biasfix.moderation.engines.caching import CachingEngine
@@ -185,11 +185,12 @@ def test_progress_gives_a_rate_and_the_time_left(tmp_path, job):
 
 
 def test_progress_in_a_log_counts_only_this_runs_rows_towards_the_rate(monkeypatch, capsys):
-    monkeypatch.setattr(progress.time, "monotonic", lambda: now)
+    monkeypatch.setattr(messages.time, "monotonic", lambda: now)
     now = 0
-    with progress.row_progress(True, 400) as advance:
+    with messages.step_progress(brief=True) as progress:
+        progress("rows", 400, 0)
         now = 50
-        advance(600, 0.25)
+        progress("rows", 1000, 4000)
     assert capsys.readouterr().err == "biasfix: 1,000 rows, 12 a second, 25%, 0:04:10 left\n"
 
 

@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Option
 
 from biasfix.cli import options
-from biasfix.cli.messages import say
+from biasfix.cli.messages import say, step_progress
 from biasfix.core.defaults import BATCH_SIZE
 from biasfix.core.errors import BiasfixError
 from biasfix.core.version import __version__
@@ -44,7 +44,6 @@ def calibrate(
 
     Example: biasfix calibrate reviewed.csv --max-false-alarms 5% -o policy.json
     """
-    from biasfix.cli.progress import row_progress
     from biasfix.formats.read.inputs import Inputs
     from biasfix.formats.write.destination import check_output
     from biasfix.moderation.calibrate import Rate, Reviewed, cleared, revoked, threshold_for, verdicts
@@ -61,10 +60,10 @@ def calibrate(
     rows = verdicts(given.rows(), label)
     chosen, runner = open_engine(pack, engine, url, precision, batch_size)
     reviewed, records = [], Pipeline(chosen, runner, 0.0).detect(row.text for row, _ in rows)
-    with row_progress(True) as advance:
+    with step_progress(brief=True) as progress:
         for done, ((_, biased), record) in enumerate(zip(rows, records, strict=True), 1):
             reviewed += [Reviewed.of(biased, record)] if record.bias.spans else []
-            advance(1, done / len(rows))
+            progress("rows", done, len(rows))
     if left := len(rows) - len(reviewed):
         say(f"left out {left} of {len(rows)} reviewed rows, which are empty or in a language that the pack lacks")
     usual = min(part.thresholds[VERDICT] for part in chosen.manifest.experts.values())

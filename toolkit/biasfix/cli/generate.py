@@ -9,9 +9,9 @@ import typer
 from typer import Option
 
 from biasfix.cli import options
-from biasfix.cli.messages import say
-from biasfix.cli.progress import row_progress
+from biasfix.cli.messages import say, step_progress
 from biasfix.core.errors import BiasfixError
+from biasfix.formats.progress import RowCounter
 from biasfix.formats.read.rows import SUFFIXES, Format, suffix_of
 from biasfix.formats.write.escapes import printable
 from biasfix.models.vllm.address import server_url
@@ -73,7 +73,8 @@ def generate(
     from biasfix.models.sampling import Search
 
     search, errors = Search(max_new_tokens, beams or (1 if temperature else _BEAMS), temperature, top_k), 0
-    with destination(output, given.paths) as out, row_progress(not terminal) as advance:
+    with destination(output, given.paths) as out, step_progress(brief=True, hidden=terminal) as progress:
+        advance = RowCounter(progress)
         continuer = Continuer(model, server, search, settings, batch_size)
         for rows in given.batches(given.rows(), batch_size):
             for row, made in zip(rows, continuer([None if r.problem else r.text for r in rows], seed), strict=True):
@@ -84,7 +85,7 @@ def generate(
                 line = _line(row, made, terminal) if lines else _json(row, made, f"{prefix}generation")
                 out.write(f"{line}\n".encode(errors="backslashreplace"))
             out.flush()
-            advance(len(rows), rows[-1].progress)
+            advance(rows)
     if errors:
         raise typer.Exit(3)
 

@@ -1,15 +1,17 @@
-"""What commands print: figures, and on standard error diagnostics and progress."""
+"""What commands print: results on standard output, and notes and progress on standard error."""
 
 import json
 import logging
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import Any
 
-from biasfix.core.progress import log
+from biasfix.core.progress import Progress, log, no_progress
+from biasfix.formats.progress import ROWS
 from biasfix.formats.write.escapes import printable
 
 LOG_EVERY = 30.0  # seconds between lines of progress, where there is no terminal to redraw
@@ -19,13 +21,13 @@ def say(message: str) -> None:
     print(f"biasfix: {printable(message).replace(chr(10), ' ')}", file=sys.stderr, flush=True)
 
 
-def show(found: Any, as_json: bool) -> None:
-    """Figures, on standard output: their `to_dict`, or their text."""
-    print(json.dumps(found.to_dict(), ensure_ascii=False, indent=2) if as_json else found, flush=True)
+def show(result: Any, as_json: bool) -> None:
+    """Print a result as JSON, or as its text."""
+    print(json.dumps(result.to_dict(), ensure_ascii=False, indent=2) if as_json else result, flush=True)
 
 
 def discard_output() -> None:
-    """After a broken pipe, so that Python's last flush does not complain of it."""
+    """Call this after a broken pipe, so that Python's last flush does not report it again."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
@@ -51,40 +53,64 @@ def notes_on_stderr() -> Iterator[None]:
 
 
 @contextmanager
-def step_progress(brief: bool = False) -> Iterator[Callable[[str, int, int], None]]:
-    """Report (stage, done, total): as bars on a terminal, and as a line now and then in a log.
+def step_progress(brief: bool = False, *, hidden: bool = False) -> Iterator[Progress]:
+    """Show progress as bars on a terminal, or as a line now and then in a log.
 
-    If `brief`, the bars go when the work ends, and a log hears nothing of short work.
+    If `brief`, the bars disappear when the work ends, and a log gets no line for a stage's start or end.
     """
-    if not sys.stderr.isatty():
-        yield _Log(brief)
+    if hidden or not sys.stderr.isatty():
+        yield no_progress if hidden else _ProgressLog(brief)
         return
+    from rich import progress as rich
     from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import Progress, TaskID
 
-    with Progress(console=Console(stderr=True), transient=brief) as bars:
-        tasks: dict[str, TaskID] = {}
+    columns = (
+        rich.TimeElapsedColumn(),
+        rich.BarColumn(bar_width=20),
+        rich.TextColumn("{task.description}", markup=False),
+    )
+    with rich.Progress(*columns, console=Console(stderr=True), transient=brief, redirect_stdout=False) as bars:
+        meter = _Meter()
+        tasks: dict[str, rich.TaskID] = {}
 
         def update(stage: str, done: int, total: int) -> None:
             if stage not in tasks:
-                tasks[stage] = bars.add_task(escape(printable(stage)), total=total, completed=done)
-            bars.update(tasks[stage], completed=done)
+                tasks[stage] = bars.add_task("", total=None)
+            description = printable(meter.describe(stage, done, total))
+            bars.update(tasks[stage], description=description, completed=done, total=total or None)
 
         yield update
 
 
-class _Log:
+class _Meter:
+    def __init__(self) -> None:
+        self.starts: dict[str, tuple[float, int]] = {}  # the time and the count at each stage's first report
+
+    def describe(self, stage: str, done: int, total: int) -> str:
+        """The count, the rate and the time left. Work done before the first report does not count towards the rate."""
+        now = time.monotonic()
+        start_time, start_count = self.starts.setdefault(stage, (now, done))
+        if stage == ROWS:
+            parts = [f"{done:,} {'row' if done == 1 else 'rows'}"]
+        else:
+            parts = [f"{stage}: step {done} of {total}" if total else f"{stage}: step {done}"]
+        if done > start_count:
+            rate = (done - start_count) / max(now - start_time, 1e-9)
+            parts.append(f"{rate:,.0f} a second" if rate >= 10 else f"{rate:.2f} a second")
+            if total:
+                parts += [f"{done / total:.0%}", f"{timedelta(seconds=round((total - done) / rate))} left"]
+        return ", ".join(parts)
+
+
+class _ProgressLog(_Meter):
     def __init__(self, brief: bool) -> None:
-        self._starts: dict[str, tuple[float, int]] = {}
-        self._brief, self._last = brief, time.monotonic()
+        super().__init__()
+        self._brief = brief
+        self._last_line = time.monotonic()
 
     def __call__(self, stage: str, done: int, total: int) -> None:
-        now, new = time.monotonic(), stage not in self._starts
-        began, first = self._starts.setdefault(stage, (now, done))
-        if (not self._brief and (new or done == total)) or now - self._last > LOG_EVERY:
-            left = (
-                f", {(now - began) / (done - first) * (total - done) / 60:.0f} min left" if first < done < total else ""
-            )
-            say(f"{stage}: step {done} of {total}{left}")
-            self._last = now
+        starts_or_ends = stage not in self.starts or done == total
+        description = self.describe(stage, done, total)
+        if (starts_or_ends and not self._brief) or time.monotonic() - self._last_line >= LOG_EVERY:
+            say(description)
+            self._last_line = time.monotonic()

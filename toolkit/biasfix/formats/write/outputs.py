@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, Self
 
 from biasfix.core.errors import OutputError
+from biasfix.core.files import StrPath
 from biasfix.formats.read.inputs import Inputs
 from biasfix.formats.read.rows import DELIMITED, TABLES, Format, Row, Source
 from biasfix.formats.write.added import Added, AddedFields
@@ -17,7 +18,7 @@ from biasfix.formats.write.targets import Target, file_target
 from biasfix.formats.write.writers import JsonArrayWriter, JsonLinesWriter, TextWriter, Writer
 
 
-def write_rows(inputs: Inputs, path: Path | None, fields: AddedFields, output_format: Format | None) -> "Outputs":
+def write_rows(inputs: Inputs, path: StrPath | None, fields: AddedFields, output_format: str | None) -> "Outputs":
     """Check the output at once, and return it unopened. None or "-" is standard output.
 
     with write_rows(inputs, path, AddedFields({"swap": {"text": str}}), None) as output:
@@ -54,6 +55,7 @@ class Outputs:
     fields: AddedFields
     column_names: Callable[[list[Source]], list[str] | None]  # of the user's columns, if they are known ahead
     inputs: list[Path]  # never overwritten
+    _out: BinaryIO | None = None
 
     def __enter__(self) -> Self:
         self._merged = len(self.targets) < len(self.sources)
@@ -84,7 +86,8 @@ class Outputs:
         return None
 
     def flush(self) -> None:
-        self._out.flush()
+        if self._out:
+            self._out.flush()
 
     def _writer_for(self, row: Row) -> Writer:
         while self._index < 0 or not (self._merged or self.sources[self._index] is row.source):
@@ -106,8 +109,9 @@ class Outputs:
     def _opened(self, target: Target, source: Source) -> Iterator[None]:
         if target.path:
             target.path.parent.mkdir(parents=True, exist_ok=True)
-        with destination(target.path, [] if target.in_folder else self.inputs) as self._out:
-            self._writer = self._new_writer(self._out, source, target)
+        with destination(target.path, [] if target.in_folder else self.inputs) as out:
+            self._out = out
+            self._writer = self._new_writer(out, source, target)
             try:
                 yield
             except BaseException:
@@ -116,7 +120,7 @@ class Outputs:
                         self._writer.abandon()
                 raise
             self._writer.close()
-            self._out.flush()
+            out.flush()
 
     def _new_writer(self, out: BinaryIO, source: Source, target: Target) -> Writer:
         input_format_fits = source.format is not Format.TEXT or self.fields.allows_text

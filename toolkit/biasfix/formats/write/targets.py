@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from biasfix.core.errors import OutputError, UsageError
+from biasfix.core.files import StrPath
 from biasfix.formats.read.opening import STDIN
 from biasfix.formats.read.paths import InputFile
 from biasfix.formats.read.rows import COMPRESSIONS, SUFFIXES, Format, suffix_of
@@ -23,10 +24,11 @@ class Target:
 
 
 def file_target(
-    path: Path | None, output_format: Format | None, inputs: list[Path], *, allows_text: bool = False
+    output: StrPath | None, format_name: str | None, inputs: list[Path], *, allows_text: bool = False
 ) -> Target:
     """One output for all the inputs. None or "-" is standard output."""
-    path = None if path == STDIN else path
+    path = None if output is None or Path(output) == STDIN else Path(output)
+    output_format = _parse_format(format_name)
     if path and not output_format:
         if suffix_of(path) in _UNSUPPORTED:
             raise UsageError(f"-o {path}: that format is not written", "name it .jsonl, .json, .csv, .xlsx or .parquet")
@@ -41,9 +43,10 @@ def file_target(
 
 
 def folder_targets(
-    folder: Path, output_format: Format | None, inputs: list[InputFile], *, allows_text: bool
+    folder: Path, format_name: str | None, inputs: list[InputFile], *, allows_text: bool
 ) -> list[Target]:
     """One output for each input, under the input's name. A change of format adds a suffix."""
+    output_format = _parse_format(format_name)
     input_paths = [item.path for item in inputs]
     if not inputs or STDIN in input_paths:
         raise UsageError(f"-o {folder}: a folder takes one output for each input file", "pass the name of a file")
@@ -62,6 +65,12 @@ def folder_targets(
         raise OutputError(f"-o {folder}: {count} inputs would be written to {path}", "pass the folder that holds them")
     protect_inputs([*paths, *(Path(f"{path}.partial") for path in paths)], input_paths)
     return targets
+
+
+def _parse_format(name: str | None) -> Format | None:
+    if name not in (None, *Format):
+        raise UsageError(f"--format {name}: unknown", f"choose from {', '.join(Format)}")
+    return Format(name) if name else None
 
 
 def _check_text(output_format: Format | None, allows_text: bool) -> None:

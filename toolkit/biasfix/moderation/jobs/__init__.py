@@ -1,1 +1,1 @@
-"""Long jobs: what is asked, how far it has come, and where it runs."""
+"""Jobs that read files and write files: detect, classify, rewrite and swap, with resuming, shards and Ray."""

@@ -1,6 +1,5 @@
-"""A task on Ray Data. This machine reads and writes, so the cluster needs neither the files nor the pack."""
+"""Running a task on Ray Data. This machine reads and writes, so the cluster needs neither the files nor the pack."""
 
-import importlib.util
 import json
 import logging
 import math
@@ -13,44 +12,32 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from biasfix.core.errors import BiasfixError, first_line
+from biasfix.core.device import DEVICE_VARIABLE, chosen_device
+from biasfix.core.errors import BiasfixError, InputError, ServerError, UsageError, first_line
+from biasfix.core.extras import require_extra
 from biasfix.core.version import __version__
 from biasfix.formats.read.rows import Row
-from biasfix.moderation.jobs.task import Done, Task, Worker, packed, texts_of, unpacked
+from biasfix.moderation.jobs.task import Results, Task, Worker, decode_record, encode_record, texts_of
 from biasfix.moderation.packs.pack import MANIFEST, Pack
 from biasfix.text.markup import Passage
 
-# Rows go out in rounds, which bounds the memory here. Workers load their models once in each.
-_WINDOWS_EACH, _ROUND_ROWS, _ROUND_SIZE = 64, 1_000_000, 1 << 28
-_KEY = "VLLM_API_KEY"
-
-
-def check_address(address: str) -> None:
-    """Ray itself would try a wrong one for many minutes."""
-    if importlib.util.find_spec("ray") is None:
-        raise BiasfixError('--ray: Ray is not installed; in the clone, run pip install ".[ray]"')
-    if address in ("auto", "local"):
-        return
-    host, _, port = address.rpartition(":")
-    if not host or "/" in host or not port.isdecimal() or int(port) > 65535:
-        raise BiasfixError(
-            f"--ray {address}: give the head's HOST:PORT, auto or local; Ray Data takes no ray:// client"
-        )
-    try:
-        socket.create_connection((host.strip("[]"), int(port)), 10).close()
-    except OSError as error:
-        raise BiasfixError(f"--ray {address}: {error.strerror or error}; start the cluster with `ray start`") from error
+# Rows are sent in rounds, which bounds this machine's memory. Workers load their models once in each round.
+_ROUND_BATCHES_PER_WORKER = 64
+_ROUND_ROWS = 1_000_000
+_ROUND_CHARACTERS = 1 << 28
+_API_KEY = "VLLM_API_KEY"
 
 
 class _Actor:
-    """A refusal travels as a value, since Ray would bury it in a traceback."""
+    """A worker in the cluster. It returns errors as strings, since Ray would wrap a raised one in a long traceback."""
 
-    def __init__(self, task: Task, files: dict[str, bytes], version: str, key: str | None) -> None:
+    def __init__(self, task: Task, pack_files: dict[str, bytes], version: str, environment: dict[str, str]) -> None:
         self._folder = tempfile.TemporaryDirectory()
-        for name, content in files.items():
+        for name, content in pack_files.items():
             Path(self._folder.name, name).write_bytes(content)
-        os.environ.update({_KEY: key} if key else {})
-        self._task, self._version = replace(task, pack=self._folder.name), version
+        os.environ.update(environment)
+        self._task = replace(task, pack=self._folder.name)
+        self._version = version
         self._worker: Worker | None = None
 
     def __call__(self, batch: Any) -> dict[str, list[Any]]:
@@ -61,77 +48,110 @@ class _Actor:
             return f"it has biasfix {__version__}; install {self._version} on every node"
         try:
             self._worker = self._worker or self._task.start()
-            given = [Passage(*text) if isinstance(text, list) else text for text in json.loads(texts)]
-            return list(map(packed, self._worker.step(given)))
+            passages = [Passage(*text) if isinstance(text, list) else text for text in json.loads(texts)]
+            return list(map(encode_record, self._worker.process(passages)))
         except (BiasfixError, OSError) as error:
             return str(error)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Cluster:
     address: str
     task: Task
     pack: Pack
-    most: int | None  # workers
+    workers: int | None  # None is one for each CPU, or for each GPU
 
-    def __call__(self, windows: Iterator[list[Row]]) -> Done:
+    def __post_init__(self) -> None:
+        require_extra("ray", "--ray")
+        device = chosen_device().partition(":")[0]  # Ray shows each worker only its own GPU, so cuda:N becomes cuda
+        self.uses_gpus = device == "cuda" and self.task.engine == "local" and self.task.precision != "int8"
+        self.environment = {DEVICE_VARIABLE: device}
+        if key := os.environ.get(_API_KEY):
+            self.environment[_API_KEY] = key
+        if self.address not in ("auto", "local"):
+            _check_address(self.address)
+
+    def __call__(self, batches: Iterator[list[Row]]) -> Results:
         with _connected(self.address) as ray:
-            files = {part.weights: self.pack.verified(part) for part in self.pack.manifest.parts.values()}
-            files[MANIFEST] = (self.pack.folder / MANIFEST).read_bytes()
+            pack_files = {part.weights: self.pack.verified(part) for part in self.pack.manifest.parts.values()}
+            pack_files[MANIFEST] = (self.pack.folder / MANIFEST).read_bytes()
             while True:
-                resources = ray.cluster_resources()
-                gpus = self.task.engine == "local" and self.task.precision != "int8" and resources.get("GPU", 0) >= 1
-                workers = self.most or max(1, int(resources.get("GPU" if gpus else "CPU", 0)))
-                held, failure = _gather(windows, workers)
-                if held:
-                    yield from self._round(ray, _shared_out(held, workers), workers, int(gpus), files)
-                if failure:
-                    raise failure
-                if not held:
+                workers = self.worker_count(ray.cluster_resources())
+                round_batches, input_error = _read_round(batches, workers)
+                if round_batches:
+                    yield from self._run_round(ray, _split_batches(round_batches, workers), workers, pack_files)
+                if input_error:
+                    raise input_error
+                if not round_batches:
                     return
 
-    def _round(self, ray: Any, held: list[list[Row]], workers: int, gpus: int, files: dict[str, bytes]) -> Done:
-        items = [{"index": index, "texts": json.dumps(texts_of(rows))} for index, rows in enumerate(held)]
+    def worker_count(self, resources: dict[str, float]) -> int:
+        available = int(resources.get("GPU" if self.uses_gpus else "CPU", 0))
+        if self.uses_gpus and not available:  # Ray would wait for one for ever
+            raise ServerError(f"--ray {self.address}: the cluster has no GPU", f"add one, or unset {DEVICE_VARIABLE}")
+        return self.workers or max(1, available)
+
+    def _run_round(self, ray: Any, batches: list[list[Row]], workers: int, pack_files: dict[str, bytes]) -> Results:
+        items = [{"index": index, "texts": json.dumps(texts_of(rows))} for index, rows in enumerate(batches)]
         answers = ray.data.from_items(items, override_num_blocks=len(items)).map_batches(
             _Actor,
             batch_size=1,
-            fn_constructor_args=(self.task, files, __version__, os.environ.get(_KEY)),
+            fn_constructor_args=(self.task, pack_files, __version__, self.environment),
             compute=ray.data.ActorPoolStrategy(size=min(workers, len(items))),
             num_cpus=1,
-            num_gpus=gpus,
+            num_gpus=1 if self.uses_gpus else 0,
         )
-        early: dict[int, Any] = {}
-        due = 0
-        for item in answers.iter_rows():  # in any order
-            early[int(item["index"])] = json.loads(item["answer"])
-            while due in early:
-                if isinstance(answer := early.pop(due), str):
-                    raise BiasfixError(f"on a Ray worker: {answer}")
-                yield held[due], list(map(unpacked, answer, held[due]))
-                due += 1
-        if due < len(held):
-            raise BiasfixError(f"--ray {self.address}: rows went missing from {held[due][0].place} on; run it again")
+        arrived: dict[int, Any] = {}  # answers come in any order, and wait here for their turn
+        turn = 0
+        for item in answers.iter_rows():
+            arrived[int(item["index"])] = json.loads(item["answer"])
+            while turn in arrived:
+                if isinstance(answer := arrived.pop(turn), str):
+                    raise ServerError(f"on a Ray worker: {answer}")
+                yield batches[turn], list(map(decode_record, answer, batches[turn]))
+                turn += 1
+        if turn < len(batches):
+            raise ServerError(f"--ray {self.address}: rows were lost from {batches[turn][0].place} on", "run it again")
 
 
-def _gather(windows: Iterator[list[Row]], workers: int) -> tuple[list[list[Row]], BiasfixError | None]:
-    """A round's windows, and the fault in the input that cut it short."""
-    held: list[list[Row]] = []
-    rows = size = 0
+def _check_address(address: str) -> None:
+    """Refuse a wrong address at once. Ray would keep trying it for many minutes."""
+    host, _, port = address.rpartition(":")
+    if not host or "/" in host or not port.isdecimal() or int(port) > 65535:
+        hint = "pass the head's HOST:PORT, auto or local; Ray Data takes no ray:// client"
+        raise UsageError(f"--ray {address}: not valid", hint)
     try:
-        for window in windows:
-            held.append(window)
-            rows, size = rows + len(window), size + sum(len(repr(row.fields)) for row in window)
-            if len(held) >= _WINDOWS_EACH * workers or rows >= _ROUND_ROWS or size >= _ROUND_SIZE:
+        socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+    except OSError as error:
+        raise ServerError(
+            f"--ray {address}: {error.strerror or error}", "start the cluster with `ray start`"
+        ) from error
+
+
+def _read_round(batches: Iterator[list[Row]], workers: int) -> tuple[list[list[Row]], InputError | None]:
+    """The next round's batches, and the error in the input that ended the round early, if any."""
+    taken: list[list[Row]] = []
+    rows = characters = 0
+    try:
+        for batch in batches:
+            taken.append(batch)
+            rows += len(batch)
+            characters += sum(len(repr(row.fields)) for row in batch)
+            if (
+                len(taken) >= _ROUND_BATCHES_PER_WORKER * workers
+                or rows >= _ROUND_ROWS
+                or characters >= _ROUND_CHARACTERS
+            ):
                 break
-    except BiasfixError as error:
-        return held, error
-    return held, None
+    except InputError as error:
+        return taken, error
+    return taken, None
 
 
-def _shared_out(held: list[list[Row]], workers: int) -> list[list[Row]]:
-    """Smaller windows, where there are too few to keep every worker busy."""
-    most = math.ceil(sum(map(len, held)) / (4 * workers))
-    return [rows[start : start + most] for rows in held for start in range(0, len(rows), most)]
+def _split_batches(batches: list[list[Row]], workers: int) -> list[list[Row]]:
+    """Split the batches if there are fewer than four for each worker, so that every worker stays busy."""
+    size = math.ceil(sum(map(len, batches)) / (4 * workers))
+    return [rows[start : start + size] for rows in batches for start in range(0, len(rows), size)]
 
 
 @contextmanager
@@ -149,6 +169,6 @@ def _connected(address: str) -> Iterator[Any]:
         yield ray
     except (ray.exceptions.RayError, ConnectionError, RuntimeError) as error:
         cause = first_line(getattr(error, "cause", None) or error)
-        raise BiasfixError(f"--ray {address}: {cause}; check the cluster, and that every node has biasfix") from error
+        raise ServerError(f"--ray {address}: {cause}", "check the cluster, and that every node has biasfix") from error
     finally:
         ray.shutdown()

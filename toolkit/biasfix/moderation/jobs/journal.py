@@ -1,4 +1,4 @@
-"""The records of an unfinished job. Resuming writes the output afresh from them, so every format can be resumed."""
+"""The records of an unfinished job. Resuming writes the output again from them, so every format can be resumed."""
 
 import hashlib
 import json
@@ -10,19 +10,19 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
-from biasfix.core.errors import BiasfixError
+from biasfix.core.errors import StoredFileError
+from biasfix.core.locks import exclusive
+from biasfix.core.records import Record
+from biasfix.core.stored import require_format
 from biasfix.formats.read.opening import is_regular
 from biasfix.formats.read.rows import Row
-from biasfix.moderation.jobs.task import Done, packed, texts_of, unpacked
+from biasfix.moderation.jobs.task import Results, decode_record, encode_record, texts_of
 
 FORMAT = 1
-_AFRESH = "run it as it was, or leave out --resume to start again"
 
 
-def content_of(path: Path) -> str | None:
-    """A pipe has no hash; its rows are compared as they come."""
+def file_hash(path: Path) -> str | None:
+    """A pipe has no hash. Its rows are compared as they arrive."""
     if not is_regular(path):
         return None
     with path.open("rb") as file:
@@ -30,86 +30,92 @@ def content_of(path: Path) -> str | None:
 
 
 class Journal:
-    """JSON Lines: the settings, then a line for each window of rows. A torn last line is dropped."""
+    """JSON Lines: a header with the settings, then a line for each batch. An incomplete last line is dropped."""
 
     def __init__(self, path: Path, settings: dict[str, Any]) -> None:
-        self.path, self._settings = path, json.loads(json.dumps(settings))
-        self._sound = 0  # bytes of it that belong to this job
+        self.path = path
+        self._settings = json.loads(json.dumps(settings))  # as they will be read back
+        self._valid_bytes = 0  # the length of the part of the file that belongs to this job
 
     @property
-    def holds_rows(self) -> bool:
-        return self._sound > 0
+    def has_rows(self) -> bool:
+        return self._valid_bytes > 0
 
     @contextmanager
-    def held(self) -> Iterator[None]:
-        """Keeps a second job off the same output, and removes the journal once the job is done."""
-        lock = FileLock(self.path.with_suffix(".lock"), timeout=0)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise BiasfixError(f"another job is writing {self.path.with_suffix('')}; give each its own -o") from None
-        try:
+    def locked(self) -> Iterator[None]:
+        """Keep a second job away from the same output, and remove the journal when the job is done."""
+        with exclusive(self.path.with_suffix(".lock"), self.path.with_suffix("")):
             yield
             self.path.unlink(missing_ok=True)
-        finally:
-            lock.release()
-            with suppress(OSError):
-                Path(lock.lock_file).unlink()
 
-    def replay(self, rows: Iterator[Row]) -> Done:
-        """Takes the finished rows off the front of `rows`."""
+    def replay(self, rows: Iterator[Row]) -> Results:
+        """Take the finished rows from the front of `rows`, and yield them with their stored records."""
         if not self.path.exists():
             return
         with self.path.open("rb") as lines:
-            if not (first := lines.readline()).endswith(b"\n"):
+            if not (header := lines.readline()).endswith(b"\n"):
                 return
-            self._check(first)
-            self._sound = lines.tell()
+            self._check_header(header)
+            self._valid_bytes = lines.tell()
             for line in lines:
-                if (entry := _entry(line)) is None:
+                if (entry := _parse_entry(line)) is None:
                     return
-                window = list(islice(rows, len(entry["records"])))
-                if _crc(window) != entry["texts"]:
-                    raise BiasfixError(f"--resume: the input has changed since {self.path} was begun; {_AFRESH}")
-                yield window, list(map(unpacked, entry["records"], window))
-                self._sound += len(line)
+                batch = list(islice(rows, len(entry["records"])))
+                if _texts_checksum(batch) != entry["texts"]:
+                    raise self._changed(["input"])
+                yield batch, list(map(decode_record, entry["records"], batch))
+                self._valid_bytes += len(line)
 
-    def noting(self, done: Done) -> Done:
-        for rows, records in done:
-            entry = json.dumps({"texts": _crc(rows), "records": list(map(packed, records))}, separators=(",", ":"))
-            head = "" if self._sound else json.dumps({"format": FORMAT, "settings": self._settings}) + "\n"
-            content = f"{head}[{zlib.crc32(entry.encode())},{entry}]\n".encode()
-            with self.path.open("ab") as file:
-                os.ftruncate(file.fileno(), self._sound)
-                file.write(content)
-            self._sound += len(content)
-            yield rows, records
+    def append(self, rows: list[Row], records: list[Record]) -> None:
+        fields = {"texts": _texts_checksum(rows), "records": list(map(encode_record, records))}
+        entry = json.dumps(fields, separators=(",", ":")).encode()
+        content = b"[%d,%s]\n" % (zlib.crc32(entry), entry)
+        if not self.has_rows:
+            settings = {_stored_key(name): value for name, value in self._settings.items()}
+            content = json.dumps({"format": FORMAT, "settings": settings}).encode() + b"\n" + content
+        with self.path.open("ab") as file:
+            os.ftruncate(file.fileno(), self._valid_bytes)
+            file.write(content)
+        self._valid_bytes += len(content)
 
-    def allow_mending(self) -> None:
-        """Lets the input change, so long as the finished rows' texts do not. The setting is renamed in place."""
+    def allow_input_change(self) -> None:
+        """Remove the input's hash, so that only finished rows' texts are compared. Spaces keep the line's length."""
         with suppress(OSError), self.path.open("r+b") as file:
-            head = file.readline()
+            line = file.readline()
+            header = json.loads(line)
+            header["settings"].pop(_stored_key("input"), None)
             file.seek(0)
-            file.write(head.replace(b'"the input":', b'"old input":', 1))
+            file.write(json.dumps(header).encode().ljust(len(line) - 1))
 
-    def _check(self, line: bytes) -> None:
+    def _check_header(self, line: bytes) -> None:
+        """A setting that the header lacks is not compared."""
         try:
-            head = json.loads(line)
-            version, settings = head["format"], head["format"] == FORMAT and dict(head["settings"])
+            header = json.loads(line)
+            require_format(self.path, "journal", header["format"], FORMAT)
+            stored = dict(header["settings"])
         except (KeyError, TypeError, ValueError):
-            raise BiasfixError(f"--resume: {self.path} is damaged; leave out --resume to start again") from None
-        if not settings:
-            raise BiasfixError(
-                f"{self.path}: journal format {version}, but this release reads {FORMAT}; upgrade biasfix"
-            )
-        if changed := [name for name, value in self._settings.items() if settings.get(name, value) != value]:
-            raise BiasfixError(f"--resume: {', '.join(changed)} changed since {self.path} was begun; {_AFRESH}")
+            raise StoredFileError(f"--resume: {self.path} is damaged", "leave out --resume to start again") from None
+        if names := [name for name, value in self._settings.items() if stored.get(_stored_key(name), value) != value]:
+            raise self._changed(names)
+
+    def _changed(self, names: list[str]) -> StoredFileError:
+        words = (f"the {name}" if name in ("input", "command") else f"--{name.replace('_', '-')}" for name in names)
+        return StoredFileError(
+            f"--resume: {', '.join(words)} changed since {self.path} was started",
+            "run the job as it was, or leave out --resume to start again",
+        )
 
 
-def _entry(line: bytes) -> Any:
-    crc, _, entry = line[1:].removesuffix(b"]\n").partition(b",")
-    return json.loads(entry) if line.endswith(b"]\n") and crc == b"%d" % zlib.crc32(entry) else None
+def _stored_key(setting: str) -> str:
+    """The setting's key in a header of format 1. It is part of the format, and is never shown to the user."""
+    return {"input": "the input", "command": "the command"}.get(setting, "--" + setting.replace("_", "-"))
 
 
-def _crc(rows: list[Row]) -> int:
+def _parse_entry(line: bytes) -> Any:
+    """A line is [CHECKSUM,ENTRY]. The result is None if it is incomplete or damaged."""
+    checksum, _, entry = line[1:].removesuffix(b"]\n").partition(b",")
+    return json.loads(entry) if line.endswith(b"]\n") and checksum == b"%d" % zlib.crc32(entry) else None
+
+
+def _texts_checksum(rows: list[Row]) -> int:
     return zlib.crc32(json.dumps(texts_of(rows)).encode())

@@ -1,19 +1,81 @@
-"""Swapping male and female words in files."""
+"""The function behind the swap command."""
 
-from typing import Any
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Any, Unpack
 
+from biasfix.core.files import StrPath
+from biasfix.core.progress import Progress, log, no_progress
+from biasfix.core.records import Edit
+from biasfix.formats.arguments import Files, InputOptions, open_inputs
+from biasfix.formats.progress import RowCounter
 from biasfix.formats.read.rows import Row
+from biasfix.formats.write.added import AddedFields
+from biasfix.formats.write.outputs import write_rows
+from biasfix.moderation.columns import REWRITE_COLUMNS
+from biasfix.moderation.jobs.counts import MAX_ERRORS_SHOWN
+from biasfix.moderation.jobs.terminal import Terminal
 from biasfix.text.edits import apply_edits
 from biasfix.text.swap.swap import find_swaps
 
 
-def swap_row(row: Row) -> dict[str, Any]:
+def swap_files(
+    files: Files,
+    output: StrPath,
+    *,
+    text: str | Sequence[str] | None = None,
+    output_format: str | None = None,
+    prefix: str = "",
+    pretty: bool = False,
+    progress: Progress = no_progress,
+    **input_options: Unpack[InputOptions],
+) -> Counter[str]:
+    """Exchange male and female words in every row of `files`, write the rows to `output`, and count them by status.
+
+    The output "-" is standard output. There, `pretty` shows the texts for a person to read, with the new words in bold.
+    """
+    inputs = open_inputs(files, text, **input_options)
+    # An earlier swap is refused like any other clash, since it may be the very text being swapped.
+    outputs = write_rows(
+        inputs, output, AddedFields({"swap": REWRITE_COLUMNS}, prefix, allows_text=True), output_format
+    )
+    terminal = Terminal(sys.stdout, {}, show_names=False) if pretty and output == "-" else None
+    inputs.validate_files()
+    counts = Counter[str]()
+    advance = RowCounter(progress)
+    with nullcontext() if terminal else outputs:
+        for rows in inputs.batches(inputs.rows(), size=256):
+            for row in rows:
+                swap = _swap_row(row)
+                if terminal:
+                    terminal.write_swap(row.text or "", [Edit(**edit) for edit in swap["edits"]])
+                else:
+                    if reason := outputs.encoding_problem(row, "".join(edit["new"] for edit in swap["edits"])):
+                        swap = _error(row, reason)
+                    outputs.write(row, {"swap": swap}, swap["text"])
+                counts[swap["status"]] += 1
+                if swap["status"] == "error" and counts["error"] <= MAX_ERRORS_SHOWN:
+                    log.error("%s: %s", row.place, swap["reason"])
+            outputs.flush()
+            advance(rows)
+    if foreign := counts["partial"] + counts["skipped"]:
+        log.warning("%d of %d rows had text in another language, which was left as it was", foreign, counts.total())
+    return counts
+
+
+def _swap_row(row: Row) -> dict[str, Any]:
     if row.problem:
-        return {"status": "error", "text": row.text, "edits": [], "reason": row.problem}
-    swaps = find_swaps(row.text or "", row.open_block)
-    edits = [{"start": swap.start, "end": swap.end, "new": swap.new} for swap in swaps.swaps]
-    text = row.text and apply_edits(row.text, swaps.swaps)
-    if swaps.has_other_language:
+        return _error(row, row.problem)
+    result = find_swaps(row.text or "", row.open_block)
+    edits = [{"start": swap.start, "end": swap.end, "new": swap.new} for swap in result.swaps]
+    text = row.text and apply_edits(row.text, result.swaps)
+    if result.has_other_language:
         reason = "a sentence is neither English nor Chinese"
         return {"status": "partial" if edits else "skipped", "text": text, "edits": edits, "reason": reason}
     return {"status": "swapped" if edits else "unchanged", "text": text, "edits": edits}
+
+
+def _error(row: Row, reason: str) -> dict[str, Any]:
+    return {"status": "error", "text": row.text, "edits": [], "reason": reason}

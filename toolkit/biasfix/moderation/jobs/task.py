@@ -1,14 +1,16 @@
-"""What a run asks of the models, as a value that can be compared, or sent to another machine."""
+"""What a job asks of the models, as a value that can be stored in a journal or sent to another machine."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
 import msgspec
 
+from biasfix.core.defaults import BATCH_SIZE
 from biasfix.core.device import default_precision
-from biasfix.core.records import Record
+from biasfix.core.files import StrPath
+from biasfix.core.records import Bias, Record, Rewrite
 from biasfix.core.seeds import digest
 from biasfix.formats.read.rows import Row
 from biasfix.models.self_debias import SelfDebias
@@ -20,38 +22,37 @@ from biasfix.text.edits import apply_edits
 from biasfix.text.markup import Passage
 
 Method = Literal["detect", "classify", "rewrite"]
-Text = str | Passage | None
-Done = Iterator[tuple[list[Row], list[Record]]]
+Results = Generator[tuple[list[Row], list[Record]], None, None]  # batches of rows, each with its records
 
 
 @dataclass(frozen=True)
 class Worker:
     pack: Pack
-    window: int  # rows at a time
-    step: Callable[[Any], Iterator[Record]]
+    batch_rows: int  # how many rows it takes at a time
+    process: Callable[[Any], Iterator[Record]]
 
-    def __call__(self, windows: Iterator[list[Row]]) -> Done:
-        for rows in windows:
-            yield rows, list(self.step(texts_of(rows)))
+    def __call__(self, batches: Iterator[list[Row]]) -> Results:
+        for rows in batches:
+            yield rows, list(self.process(texts_of(rows)))
 
 
 @dataclass(frozen=True)
 class Task:
     method: Method
-    pack: str | None
-    engine: str
-    url: str | None
-    precision: str | None
-    batch_size: int
-    threshold: float | None
-    policy: Policy | None
-    temperatures: list[float] | None
-    seed: int
-    candidates: bool
-    self_debias: SelfDebias
+    pack: StrPath | None = None
+    engine: str = "local"
+    url: str | None = None
+    precision: str | None = None
+    batch_size: int = BATCH_SIZE
+    threshold: float | None = None
+    policy: Policy | None = None
+    temperatures: Sequence[float] | None = None
+    seed: int = 0
+    candidates: bool = False
+    self_debias: SelfDebias = SelfDebias(strength=0)  # noqa: RUF009 (it is frozen); strength 0 is plain decoding
 
-    def settled(self) -> "Task":
-        """With this machine's choice of precision, so that another makes the same."""
+    def with_precision(self) -> "Task":
+        """Fill in this machine's default precision, so that a Ray worker or a resumed job uses the same."""
         if self.engine != "local" or self.precision:
             return self
         return replace(self, precision=default_precision())
@@ -61,49 +62,52 @@ class Task:
         pipeline = Pipeline(pack, CachingEngine(engine), self.threshold, self.policy)
         if self.method != "rewrite":
             return Worker(pack, engine.window, getattr(pipeline, self.method))
-        step = partial(
+        rewrite = partial(
             pipeline.rewrite,
             temperatures=self.temperatures,
             seed=self.seed,
             candidates=self.candidates,
             self_debias=self.self_debias,
         )
-        step([])  # refuses bad temperatures, or a pack with no rewriter, before any input is read
-        return Worker(pack, self.batch_size, step)  # few rows at a time, since rewriting is slow
+        rewrite([])  # refuses invalid temperatures, or a pack with no rewriter, before any input is read
+        return Worker(pack, self.batch_size, rewrite)  # few rows at a time, since rewriting is slow
 
     def settings(self, pack: Pack) -> dict[str, Any]:
-        """All that a record depends on, by the name of its option."""
+        """Every setting that a record depends on."""
         return {
-            "the command": self.method,
-            "--pack": digest(pack.manifest),
-            "--engine": self.engine,
-            "--precision": self.precision,
-            "--threshold": self.threshold,
-            "--policy": self.policy and digest(self.policy.threshold, self.policy.allowed, self.policy.keep),
-            "--temperatures": self.temperatures,
-            "--seed": self.seed,
-            "--candidates": self.candidates,
-            "--self-debias": digest(self.self_debias),
+            "command": self.method,
+            "pack": digest(pack.manifest),
+            "engine": self.engine,
+            "precision": self.precision,
+            "threshold": self.threshold,
+            "policy": self.policy and digest(self.policy.threshold, self.policy.allowed, self.policy.keep),
+            "temperatures": self.temperatures and list(map(float, self.temperatures)),
+            "seed": self.seed,
+            "candidates": self.candidates,
+            "self_debias": digest(self.self_debias),
         }
 
 
-def texts_of(rows: list[Row]) -> list[Text]:
+def texts_of(rows: list[Row]) -> list[str | Passage | None]:
+    """What the pipeline reads of each row. A line inside a code block comes with the block's opening."""
     return [
         None if row.problem else Passage(row.text, row.open_block) if row.text and row.open_block else row.text
         for row in rows
     ]
 
 
-def packed(record: Record) -> dict[str, Any]:
-    """A record less its texts, which the row and the edits give back."""
+def encode_record(record: Record) -> dict[str, Any]:
+    """A record as JSON values, without its texts. `decode_record` restores them from the row and the edits."""
     fields = record.to_dict()
-    for part in (fields, fields.get("rewrite", {})):
-        part.pop("text", None)
+    del fields["text"]
+    fields.get("rewrite", {}).pop("text", None)
     return fields
 
 
-def unpacked(fields: dict[str, Any], row: Row) -> Record:
-    rewrite = {"rewrite": fields["rewrite"] | {"text": None}} if "rewrite" in fields else {}
-    record, text = msgspec.convert(fields | rewrite | {"text": None}, Record), None if row.problem else row.text
-    fixed = record.rewrite and replace(record.rewrite, text=text and apply_edits(text, record.rewrite.edits))
-    return replace(record, text=text, rewrite=fixed)
+def decode_record(fields: dict[str, Any], row: Row) -> Record:
+    text = None if row.problem else row.text
+    rewrite = None
+    if "rewrite" in fields:
+        rewrite = msgspec.convert(fields["rewrite"] | {"text": None}, Rewrite)
+        rewrite = replace(rewrite, text=text and apply_edits(text, rewrite.edits))
+    return Record(text=text, bias=msgspec.convert(fields["bias"], Bias), rewrite=rewrite)

@@ -1,78 +1,87 @@
-"""Records for a person to read."""
+"""Showing rows on a terminal, for a person to read."""
 
+from collections.abc import Iterable, Iterator
 from typing import TextIO
 
 from rich.console import Console
 from rich.text import Text
 
-from biasfix.core.records import Record, Rewrite
+from biasfix.core.records import Edit, Record, Rewrite
 from biasfix.formats.read.rows import Row, Source
 from biasfix.formats.write.escapes import printable
+from biasfix.text.edits import apply_edits
 
 _INDENT = "    "
 
 
 class Terminal:
-    encoding = "utf-8"
+    """`descriptions` put each label into words. With `show_names`, a file's name is printed above its rows."""
 
-    def __init__(self, out: TextIO, descriptions: dict[str, str], several: bool) -> None:
+    def __init__(self, out: TextIO, descriptions: dict[str, str], *, show_names: bool) -> None:
         self._console = Console(file=out, soft_wrap=True, highlight=False)
-        self._descriptions, self._several = descriptions, several
+        self._descriptions = descriptions
+        self._show_names = show_names
         self._source: Source | None = None
 
     def write(self, row: Row, record: Record) -> None:
-        bias, text = record.bias, record.text or ""
+        bias = record.bias
+        text = record.text or ""
         if bias.status == "empty" and not text.strip():
             return
-        if self._several and row.source is not self._source:
+        if self._show_names and row.source is not self._source:
             self._source = row.source
-            self._console.print(Text(_safe(row.source.name), "bold"))
-        verdict = ("biased", "bold red") if bias.biased else ("clean", "green") if bias.status == "ok" else None
-        shown = _marked(text, [(span.start, span.end) for span in bias.spans], "bold yellow")
-        self._console.print(
-            Text.assemble((f"{row.number:<3} ", "dim"), verdict or (bias.status, "magenta"), "  ", shown)
-        )
+            self._console.print(Text(_escape(row.source.name), "bold"))
+        verdict = ("biased", "bold red") if bias.biased else ("clean", "green")
+        if bias.status != "ok":
+            verdict = (bias.status, "magenta")
+        highlighted = _highlight(text, [(span.start, span.end) for span in bias.spans], "bold yellow")
+        self._console.print(Text.assemble((f"{row.number:<3} ", "dim"), verdict, "  ", highlighted))
         if bias.labels:
             kinds = "; ".join(self._descriptions[label] for label in bias.labels)
             lead = "stereotyped" if bias.biased else "nearest:"
             self._note(f"{lead} {kinds} (score {bias.score:.2f}, {bias.votes} of {bias.experts} experts)", "dim")
         if record.rewrite and bias.biased:
-            self._rewrite(text, record.rewrite)
+            self._write_rewrite(text, record.rewrite)
         elif bias.reason:
             self._note(bias.reason, "dim")
 
-    def close(self) -> None:
-        self._console.file.flush()
+    def write_swap(self, text: str, edits: list[Edit]) -> None:
+        self._console.print(_highlight(apply_edits(text, edits), _new_ranges(edits), "bold"))
 
-    def _rewrite(self, text: str, rewrite: Rewrite) -> None:
+    def _write_rewrite(self, text: str, rewrite: Rewrite) -> None:
         for candidate in rewrite.candidates or []:
             outcome = "chosen" if candidate.chosen else ", ".join(candidate.problems) or "passed"
             self._note(f"at {candidate.temperature:g}: {candidate.text} ({outcome})", "dim")
         if rewrite.edits:
-            added, shift = [], 0
-            for edit in rewrite.edits:
-                added.append((edit.start + shift, edit.start + shift + len(edit.new)))
-                shift += len(edit.new) - (edit.end - edit.start)
-            removed = [(edit.start, edit.end) for edit in rewrite.edits]
-            self._console.print(Text.assemble((f"{_INDENT}- ", "red"), _marked(text, removed, "red strike")))
-            self._console.print(
-                Text.assemble((f"{_INDENT}+ ", "green"), _marked(rewrite.text or "", added, "bold green"))
-            )
+            old = _highlight(text, [(edit.start, edit.end) for edit in rewrite.edits], "red strike")
+            new = _highlight(rewrite.text or "", _new_ranges(rewrite.edits), "bold green")
+            self._console.print(Text.assemble((f"{_INDENT}- ", "red"), old))
+            self._console.print(Text.assemble((f"{_INDENT}+ ", "green"), new))
         if rewrite.reason:
             self._note(f"not fixed: {rewrite.reason}", "red")
 
     def _note(self, message: str, style: str) -> None:
-        self._console.print(Text.assemble(_INDENT, (_safe(message), style)))
+        self._console.print(Text.assemble(_INDENT, (_escape(message), style)))
 
 
-def _safe(text: str) -> str:
-    return printable(text).replace("\n", f"\n{_INDENT}| ")  # so that a text cannot pose as the next row's verdict
+def _new_ranges(edits: list[Edit]) -> Iterator[tuple[int, int]]:
+    """Where each edit's new text lies once the edits are applied."""
+    shift = 0
+    for edit in edits:
+        yield edit.start + shift, edit.start + shift + len(edit.new)
+        shift += len(edit.new) - (edit.end - edit.start)
 
 
-def _marked(text: str, ranges: list[tuple[int, int]], style: str) -> Text:
-    marked, position = Text(), 0
+def _escape(text: str) -> str:
+    """A text's later lines are marked, so that they cannot look like the next row's verdict."""
+    return printable(text).replace("\n", f"\n{_INDENT}| ")
+
+
+def _highlight(text: str, ranges: Iterable[tuple[int, int]], style: str) -> Text:
+    result = Text()
+    position = 0
     for start, end in ranges:
-        marked.append(_safe(text[position:start]))
-        marked.append(_safe(text[start:end]), style)
+        result.append(_escape(text[position:start]))
+        result.append(_escape(text[start:end]), style)
         position = end
-    return marked.append(_safe(text[position:]))
+    return result.append(_escape(text[position:]))

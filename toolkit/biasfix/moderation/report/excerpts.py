@@ -1,9 +1,10 @@
-"""A text as runs for a page to show: a long one is cut down to what lies around its marks."""
+"""Splitting a text into styled runs for the page. A long text is cut down to the parts around its marks."""
 
 from biasfix.core.records import Edit
 from biasfix.formats.write.escapes import printable
 
-_AROUND, _MOST = 200, 1500  # characters
+_CONTEXT = 200  # characters that are kept on each side of a gap
+_MAX_CHARACTERS = 1500
 
 
 def excerpt(text: str, marks: list[Edit], kind: str) -> list[tuple[str, str]]:
@@ -11,21 +12,21 @@ def excerpt(text: str, marks: list[Edit], kind: str) -> list[tuple[str, str]]:
     runs: list[tuple[str, str]] = []
     position = 0
     for done, mark in enumerate(marks):
-        if sum(len(run) for _, run in runs) > _MOST:
+        if sum(len(run) for _, run in runs) > _MAX_CHARACTERS:
             runs.append(("gap", f" … {len(marks) - done} more, not shown"))
             break
         runs += [
-            *_plain(text[position : mark.start]),
-            (kind, text[mark.start : mark.end][:_MOST]),
-            ("ins", mark.new[:_MOST]),
+            *_shortened(text[position : mark.start]),
+            (kind, text[mark.start : mark.end][:_MAX_CHARACTERS]),
+            ("ins", mark.new[:_MAX_CHARACTERS]),
         ]
         position = mark.end
     else:
-        runs += _plain(text[position:])
+        runs += _shortened(text[position:])
     return [(name, printable(run.replace("\r\n", "\n"))) for name, run in runs if run]
 
 
-def _plain(text: str) -> list[tuple[str, str]]:
-    if len(text) <= 3 * _AROUND:
+def _shortened(text: str) -> list[tuple[str, str]]:
+    if len(text) <= 3 * _CONTEXT:
         return [("", text)]
-    return [("", text[:_AROUND]), ("gap", f" … {len(text) - 2 * _AROUND:,} characters … "), ("", text[-_AROUND:])]
+    return [("", text[:_CONTEXT]), ("gap", f" … {len(text) - 2 * _CONTEXT:,} characters … "), ("", text[-_CONTEXT:])]

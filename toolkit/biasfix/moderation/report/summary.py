@@ -1,4 +1,4 @@
-"""What a page says of a run, gathered in one pass and in bounded memory."""
+"""The counts and rows that a page shows, gathered in one pass and in bounded memory."""
 
 import heapq
 from collections import Counter
@@ -9,22 +9,25 @@ from biasfix.formats.read.cells import as_text
 from biasfix.formats.read.fields import look_up
 from biasfix.formats.write.escapes import printable
 from biasfix.moderation.report.excerpts import excerpt
-from biasfix.moderation.report.stored import Stored
+from biasfix.moderation.report.rows import JudgedRow
 
-BINS = 20
+BINS = 20  # in the histogram of scores
+_MAX_DETAIL = 300  # characters of a file name, an id or a reason
 
 
-class Summary:
-    def __init__(self, most: int) -> None:
-        self._most, self._highest = most, list[tuple[float, int, dict[str, Any]]]()
-        self.rows = self.flagged = 0
+class ReportSummary:
+    def __init__(self, max_rows: int) -> None:
+        self._max_rows = max_rows
+        self._highest: list[tuple[float, int, dict[str, Any]]] = []  # a heap; of equal scores, earlier rows win
+        self.rows = 0
+        self.flagged = 0
         self.statuses: Counter[str] = Counter()
-        self.fixes: Counter[str] = Counter()  # of flagged rows
+        self.rewrites: Counter[str] = Counter()  # flagged rows, by the rewrite's status
         self.judged: Counter[str] = Counter()  # by language
-        self.found: Counter[tuple[str, str | None]] = Counter()  # by language and label; None is any label
-        self.bins: Counter[tuple[int, bool]] = Counter()
+        self.labels: Counter[tuple[str, str | None]] = Counter()  # flagged rows, by language and label; None is any
+        self.bins: Counter[tuple[int, bool]] = Counter()  # by bin of the score, and verdict
 
-    def add(self, row: Stored) -> None:
+    def add(self, row: JudgedRow) -> None:
         self.rows += 1
         self.statuses[row.status] += 1
         if row.score is None:
@@ -34,9 +37,10 @@ class Summary:
         if not row.biased:
             return
         self.flagged += 1
-        self.found.update((row.lang, label) for label in (None, *row.labels))
-        self.fixes.update(filter(None, [row.fix]))
-        if len(self._highest) < self._most:
+        self.labels.update((row.lang, label) for label in (None, *row.labels))
+        if row.rewrite_status:
+            self.rewrites[row.rewrite_status] += 1
+        if len(self._highest) < self._max_rows:
             heapq.heappush(self._highest, (row.score, -self.rows, self._entry(row)))
         elif self._highest and row.score > self._highest[0][0]:
             heapq.heapreplace(self._highest, (row.score, -self.rows, self._entry(row)))
@@ -45,11 +49,13 @@ class Summary:
     def listed(self) -> list[dict[str, Any]]:
         return [entry for *_, entry in sorted(self._highest, reverse=True)]
 
-    def _entry(self, row: Stored) -> dict[str, Any]:
-        (text, spans, edits), (file, number) = row.marked(), row.origin
-        _, identity = look_up(row.row.fields, ["id"]) or ("", None)
-        words = {"file": file, "row": number, "id": as_text(identity), "fix": row.fix, "reason": row.reason}
-        return {name: printable(value[:300]) for name, value in words.items() if value} | {
+    def _entry(self, row: JudgedRow) -> dict[str, Any]:
+        """A row as page.js reads it."""
+        text, spans, edits = row.text_with_marks()
+        file, number = row.origin
+        _, row_id = look_up(row.row.fields, ["id"]) or ("", None)
+        details = {"file": file, "row": number, "id": as_text(row_id), "fix": row.rewrite_status, "reason": row.reason}
+        return {name: printable(value[:_MAX_DETAIL]) for name, value in details.items() if value} | {
             "order": self.rows,
             "score": row.score,
             "labels": row.labels,

@@ -1,0 +1,27 @@
+"""The arguments with which a public function names its input."""
+
+import os
+from collections.abc import Sequence
+from typing import TypedDict, Unpack
+
+from biasfix.core.errors import UsageError
+from biasfix.core.files import StrPath
+from biasfix.formats.read.inputs import Inputs
+
+Files = StrPath | Sequence[StrPath] | None  # files, folders or patterns; None is standard input
+
+
+class InputOptions(TypedDict, total=False):
+    field: str | None
+    encoding: str | None
+    input_format: str | None
+    sheet: str | None
+    separator: str | None
+
+
+def open_inputs(files: Files, text: str | Sequence[str] | None = None, **options: Unpack[InputOptions]) -> Inputs:
+    paths = [files] if isinstance(files, str | os.PathLike) else list(files or [])
+    texts = [text] if isinstance(text, str) else list(text or [])
+    if not (paths or texts or (files is None and text is None)):  # an empty list must not wait on standard input
+        raise UsageError("no input: the list is empty", "pass at least one file or text")
+    return Inputs(paths, texts, **options)

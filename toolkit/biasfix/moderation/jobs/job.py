@@ -1,0 +1,217 @@
+"""A job takes rows from the input, through the models, to the output."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from biasfix.core.errors import BiasfixError, InputError, OutputError, ServerError, UsageError
+from biasfix.core.files import StrPath
+from biasfix.core.progress import Progress, log, no_progress
+from biasfix.core.records import Bias, Record, Rewrite
+from biasfix.formats.progress import RowCounter
+from biasfix.formats.read.inputs import Inputs
+from biasfix.formats.read.rows import Format, Row
+from biasfix.formats.write.destination import add_hint, is_stream, protect_inputs
+from biasfix.formats.write.outputs import Outputs
+from biasfix.formats.write.targets import Target, file_target, folder_targets
+from biasfix.moderation.columns import RecordFields
+from biasfix.moderation.jobs.cluster import Cluster
+from biasfix.moderation.jobs.counts import MAX_ERRORS_SHOWN, RowCounts
+from biasfix.moderation.jobs.journal import Journal, file_hash
+from biasfix.moderation.jobs.shards import Shard
+from biasfix.moderation.jobs.task import Task
+from biasfix.moderation.jobs.terminal import Terminal
+from biasfix.moderation.packs.pack import Pack
+
+_RESUME_HINT = "run the same command with --resume to continue"
+
+
+@dataclass
+class Job:
+    task: Task
+    inputs: Inputs
+    output: StrPath
+    output_format: str | None = None
+    pretty: bool = False
+    prefix: str = ""
+    origin: bool = False
+    only_flagged: bool = False
+    resume: bool = False
+    shard: str | None = None
+    ray: str | None = None
+    ray_workers: int | None = None
+    progress: Progress = no_progress
+
+    def __post_init__(self) -> None:
+        self._path = None if os.fspath(self.output) == "-" else Path(self.output)
+        self._folder = self._path if self._is_folder() else None
+        self._shard = None if self.shard is None else Shard.parse(self.shard)
+        self._counts = RowCounts(rewriting=self.task.method == "rewrite")
+        self._warned_of_line_break = False
+        if self.resume and (self._path is None or is_stream(self._path)):
+            raise UsageError("--resume: only output to a file or a folder can be resumed", "add -o")
+        if self.ray_workers is not None and (not self.ray or self.ray_workers < 1):
+            raise UsageError("--ray-workers: it needs a cluster, and a number from 1 up", "add --ray ADDRESS")
+
+    def run(self) -> RowCounts:
+        worker = self.task.start()
+        if self.task.policy and self.task.threshold is None:
+            self.task.policy.warn_if_pack_differs(worker.pack)
+        self._prepare_output(worker.pack)
+        compute = Cluster(self.ray, self.task, worker.pack, self.ray_workers) if self.ray else worker
+        self.inputs.validate_files()
+        journal = self._journal(worker.pack)
+        with self._explaining_stops(journal), journal.locked() if journal else nullcontext(), self._outputs:
+            rows = self._rows()
+            if journal and self.resume:
+                for batch, records in journal.replay(rows):
+                    self._write(batch, records)
+                if self._counts.rows:
+                    log.info("resuming after %d rows", self._counts.rows)
+            elif journal and journal.path.exists():
+                log.warning("starting again, though --resume could continue from %s", journal.path)
+            advance = RowCounter(self.progress, self._counts.rows)
+            with closing(compute(self.inputs.batches(rows, worker.batch_rows))) as results:
+                for batch, records in results:
+                    if journal:
+                        journal.append(batch, records)
+                    self._write(batch, records)
+                    advance(batch)
+        return self._counts
+
+    def _is_folder(self) -> bool:
+        """A new name with no suffix also counts as a folder, if the input is one."""
+        if self._path is None:
+            return False
+        if self._path.is_dir() or os.fspath(self.output).endswith(("/", os.sep)):
+            return True
+        looks_like_file = self._path.suffix or self.output_format or self._path.exists()
+        return not looks_like_file and any(Path(name).is_dir() for name in self.inputs.files or [])
+
+    def _prepare_output(self, pack: Pack) -> None:
+        descriptions = {code: label.description for code, label in pack.manifest.labels.items()}
+        self._fields = RecordFields(
+            descriptions,
+            self.prefix,
+            rewrite=self._counts.rewriting,
+            candidates=self.task.candidates,
+            origin=self.origin,
+        )
+        self._terminal = None
+        if self.pretty and self._path is None:
+            self._terminal = Terminal(sys.stdout, descriptions, show_names=len(self.inputs.sources) > 1)
+        targets = self._targets()
+        self._outputs = Outputs(targets, self.inputs.sources, self._fields, self.inputs.field_names, self.inputs.paths)
+        input_names = [Path(name).resolve() for name in self.inputs.files or []]
+        if self._path and any(map(self._path.resolve().is_relative_to, input_names)):
+            if self._folder or self._shard:
+                raise OutputError(
+                    f"-o {self._path}: it is inside the input, and would be read again", "write elsewhere"
+                )
+            log.warning(
+                "-o %s: it is in the input's folder, so a later run over that folder would read it too", self._path
+            )
+
+    def _targets(self) -> list[Target]:
+        allows_text = self._fields.allows_text
+        if self._folder is None:
+            target = file_target(self._path, self.output_format, self.inputs.paths, allows_text=allows_text)
+            keeps_input_format = self._counts.rewriting and not self._terminal
+            return [target if target.format or keeps_input_format else replace(target, format=Format.JSONL)]
+        targets = folder_targets(self._folder, self.output_format, self.inputs.input_files, allows_text=allows_text)
+        if self._shard:
+            self.inputs.select(list(self._shard.every_nth(self.inputs.input_files)))
+            return list(self._shard.every_nth(targets))
+        return targets
+
+    def _rows(self) -> Iterator[Row]:
+        if self._shard is None or self._folder:
+            return self.inputs.rows()
+        if self.inputs.is_regular:
+            return self._shard.consecutive(self.inputs.rows(), self.inputs.count())
+        return self._shard.every_nth(self.inputs.rows())  # a pipe's length is not known
+
+    def _journal(self, pack: Pack) -> Journal | None:
+        if self._path is None or is_stream(self._path):
+            return None
+        path = Path(f"{self._path}.resume")
+        if self._folder:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            part = f"-{self._shard.number}-of-{self._shard.count}" if self._shard else ""
+            path = self._folder / f".biasfix{part}.resume"
+        protect_inputs([path, path.with_suffix(".lock")], self.inputs.paths)
+        settings: dict[str, Any] = {
+            "input": self.inputs.texts or list(map(file_hash, self.inputs.paths)),
+            "field": self.inputs.field,
+            "encoding": self.inputs.encoding,
+            "input_format": self.inputs.input_format,
+            "sheet": self.inputs.sheet,
+            "separator": self.inputs.separator,
+            "format": self.output_format,
+            "prefix": self.prefix,
+            "origin": self.origin,
+            "only_flagged": self.only_flagged,
+            "shard": self._shard and [self._shard.number, self._shard.count],
+        }
+        return Journal(path, settings | self.task.settings(pack))
+
+    def _write(self, rows: list[Row], records: list[Record]) -> None:
+        for row, record in zip(rows, records, strict=True):
+            record = self._with_problems(row, record)
+            if record.bias.biased or not self.only_flagged:
+                if self._terminal:
+                    self._terminal.write(row, record)
+                else:
+                    text = record.rewrite.text if record.rewrite else None
+                    self._outputs.write(row, self._fields.values(row, record), text)
+            self._counts.add(row, record)
+            self._log_problems(row, record)
+        self._outputs.flush()
+
+    def _with_problems(self, row: Row, record: Record) -> Record:
+        """The record, changed if the row was malformed or if the output's encoding cannot hold the rewrite."""
+        new_text = "".join(edit.new for edit in record.rewrite.edits) if record.rewrite else ""
+        if not self._terminal and (reason := self._outputs.encoding_problem(row, new_text)):
+            return replace(record, rewrite=Rewrite(status="failed", text=row.text, reason=reason))
+        if row.problem:
+            rewrite = record.rewrite and replace(record.rewrite, text=row.text, reason=row.problem)
+            return Record(text=row.text, bias=Bias(status="error", reason=row.problem), rewrite=rewrite)
+        return record
+
+    def _log_problems(self, row: Row, record: Record) -> None:
+        writes_lines = self._outputs.targets[0].format is Format.TEXT
+        if writes_lines and "\n" in (row.text or "") and not self._warned_of_line_break:
+            self._warned_of_line_break = True
+            note = "it has a line break, so lines will not match rows; --format jsonl keeps them apart"
+            log.warning("%s: %s", row.place, note)
+        if record.bias.status == "error" and self._counts.errors <= MAX_ERRORS_SHOWN:
+            log.error("%s: %s", row.place, record.bias.reason)
+
+    @contextmanager
+    def _explaining_stops(self, journal: Journal | None) -> Iterator[None]:
+        """If the job stops early, log the rows that it left unfixed, and say how to resume."""
+        try:
+            yield
+        except BrokenPipeError:
+            raise
+        except (KeyboardInterrupt, OSError, BiasfixError) as error:
+            if self._counts.has_unfixed_rows:
+                log.error("%s", self._counts)
+            if not (journal and journal.has_rows):
+                raise
+            if isinstance(error, KeyboardInterrupt):
+                log.error("stopped after %d rows; %s", self._counts.rows, _RESUME_HINT)
+            elif isinstance(error, OSError):
+                raise OutputError(
+                    f"{self._path}: {error.strerror or error}", f"make room, and {_RESUME_HINT}"
+                ) from error
+            elif isinstance(error, InputError):
+                journal.allow_input_change()
+                add_hint(error, f"once it is fixed, {_RESUME_HINT}")
+            elif isinstance(error, ServerError):
+                add_hint(error, _RESUME_HINT)
+            raise
