@@ -22,39 +22,41 @@ from common import LANGS, forgetful, parser, read, timed
 from footprint import BIASFIX, PEAK
 
 KINDS = ("jsonl", "json", "csv", "tsv", "jsonl.gz", "csv.zst", "xlsx", "parquet")
+PARTS = ("rows", "length", "files", "report")
 
 
-def measured(*arguments: str | Path) -> tuple[float, float]:
+def measure_command(*arguments: str | Path) -> tuple[float, float]:
     """The command's seconds, and its peak memory in GB."""
     peak, seconds = timed(subprocess.check_output, [sys.executable, "-c", PEAK, *BIASFIX, *map(str, arguments)])
     return seconds, int(peak) * 1024 / 1e9
 
 
-def saved(path: Path, texts: list[str]) -> Path:
+def save_texts(path: Path, texts: list[str]) -> Path:
     lines = (json.dumps({"id": number, "text": text}, ensure_ascii=False) + "\n" for number, text in enumerate(texts))
     path.write_text("".join(lines), encoding="utf-8")
     return path
 
 
-def distinct(pool: list[str], count: int) -> list[str]:
-    """Each row has its number in every sentence, so that none is answered from memory."""
-    drawn = random.Random(0).choices(pool, k=count)
-    return [regex.sub(r"^|(?<=[。！？\n]|[.!?] )(?=\w)", f"{number} ", text) for number, text in enumerate(drawn)]
+def distinct_texts(pool: list[str], count: int) -> list[str]:
+    """Each row has its number in every sentence, so that the cache answers none of them."""
+    sample = random.Random(0).choices(pool, k=count)
+    return [regex.sub(r"^|(?<=[。！？\n]|[.!?] )(?=\w)", f"{number} ", text) for number, text in enumerate(sample)]
 
 
-def unbroken(pool: list[str], size: int) -> str:
+def unpunctuated_text(pool: list[str], size: int) -> str:
     """Words in random order with no punctuation, of at most `size` bytes."""
     words = [word for text in pool for word in regex.findall(r"\p{Han}{1,4}|[A-Za-z]+", text)]
-    drawn = random.Random(0).choices(words, k=size // 2)
-    return "".join(f"{word} " if word.isascii() else word for word in drawn).encode()[:size].decode(errors="ignore")
+    sample = random.Random(0).choices(words, k=size // 2)
+    return "".join(f"{word} " if word.isascii() else word for word in sample).encode()[:size].decode(errors="ignore")
 
 
-def growth(name: str, folder: Path, small: list[str], large: list[str]) -> None:
+def print_growth(name: str, folder: Path, small: list[str], large: list[str]) -> None:
     def run(texts: list[str]) -> tuple[float, float]:
-        return measured("detect", "-q", saved(folder / "in.jsonl", texts), "-o", folder / "out.jsonl")
+        return measure_command("detect", "-q", save_texts(folder / "in.jsonl", texts), "-o", folder / "out.jsonl")
 
     start = min(run([small[0][:30], small[-1][-30:]])[0] for _ in range(3))
-    (time, memory), (more_time, more_memory) = run(small), run(large)
+    time, memory = run(small)
+    more_time, more_memory = run(large)
     print(
         f"{name}: {time:.1f} s and {memory:.2f} GB, then {more_time:.1f} s and {more_memory:.2f} GB: "
         f"{more_time / time:.1f} times the time ({(more_time - start) / (time - start):.1f} without start-up), "
@@ -63,60 +65,61 @@ def growth(name: str, folder: Path, small: list[str], large: list[str]) -> None:
     )
 
 
-def copied(source: Path, destination: Path, records: list[Record]) -> None:
-    """All that `detect` does with its files, given the verdicts."""
-    inputs = Inputs([source], None, None, None, None)
+def copy_rows(source: Path, destination: Path, records: list[Record]) -> None:
+    """Read and write the files as `detect` does, with verdicts that are already computed."""
+    inputs = Inputs([source])
     fields = RecordFields(Pack.open("default").manifest.labels)
     with write_rows(inputs, destination, fields, None) as output:
         for row, record in zip(inputs.rows(), records, strict=True):
             output.write(row, fields.values(row, record))
 
 
-def file_costs(folder: Path, texts: list[str]) -> None:
+def print_file_costs(folder: Path, texts: list[str]) -> None:
     pipeline = forgetful()
     list(pipeline.detect(texts[:20]))
     records, judging = timed(list[Record], pipeline.detect(texts))
     print(f"judging {len(texts)} rows: {len(texts) / judging:.0f} a second")
     for kind in KINDS:
-        copied(saved(folder / "rows.jsonl", texts), source := folder / f"in.{kind}", records)
-        seconds = timed(copied, source, folder / f"out.{kind}", records)[1]
+        copy_rows(save_texts(folder / "rows.jsonl", texts), source := folder / f"in.{kind}", records)
+        seconds = timed(copy_rows, source, folder / f"out.{kind}", records)[1]
         print(f"{kind}: reading and writing are {seconds / (seconds + judging):.1%} of the run", flush=True)
 
 
-def million(folder: Path, texts: list[str]) -> None:
-    """A real run's rows, repeated."""
-    measured("detect", "-q", saved(folder / "in.jsonl", texts), "-o", folder / "out.jsonl")
+def print_report_cost(folder: Path, texts: list[str]) -> None:
+    """Time `report` on a real run's rows, repeated to a million."""
+    measure_command("detect", "-q", save_texts(folder / "in.jsonl", texts), "-o", folder / "out.jsonl")
     rows = (folder / "out.jsonl").read_bytes()
     with (folder / "million.jsonl").open("wb") as out:
         out.writelines(rows for _ in range(1_000_000 // len(texts)))
-    seconds, memory = measured("report", folder / "million.jsonl", "-o", folder / "page.html")
+    seconds, memory = measure_command("report", folder / "million.jsonl", "-o", folder / "page.html")
     size = (folder / "page.html").stat().st_size / 1e6
     print(f"report on a million rows: {seconds:.0f} s, {memory:.2f} GB, a page of {size:.1f} MB", flush=True)
 
 
 def options() -> argparse.Namespace:
-    made = parser(__doc__)
-    made.add_argument("--count", type=int, default=1000, help="rows in the smaller run")
-    made.add_argument("--only", choices=("rows", "length", "files", "report"), action="append")
-    return made.parse_args()
+    command = parser(__doc__)
+    command.add_argument("--count", type=int, default=1000, help="rows in the smaller run")
+    command.add_argument("--only", choices=PARTS, action="append")
+    return command.parse_args()
 
 
 def main() -> None:
     arguments = options()
-    wanted, count = arguments.only or ("rows", "length", "files", "report"), arguments.count
+    wanted = arguments.only or PARTS
+    count = arguments.count
     pools = {lang: [row["text"] for row in read(arguments.rows, lang)] for lang in LANGS}
-    texts = distinct([text for pool in pools.values() for text in pool], 10 * count)
+    texts = distinct_texts([text for pool in pools.values() for text in pool], 10 * count)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         if "rows" in wanted:
-            growth(f"{count} and {10 * count} rows", folder, texts[:count], texts)
+            print_growth(f"{count} and {10 * count} rows", folder, texts[:count], texts)
         for lang in LANGS if "length" in wanted else ():
-            small, large = ([unbroken(pools[lang], size)] for size in (100_000, 1_000_000))
-            growth(f"one row of 0.1 and 1 MB, {lang}", folder, small, large)
+            small, large = ([unpunctuated_text(pools[lang], size)] for size in (100_000, 1_000_000))
+            print_growth(f"one row of 0.1 and 1 MB, {lang}", folder, small, large)
         if "files" in wanted:
-            file_costs(folder, texts[: 2 * count])
+            print_file_costs(folder, texts[: 2 * count])
         if "report" in wanted:
-            million(folder, texts[:1000])
+            print_report_cost(folder, texts[:1000])
 
 
 if __name__ == "__main__":

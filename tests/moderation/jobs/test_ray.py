@@ -1,4 +1,4 @@
-"""On a real Ray with two workers.
+"""Jobs on a real Ray cluster with two workers.
 
 Ray probes cloud metadata addresses even with its usage statistics off, so all of it runs in a network namespace that
 has loopback alone.
@@ -13,15 +13,18 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
 import pytest
 
+from biasfix.moderation.jobs import cluster
+from biasfix.moderation.jobs.task import Task
 from support import vllm
 from support.command import COMMAND, run
 from support.samples import BIASED, CLEAN, ROOT, save, written
+from support.tiny_pack import TINY
 
 pytestmark = pytest.mark.slow
 
@@ -45,21 +48,27 @@ def running(command, log, ready):
         finally:
             family = psutil.Process(process.pid).children(recursive=True) if process.poll() is None else []
             process.terminate()
-            for left in psutil.wait_procs(family, 10)[1]:
-                left.kill()
+            for survivor in psutil.wait_procs(family, timeout=10)[1]:
+                survivor.kill()
 
 
 @pytest.fixture(scope="module")
-def inside():
-    """What runs a command beside the cluster, which is one node: on loopback, Ray joins no others."""
+def head():
+    """The cluster's only node. On loopback, Ray cannot join others."""
     if not shutil.which("unshare") or subprocess.run([*ISOLATED, "true"], capture_output=True).returncode:
         pytest.skip("needs a network namespace (unshare and ip), to keep Ray on loopback")
-    run("rewrite", stdin="\n".join(BIASED.values()))  # downloads the models while there is a network
+    run("download")  # while there is still a network
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:  # short, as a socket's path must be
         small = "--head --num-cpus 2 --object-store-memory 200000000 --include-dashboard false --disable-usage-stats"
         command = [*ISOLATED, *RAY, *small.split(), "--temp-dir", folder]
-        with running(command, Path(folder, "log"), "Ray runtime started") as head:
-            yield ["nsenter", "--target", str(head.pid), "--user", "--net", "--preserve-credentials"]
+        with running(command, Path(folder, "log"), "Ray runtime started") as process:
+            yield psutil.Process(process.pid)
+
+
+@pytest.fixture
+def inside(head):
+    """The words that put a command inside the cluster's network namespace."""
+    return ["nsenter", "--target", str(head.pid), "--user", "--net", "--preserve-credentials"]
 
 
 def on_ray(inside, *arguments, address=HEAD, status=0):
@@ -72,30 +81,31 @@ def corpus(tmp_path):
     return save(tmp_path / "in.jsonl", [{"id": n, "text": text} for n, text in enumerate([*texts, "", None, ["a"]])])
 
 
-def test_two_workers_give_the_same_rows_in_the_same_order(inside, corpus):
-    command = [*inside, *COMMAND, "classify", corpus, "--ray", HEAD]
+def test_two_workers_give_the_same_rows_in_the_same_order(head, inside, corpus):
+    command = [*inside, *COMMAND, "classify", *TINY, corpus, "--ray", HEAD]
     with (
         corpus.with_name("out").open("wb") as out,
         subprocess.Popen(command, env=os.environ | ON_LOOPBACK, stdout=out, stderr=subprocess.PIPE, text=True) as job,
     ):
         workers = set()
         while job.poll() is None:
-            named = (
-                each for each in psutil.process_iter(["cmdline"]) if "_Actor" in " ".join(each.info["cmdline"] or [])
-            )
-            workers |= {each.pid for each in named}
-            time.sleep(1)
-        said = job.stderr.read()
-    local = run("classify", corpus, status=3)
-    assert (job.returncode, corpus.with_name("out").read_bytes()) == (3, local.stdout), said
+            for child in head.children(recursive=True):
+                with suppress(psutil.Error):
+                    if "_Actor" in " ".join(child.cmdline()):
+                        workers.add(child.pid)
+            time.sleep(0.2)
+        stderr = job.stderr.read()
+    local = run("classify", *TINY, corpus, status=3)
+    assert (job.returncode, corpus.with_name("out").read_bytes()) == (3, local.stdout), stderr
     varying = re.compile("a second|has constructor arguments in the object store")  # progress, and Ray Data's own note
-    assert [line for line in said.splitlines() if not varying.search(line)] == local.stderr.splitlines()
+    assert [line for line in stderr.splitlines() if not varying.search(line)] == local.stderr.splitlines()
     assert len(workers) == 2
 
 
 def test_a_rewrite_with_markup_and_a_policy(inside, tmp_path):
     (tmp_path / "a.md").write_text("\n".join([f"**{BIASED['zh']}**", "```", BIASED["zh"], "```", BIASED["en"]]))
-    options = tmp_path / "a.md", "--policy", save(tmp_path / "policy.json", {"format": 1, "allowed": [BIASED["en"]]})
+    policy = save(tmp_path / "policy.json", {"format": 1, "allowed": [BIASED["en"]]})
+    options = tmp_path / "a.md", *TINY, "--policy", policy
     on_ray(inside, "rewrite", *options, "-o", tmp_path / "out.md", "--ray-workers", "1")
     assert (tmp_path / "out.md").read_bytes() == run("rewrite", *options).stdout != (tmp_path / "a.md").read_bytes()
 
@@ -108,9 +118,11 @@ def test_the_vllm_engine(inside, tmp_path, monkeypatch):
     with vllm.serving(tmp_path / "log", inside) as (_, url):
         arguments = "rewrite", tmp_path / "in.txt", "--engine", "vllm", "--url", url, "--temperatures", "0"
         done = [on_ray(inside, *arguments, "--format", "jsonl"), run(*arguments, "--format", "jsonl", before=inside)]
-    spread, direct = ([json.loads(line) for line in each.stdout.splitlines()] for each in done)
-    assert [row["rewrite"] for row in spread] == [row["rewrite"] for row in direct] and len(spread) == 4
-    assert [row["bias"]["score"] for row in spread] == pytest.approx([row["bias"]["score"] for row in direct], abs=1e-3)
+    on_cluster, direct = ([json.loads(line) for line in result.stdout.splitlines()] for result in done)
+    assert [row["rewrite"] for row in on_cluster] == [row["rewrite"] for row in direct] and len(on_cluster) == 4
+    assert [row["bias"]["score"] for row in on_cluster] == pytest.approx(
+        [row["bias"]["score"] for row in direct], abs=1e-3
+    )
 
 
 STAND_IN = """
@@ -133,7 +145,7 @@ with answering(answer) as url:
 """
 
 
-def test_workers_bear_the_servers_key_and_bring_back_its_failure(inside, tmp_path, corpus, monkeypatch):
+def test_workers_send_the_servers_key_and_report_its_failure(inside, tmp_path, corpus, monkeypatch):
     monkeypatch.setenv("VLLM_API_KEY", "a-key")
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(ROOT / "toolkit"), str(ROOT / "tests")]))
     with running([*inside, sys.executable, "-c", STAND_IN], tmp_path / "log", "ready"):
@@ -150,3 +162,26 @@ def test_workers_bear_the_servers_key_and_bring_back_its_failure(inside, tmp_pat
 def test_a_wrong_address_is_refused_at_once(inside, address, expected):
     message = on_ray(inside, "detect", "--text", "a", address=address, status=2).stderr
     assert re.fullmatch(rf"biasfix: .*{expected}.*\n", message)
+
+
+def test_asking_for_gpus_on_a_cluster_without_any_is_refused(inside, monkeypatch):
+    monkeypatch.setenv("BIASFIX_DEVICE", "cuda")
+    message = on_ray(inside, "detect", *TINY, "--text", "a", status=2).stderr
+    assert "the cluster has no GPU" in message.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("device", "precision", "workers_device", "workers"),
+    [("", "float32", "cpu", 8), ("cuda:1", None, "cuda", 2), ("cuda", "int8", "cuda", 8), ("mps", None, "mps", 8)],
+)
+def test_workers_get_this_machines_device_and_gpus_only_for_cuda(
+    monkeypatch, device, precision, workers_device, workers
+):
+    """Ray is not started here."""
+    monkeypatch.setenv("BIASFIX_DEVICE", device)
+    task = Task("detect", precision=precision).with_precision()
+    plan = cluster.Cluster("auto", task, pack=None, workers=None)
+    assert plan.worker_count({"CPU": 8, "GPU": 2}) == workers
+    monkeypatch.setenv("BIASFIX_DEVICE", "cuda:7")  # the node's own setting
+    cluster._Actor(task, {}, "", plan.environment)
+    assert os.environ["BIASFIX_DEVICE"] == workers_device

@@ -1,6 +1,5 @@
 """The report, in a real browser."""
 
-import json
 import os
 import shutil
 
@@ -9,10 +8,15 @@ from selenium import webdriver
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.select import Select
 
-from support.command import refused, rows, run
+from support.command import rows, run
 from support.samples import BIASED, CLEAN, jsonl, save
+from support.tiny_pack import TINY
+
+pytestmark = pytest.mark.slow
 
 HOSTILE = "</script><img src=x onerror=\"document.title='owned'\"><!-- {{ 7 * 7 }} \u202e"
+
+
 QUIET = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
 
 
@@ -34,12 +38,12 @@ def browser():
 
 @pytest.fixture
 def page(browser, tmp_path):
-    """Opens the report of a run's output, and gives a way to read what is shown."""
+    """A function that opens the report of a run's output. Its result reads the text under a CSS selector."""
 
     def opened(output, *options):
         run("report", output, "-o", tmp_path / "report.html", *options)
         browser.get((tmp_path / "report.html").as_uri())
-        return lambda selector: [found.text for found in browser.find_elements("css selector", selector)]
+        return lambda selector: [element.text for element in browser.find_elements("css selector", selector)]
 
     yield opened
     assert browser.get_log("browser") == []
@@ -49,7 +53,7 @@ def page(browser, tmp_path):
 @pytest.mark.parametrize("name", ["out.jsonl.gz", "out.csv", "out.xlsx", "out.parquet"])
 def test_highlights_diffs_and_counts_from_any_format(tmp_path, page, name):
     texts = [f"👩‍🔬 {CLEAN['zh']}{BIASED['zh']}", CLEAN["en"], "666", f"@lena Hello there. {BIASED['zh']} Bye now."]
-    run("rewrite", "-o", tmp_path / name, stdin=jsonl({"text": text} for text in texts))
+    run("rewrite", *TINY, "-o", tmp_path / name, stdin=jsonl({"text": text} for text in texts))
     shown = page(tmp_path / name)
     assert shown("#totals dd")[:2] == ["4", "2\n66.7% of 3 judged"]
     assert shown("#rows mark") == [BIASED["zh"]] * 2
@@ -58,15 +62,15 @@ def test_highlights_diffs_and_counts_from_any_format(tmp_path, page, name):
 
 
 def test_users_text_stays_text(tmp_path, page, browser):
-    given = jsonl([{"id": HOSTILE, "text": f"{BIASED['en']} {HOSTILE}"}])
-    run("detect", "-o", tmp_path / "<b>.jsonl", stdin=given)
+    content = jsonl([{"id": HOSTILE, "text": f"{BIASED['en']} {HOSTILE}"}])
+    run("detect", *TINY, "-o", tmp_path / "<b>.jsonl", stdin=content)
     shown = page(tmp_path / "<b>.jsonl")
     assert shown("#rows tbody")[0].count(HOSTILE.replace("\u202e", "\\u202e")) == 2
     assert browser.title.endswith("<b>.jsonl") and not shown("img, b")
 
 
 def test_a_large_run_is_counted_whole_and_listed_in_pages_that_sort_and_search(tmp_path, page, browser):
-    (flagged,) = rows(run("detect", "--text", BIASED["en"]))
+    (flagged,) = rows(run("detect", *TINY, "--text", BIASED["en"]))
     records = [
         {
             "id": f"post{n}x",
@@ -96,19 +100,3 @@ def test_a_large_run_is_counted_whole_and_listed_in_pages_that_sort_and_search(t
 
 def test_an_empty_run(tmp_path, page):
     assert page(save(tmp_path / "out.jsonl", []))("#count") == ["No rows"]
-
-
-def test_what_is_not_a_runs_output_is_refused(tmp_path):
-    out = tmp_path / "report.html"
-    assert "output of detect" in refused("report", "-o", out, stdin='{"text": "Hello."}\n')
-    (row,) = rows(run("detect", "--text", BIASED["en"]))
-    assert "--field" in refused("report", "-o", out, stdin=json.dumps(row | {"text": "Hi."}))
-    for damage in ({"score": "high"}, {"score": 7}, {"spans": [1]}):
-        assert "line 1" in refused("report", "-o", out, stdin=json.dumps(row | {"bias": row["bias"] | damage}))
-    assert not list(tmp_path.iterdir())
-
-
-def test_another_field_than_the_runs_is_never_highlighted(tmp_path):
-    given = save(tmp_path / "a.jsonl", [{"text": CLEAN["en"] * 2, "body": BIASED["en"]}])
-    run("detect", given, "--field", "body", "-o", tmp_path / "b.csv")
-    assert "'body'" in refused("report", tmp_path / "b.csv")

@@ -1,0 +1,169 @@
+"""What each output format keeps, and the two entry points for writing."""
+
+from datetime import date, datetime
+from decimal import Decimal
+
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import biasfix
+from biasfix import OutputError, UsageError
+from biasfix.formats.read.inputs import Inputs
+from biasfix.formats.read.reader import read
+from biasfix.formats.read.rows import Source
+from biasfix.formats.write.added import AddedFields
+from biasfix.formats.write.escapes import without_formula_guard
+from biasfix.formats.write.outputs import write_dicts, write_rows
+from support.command import rows, run
+from support.formats import CELLS, NAMES, TEXTS, book, copy, delimited, texts
+from support.samples import save, table_of
+from support.tiny_pack import TINY, TINY_PACK
+
+NOTES = AddedFields({"note": {"size": int, "word": str}}, prefix="my_")
+
+
+def write_notes(path, output):
+    inputs = Inputs([path])
+    with write_rows(inputs, output, NOTES, None) as writer:
+        for row in inputs.rows():
+            writer.write(row, {"note": {"size": len(row.text)}})
+    return table_of(output)
+
+
+def test_added_fields_are_nested_in_json_and_flat_in_a_table(tmp_path):
+    path = save(tmp_path / "in.jsonl", [{"text": "Hi."}])
+    assert write_notes(path, tmp_path / "a.json") == [{"text": "Hi.", "my_note": {"size": 3}}]
+    assert write_notes(path, tmp_path / "a.parquet") == [{"text": "Hi.", "my_note_size": 3, "my_note_word": None}]
+    with pytest.raises(UsageError, match="plain text"):
+        write_notes(path, tmp_path / "a.txt")
+
+
+@pytest.mark.parametrize(("field", "name"), [("my_note", "a.jsonl"), ("my_note_size", "a.csv")])
+def test_an_added_field_never_replaces_the_users(tmp_path, field, name):
+    with pytest.raises(OutputError, match=f"line 1: it already has a field '{field}'"):
+        write_notes(save(tmp_path / "in.jsonl", [{"text": "Hi.", field: 1}]), tmp_path / name)
+
+
+def test_plain_dicts(tmp_path):
+    dicts = [{"a": "=1", "ok": True}, {"a": None, "n": -0.5}]
+    for name in ("a.jsonl", "a.json", "a.csv", "a.xlsx"):
+        write_dicts(tmp_path / name, dicts)
+    assert table_of(tmp_path / "a.jsonl") == table_of(tmp_path / "a.json") == dicts
+    assert (tmp_path / "a.csv").read_bytes() == b"a,ok,n\r\n'=1,True,\r\n,,-0.5\r\n"
+    assert table_of(tmp_path / "a.xlsx") == [{"a": "=1", "ok": True, "n": None}, {"a": None, "ok": None, "n": -0.5}]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_format_is_written_and_read_with_the_same_verdicts(tmp_path, name):
+    (tmp_path / "in.csv").write_text(delimited(CELLS), encoding="utf-8")
+    done = run("detect", *TINY, tmp_path / "in.csv", "-o", tmp_path / name)
+    assert done.stderr == "biasfix: 4 rows: 2 biased, 2 clean\n"
+    assert [[row["id"], row["text"]] for row in table_of(tmp_path / name)] == CELLS[1:]
+    again = rows(run("detect", *TINY, tmp_path / name))
+    assert [list(row) for row in again] == [["id", "text", "bias"]] * 4
+    assert [row["bias"] for row in again] == [
+        record.to_dict()["bias"] for record in biasfix.load(TINY_PACK).detect(TEXTS)
+    ]
+    assert {path.name for path in tmp_path.iterdir()} == {"in.csv", name}
+
+
+def test_a_table_keeps_its_encoding_separator_and_line_ends(tmp_path):
+    (tmp_path / "a.csv").write_bytes(delimited(CELLS, delimiter=";").encode("gb18030"))
+    lines = copy(tmp_path / "a.csv", tmp_path / "b.csv").read_bytes().split(b"\r\n")
+    originals = (tmp_path / "a.csv").read_bytes().split(b"\r\n")
+    assert [line[: len(start)] for line, start in zip(lines, originals, strict=True)] == originals
+
+
+def test_a_workbooks_other_cells_keep_their_types(tmp_path):
+    cells = {"id": "007", "n": 0.1 + 0.7, "when": datetime(2024, 5, 1, 9, 30), "ok": True, "none": None, "text": "Hi."}
+    written = table_of(copy(book(tmp_path / "a.xlsx", Posts=[list(cells), list(cells.values())]), tmp_path / "b.xlsx"))
+    assert {name: written[0][name] for name in cells} == table_of(tmp_path / "a.xlsx")[0]
+
+
+def test_parquets_other_columns_keep_their_types(tmp_path):
+    table = pa.table(
+        {
+            "text": pa.array(["a", None], pa.large_string()),
+            "small": pa.array([1, None], pa.int8()),
+            "when": pa.array([1_700_000_000_123_456_789, None], pa.timestamp("ns", "Asia/Shanghai")),
+            "day": [date(2024, 5, 1), None],
+            "price": [Decimal("1.10"), None],
+            "tags": [[{"a": 1}], []],
+            "kind": pa.array(["x", "x"]).dictionary_encode(),
+            "raw": [b"\xff", None],
+        }
+    )
+    pq.write_table(table, tmp_path / "a.parquet")
+    written = pq.read_table(copy(tmp_path / "a.parquet", tmp_path / "b.parquet"))
+    assert written.select(table.column_names).equals(pq.read_table(tmp_path / "a.parquet"))
+    for name in NAMES[:5]:
+        assert len(table_of(copy(tmp_path / "a.parquet", tmp_path / name))) == 2
+
+
+def test_a_column_whose_type_changes_late_still_reaches_parquet(tmp_path):
+    records = [{"text": "a", "n": 1, "x": None}] * 5000 + [{"text": "a", "n": "many", "x": 2.5, "new": [1]}]
+    written = table_of(copy(save(tmp_path / "a.jsonl", records), tmp_path / "b.parquet"))
+    assert [(row["n"], row["x"], row["new"]) for row in written[-2:]] == [("1", None, None), ("many", 2.5, [1])]
+
+
+def test_no_text_becomes_a_formula_in_a_workbook(tmp_path):
+    risky = ["=1+2", '=HYPERLINK("a")', "{=SUM(1)}", "+1+2", "<r><f>1</f></r>", "#N/A"]
+    path = copy(save(tmp_path / "a.jsonl", [{"text": text, "=x": text} for text in risky]), tmp_path / "b.xlsx")
+    cells = [cell for line in openpyxl.load_workbook(path).active["A:B"] for cell in line]
+    assert [cell.value for cell in cells] == ["text", *risky, "=x", *risky]
+    assert {cell.data_type for cell in cells} == {"s"}
+
+
+def test_what_a_sheet_cannot_hold_is_refused_rather_than_cut(tmp_path):
+    with pytest.raises(OutputError, match="line 1: a sheet's cell holds"):
+        copy(save(tmp_path / "a.jsonl", [{"text": "a" * 40_000}]), tmp_path / "b.xlsx")
+    assert not (tmp_path / "b.xlsx").exists()
+
+
+ANY_TEXT = st.text(st.characters(exclude_categories=["Cs"]) | st.sampled_from("\"',;\n\r =_x0<>&"), max_size=20)
+
+
+@settings(max_examples=40)
+@given(st.lists(st.tuples(ANY_TEXT, ANY_TEXT), min_size=1, max_size=4))
+@pytest.mark.parametrize("name", NAMES)
+def test_any_rows_round_trip(tmp_path_factory, name, pairs):
+    folder = tmp_path_factory.mktemp("trip")
+    records = [{"id": str(number), "text": text, "note": note} for number, (text, note) in enumerate(pairs)]
+    once = copy(save(folder / "in.jsonl", records), folder / name)
+    twice = copy(once, folder / f"again-{name}")
+    plain = without_formula_guard if "sv" in name else str
+    for path in (once, twice):
+        written = [{key: plain(row.fields[key] or "") for key in records[0]} for row in read(path, Source(name))]
+        assert written == [{key: plain(value) for key, value in record.items()} for record in records]
+
+
+def test_a_workbooks_links_are_kept_or_their_loss_is_noted(tmp_path, caplog):
+    workbook = openpyxl.load_workbook(book(tmp_path / "a.xlsx", Posts=[["post", "text"], [7, "a"], [None, "b"]]))
+    workbook.active["A2"].hyperlink, workbook.active["A3"] = (
+        "https://example.com/7",
+        '=HYPERLINK("https://example.com/8", 8)',
+    )
+    workbook.save(tmp_path / "a.xlsx")
+    sheet = openpyxl.load_workbook(copy(tmp_path / "a.xlsx", tmp_path / "b.xlsx")).active
+    assert [sheet[cell].hyperlink.target[-1] for cell in ("A2", "A3")] == ["7", "8"] and sheet["A2"].value == 7
+    assert "hyperlinks" in run("detect", *TINY, tmp_path / "a.xlsx").stderr
+
+
+def test_no_column_of_the_users_is_taken_for_surplus_cells(tmp_path):
+    (tmp_path / "a.csv").write_text("surplus_cells,text\nabc,Hi\n")
+    assert table_of(copy(tmp_path / "a.csv", tmp_path / "b.csv"))[0]["surplus_cells"] == "abc"
+
+
+def test_json_output_holds_no_nan(tmp_path):
+    pq.write_table(pa.table({"text": ["a"], "n": [[float("nan"), float("-inf")]]}), tmp_path / "a.parquet")
+    assert table_of(copy(tmp_path / "a.parquet", tmp_path / "b.jsonl"))[0]["n"] == [None, None]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_nested_field_is_found_again_in_any_output(tmp_path, name):
+    path = save(tmp_path / "in.jsonl", [{"post": {"turns": ["Hi."]}, "text": "a"}])
+    assert texts(copy(path, tmp_path / name), field="post.turns[0]") == ["Hi."]
