@@ -1,7 +1,6 @@
 """Detection and categories on graded real sentences, with negatives thinned until half speak about gender."""
 
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,33 +9,23 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 import biasfix
 from biasfix.core.defaults import BATCH_SIZE
+from biasfix.formats.read.cells import CODES
 from biasfix.moderation.detect.detector import Detector
+from biasfix.moderation.engines import Engine
+from biasfix.moderation.engines.caching import CachingEngine
 from biasfix.moderation.engines.local import LocalEngine
 from biasfix.moderation.packs.pack import SHARED, Pack, save_weights
 from biasfix.text.normalization import normalize
 from common import LANGS, Row, parser, read
 
 
-class CachingEngine(LocalEngine):
-    """Scores each sentence once."""
-
-    def __init__(self, pack: Pack) -> None:
-        super().__init__(pack, "int8", BATCH_SIZE)
-        self._known: dict[str, np.ndarray] = {}
-
-    def probabilities(self, lang: str, sentences: Sequence[str]) -> np.ndarray:
-        if new := [sentence for sentence in sentences if sentence not in self._known]:
-            self._known.update(zip(new, super().probabilities(lang, new), strict=True))
-        return np.stack([self._known[sentence] for sentence in sentences])
-
-
 def untuned(pack: Pack, folder: Path) -> Pack:
-    """An instruct pack's question, put to its base model alone."""
+    """An instruct pack with one expert whose adapter is zero, so that the base model answers."""
     experts = pack.manifest.experts["en"]
     blank = {name: 0 * tensor for name, tensor in pack.adapter(experts, 0).items()}
     weights, sha256 = save_weights(folder, "blank", {SHARED: blank})
-    one = replace(experts, weights=weights, sha256=sha256, count=1, calibration=None)
-    return Pack(folder, replace(pack.manifest, experts=dict.fromkeys(LANGS, one)))
+    expert = replace(experts, weights=weights, sha256=sha256, count=1, calibration=None)
+    return Pack(folder, replace(pack.manifest, experts=dict.fromkeys(LANGS, expert)))
 
 
 def balanced(rows: list[Row]) -> list[Row]:
@@ -45,14 +34,14 @@ def balanced(rows: list[Row]) -> list[Row]:
     return [row for row in rows if row["biased"]] + hard[:size] + easy[:size]
 
 
-def each_expert(pack: Pack, engine: LocalEngine, texts: list[str]) -> np.ndarray:
+def expert_scores(pack: Pack, engine: Engine, texts: list[str]) -> np.ndarray:
     """Shape (experts, texts): each expert's score alone, for a text's highest sentence."""
-    readings = Detector(pack.manifest, engine, None).analyze(texts)
+    analyses = Detector(pack.manifest, engine, None).analyze(texts)
     scores = np.zeros((max(part.count for part in pack.manifest.experts.values()), len(texts)))
-    for row, reading in enumerate(readings):
-        for sentence in reading.ranked:
-            own = engine.probabilities(sentence.lang, [normalize(sentence.text)])[0, :, 0]
-            scores[:, row] = np.maximum(scores[:, row], own)
+    for row, analysis in enumerate(analyses):
+        for sentence in analysis.ranked:
+            probabilities = engine.probabilities(sentence.lang, [normalize(sentence.text)])[0, :, 0]
+            scores[:, row] = np.maximum(scores[:, row], probabilities)
     return scores
 
 
@@ -67,23 +56,25 @@ def main() -> None:
 
 
 def report(pack: Pack, path: Path) -> None:
-    engine = CachingEngine(pack)
+    engine = CachingEngine(LocalEngine(pack, "int8", BATCH_SIZE))
     pipeline = biasfix.Pipeline(pack, engine, None)
     for lang in LANGS:
         rows = balanced(read(path, lang))
         verdicts = [record.bias for record in pipeline.classify(row["text"] for row in rows)]
-        truth, about = np.array([row["biased"] for row in rows]), np.array([str(row["about"]) for row in rows])
-        scores, flagged = np.array([bias.score or 0 for bias in verdicts]), np.array([bool(b.biased) for b in verdicts])
+        truth = np.array([row["biased"] for row in rows])
+        about = np.array([str(row["about"]) for row in rows])
+        scores = np.array([bias.score or 0 for bias in verdicts])
+        flagged = np.array([bool(bias.biased) for bias in verdicts])
         draws = np.random.default_rng(0).integers(len(rows), size=(1000, len(rows)))
         low, high = np.percentile([roc_auc_score(truth[draw], scores[draw]) for draw in draws], [2.5, 97.5])
-        codes = ["AC", "DI", "ANB"]
-        gold = np.array([[code in row["labels"] for code in codes] for row in rows])[truth]
-        given = np.array([[code in bias.labels for code in codes] for bias in verdicts])[truth]
-        alone = each_expert(pack, engine, [row["text"] for row in rows])
-        aucs, f1s = [roc_auc_score(truth, own) for own in alone], [f1_score(truth, own >= 0.5) for own in alone]
+        gold = np.array([[code in row["labels"] for code in CODES] for row in rows])[truth]
+        predicted = np.array([[code in bias.labels for code in CODES] for bias in verdicts])[truth]
+        by_expert = expert_scores(pack, engine, [row["text"] for row in rows])
+        aucs = [roc_auc_score(truth, expert) for expert in by_expert]
+        f1s = [f1_score(truth, expert >= 0.5) for expert in by_expert]
         source = np.array([row["source"] for row in rows])
         strict = scores > np.quantile(scores[about == "gender"], 0.85)
-        figures = {
+        metrics = {
             "AUC": roc_auc_score(truth, scores),
             "AUC, low end of 95%": low,
             "AUC, high end of 95%": high,
@@ -98,7 +89,7 @@ def report(pack: Pack, path: Path) -> None:
             "false alarms, other": flagged[~truth & (about != "gender")].mean(),
             f"recall, about women ({sum(about == 'women')})": flagged[about == "women"].mean(),
             f"recall, about men ({sum(about == 'men')})": flagged[about == "men"].mean(),
-            "category macro-F1": f1_score(gold, given, average="macro"),
+            "category macro-F1": f1_score(gold, predicted, average="macro"),
             "category macro-F1, giving all": f1_score(gold, np.ones_like(gold), average="macro"),
             "experts disagree": np.mean([bias.votes not in (None, 0, bias.experts) for bias in verdicts]),
             "not judged (counted as clean)": np.mean([bias.status != "ok" for bias in verdicts]),
@@ -106,9 +97,9 @@ def report(pack: Pack, path: Path) -> None:
         for name in sorted(set(source)):
             for side, what in ((truth, "recall"), (~truth, "false alarms")):
                 if (chosen := side & (source == name)).sum() >= 20:
-                    figures[f"{what}, {name} ({chosen.sum()})"] = flagged[chosen].mean()
+                    metrics[f"{what}, {name} ({chosen.sum()})"] = flagged[chosen].mean()
         print(f"{lang}: {len(rows)} rows, {truth.sum()} biased")
-        print("\n".join(f"  {name:32} {value:.3f}" for name, value in figures.items()), flush=True)
+        print("\n".join(f"  {name:32} {value:.3f}" for name, value in metrics.items()), flush=True)
 
 
 if __name__ == "__main__":

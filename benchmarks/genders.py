@@ -1,4 +1,4 @@
-"""`biasfix fairness` on the detector's own verdicts, by the gender that a sentence's words speak of."""
+"""`biasfix fairness` on the detector's own verdicts, by the gender that a sentence's words mention."""
 
 import json
 import subprocess

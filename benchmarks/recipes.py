@@ -7,6 +7,7 @@ import argparse
 import json
 import random
 import re
+import shutil
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,11 +18,11 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 from biasfix.models.torch import train_loop
-from biasfix.moderation.train.bases import DEFAULT_BASES
-from biasfix.moderation.train.examples import LABELS, Example, read_examples, unseen
-from biasfix.moderation.train.experts import TokenizedRows, classifier
-from biasfix.moderation.train.job import Job
-from biasfix.moderation.train.recipes import RECIPES
+from biasfix.moderation.train.examples import Example, read_examples, unseen
+from biasfix.moderation.train.experts import EncoderTrainer
+from biasfix.moderation.train.job import TrainingJob
+from biasfix.moderation.train.options import TrainOptions
+from biasfix.moderation.train.recipes import DEFAULT_ENCODERS, RECIPES
 
 _PAIRS = {
     "zh": "男/女 他/她 爸/妈 父亲/母亲 丈夫/妻子 老公/老婆 儿子/女儿 哥/姐 弟/妹 爷爷/奶奶 先生/女士 娶/嫁",
@@ -37,7 +38,7 @@ def swapped(examples: list[Example], lang: str) -> list[Example]:
     other = dict(pairs) | {female: male for male, female in pairs}
     words = "|".join(sorted(other, key=len, reverse=True))
     word = re.compile(rf"(?<![其吉])(?:{words})" if lang == "zh" else rf"\b(?:{words})\b")
-    copies = [replace(row, text=word.sub(lambda found: other[found[0]], row.text.lower())) for row in examples]
+    copies = [replace(row, text=word.sub(lambda match: other[match[0]], row.text.lower())) for row in examples]
     return [copy for copy, row in zip(copies, examples, strict=True) if copy.text != row.text.lower()]
 
 
@@ -51,29 +52,22 @@ def public_labels(public: Path, lang: str) -> Iterator[Example]:
 
 
 def dev_logits(lang: str, stages: list[list[Example]], dev: list[Example], frozen: float, seed: int) -> np.ndarray:
+    """Train one adapter on each stage in turn, and return its logits for `dev`."""
+    examples = dev + [row for stage in stages for row in stage]
+    hyperparameters = replace(RECIPES["default"].experts, epochs=1)
     with tempfile.TemporaryDirectory() as folder:
-        job = Job(
-            lang,
-            [lang],
-            RECIPES["default"],
-            Path(folder),
-            DEFAULT_BASES[lang],
-            LABELS,
-            dev,
-            seed,
-            1,
-            16,
-            5e-4,
-            8,
-            lambda *_: None,
-        )
-        model, _ = classifier(job, frozen)
-        for examples in stages:
-            TokenizedRows(replace(job, examples=examples)).teach(model)
-    asked, logits = TokenizedRows(job), np.zeros(len(dev))
-    for batch in train_loop.batches(asked.rows, asked.lengths, 16, 1, 0):
+        options = TrainOptions(folder=Path(folder), seed=seed)
+        job = TrainingJob(lang, [lang], DEFAULT_ENCODERS[lang], examples, hyperparameters, options)
+        trainer = EncoderTrainer(job, frozen)
+        start = len(dev)
+        for stage in stages:
+            trainer.train_adapter(range(start, start + len(stage)))
+            shutil.rmtree(job.checkpoints)  # or the next stage would resume this one
+            start += len(stage)
+    logits = np.zeros(len(dev))
+    for batch in train_loop.batches(range(len(dev)), trainer.lengths, size=16, epochs=1, seed=0):
         with torch.no_grad(), train_loop.autocast():
-            logits[batch] = model(*asked.padded(model, batch)).logits[:, 0].float().cpu().numpy()
+            logits[batch] = trainer.logits(batch)[:, 0].float().cpu().numpy()
     return logits
 
 
@@ -85,12 +79,14 @@ def main() -> None:
     options.add_argument("--sample", type=int, default=1600)
     options.add_argument("--seed", type=int, default=0)
     arguments = options.parse_args()
-    lang, size, rng = arguments.lang, arguments.sample, random.Random(arguments.seed)
+    lang, size = arguments.lang, arguments.sample
+    rng = random.Random(arguments.seed)
     train, dev, test = (
         [row for row in read_examples([arguments.rows / f"{split}.jsonl"]) if row.lang == lang]
         for split in ("train", "dev", "test")
     )
-    rows, public = rng.sample(train, size), unseen(list(public_labels(arguments.public, lang)), dev + test)
+    rows = rng.sample(train, size)
+    public = unseen(list(public_labels(arguments.public, lang)), dev + test)
     first = [row for side in (True, False) for row in rng.sample([r for r in public if r.biased is side], size // 2)]
     recipes = {
         "soft targets, top 8 layers": ([rows], 1 / 3),
@@ -101,7 +97,8 @@ def main() -> None:
         "public labels first": ([first, rows], 1 / 3),
     }
     truth = np.array([row.biased for row in dev])
-    draws, reference = np.random.default_rng(0).integers(len(dev), size=(500, len(dev))), None
+    draws = np.random.default_rng(0).integers(len(dev), size=(500, len(dev)))
+    reference = None
     for name, (stages, frozen) in recipes.items():
         logits = dev_logits(lang, stages, dev, frozen, arguments.seed)
         aucs = np.array([roc_auc_score(truth[draw], logits[draw]) for draw in draws])

@@ -1,8 +1,8 @@
-"""Average a pack's rewriter with the one that it was trained on from.
+"""Average a pack's rewriter with the one that its training started from.
 
     python data/average.py EARLIER_PACK LATER_PACK NEW_FOLDER
 
-The new pack is the later one with the mean, which forgets less of the earlier rows.
+The new pack is the later one with the mean of the two rewriters, which forgets less of the earlier rows.
 """
 
 import argparse
@@ -19,7 +19,8 @@ def main() -> None:
     parser.add_argument("packs", nargs=2, type=Pack.open, metavar="PACK")
     parser.add_argument("out", type=Path)
     arguments = parser.parse_args()
-    (earlier, later), out = arguments.packs, arguments.out
+    earlier, later = arguments.packs
+    out = arguments.out
     if out.exists():
         parser.error(f"{out} exists; choose a new folder")
     if later.rewriter.continues != earlier.rewriter.sha256:

@@ -1,8 +1,8 @@
-"""EDOS's training posts of which this project has graded no sentence, under their authors' own labels.
+"""EDOS's training posts that have no sentence graded by this project, with EDOS's own labels.
 
     python data/first_stage.py PUBLIC_FOLDER > first.jsonl
 
-For trying public labels as a stage before the graded rows. No shipped pack uses them; docs/figures.md says why.
+They are for trying public labels as a stage before the graded rows. No shipped pack uses them, since they did not help.
 """
 
 import argparse

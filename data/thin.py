@@ -1,8 +1,8 @@
-"""Take the share of the training rows that teaches most for its cost: short rows before long, real before written.
+"""Sample the training rows, preferring short rows to long ones, and real sentences to written ones.
 
     python data/thin.py rows/train.jsonl > thin.jsonl
 
-A row is kept with a chance of BYTES over its length. Each --share has other rows than the last.
+A row's chance of being kept is a byte budget divided by its length. No row is in two samples of different --share.
 """
 
 import argparse
@@ -11,7 +11,8 @@ import sys
 import zlib
 from pathlib import Path
 
-_REAL, _WRITTEN = 38, 12  # BYTES
+_REAL_BUDGET = 38  # bytes
+_WRITTEN_BUDGET = 12
 
 
 def main() -> None:
@@ -22,7 +23,8 @@ def main() -> None:
     for line in arguments.rows.read_bytes().splitlines(keepends=True):
         row = json.loads(line)
         text = row["text"].encode()
-        if zlib.crc32(text) % len(text) // (_REAL if "source" in row else _WRITTEN) + 1 == arguments.share:
+        budget = _REAL_BUDGET if "source" in row else _WRITTEN_BUDGET
+        if zlib.crc32(text) % len(text) // budget + 1 == arguments.share:
             sys.stdout.buffer.write(line)
 
 

@@ -1,18 +1,17 @@
 """The submit command."""
 
-import sys
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from biasfix.cli import options
-from biasfix.cli.messages import say, step_progress
+from biasfix.cli.messages import step_progress
 from biasfix.core.defaults import BATCH_SIZE
 
 
 def submit(
+    context: Context,
     detection: Annotated[Path, Option(help='Task 1: a JSON array of {"text": ...}.')],
     mitigation: Annotated[Path, Option(help='Tasks 2 and 3: a JSON array of {"ori_sentence": ...}.')],
     team: Annotated[str, Option(help="The name that starts each file's name in the zip.")],
@@ -30,22 +29,9 @@ def submit(
 
     Example: biasfix submit --detection d.json --mitigation m.json --team ours -o ours.zip
     """
-    from biasfix.formats.write.destination import check_output
-    from biasfix.moderation.nlpcc import archive
-    from biasfix.moderation.nlpcc.answers import Entrant
-    from biasfix.moderation.pipeline import open_engine, temperature_schedule
+    from biasfix.moderation.nlpcc import api
 
-    archive.check_team(team)
-    unknown = archive.read_texts(detection, "text", "--detection", encoding)
-    biased = archive.read_texts(mitigation, "ori_sentence", "--mitigation", encoding)
-    check_output(output, [detection, mitigation])
-    chosen, runner = open_engine(pack, engine, url, precision, batch_size)
-    ladder = temperature_schedule(options.temperatures(temperatures), chosen)
-    with step_progress() if sys.stderr.isatty() else nullcontext(lambda *_: None) as progress:
-        entrant = Entrant(chosen, runner, progress)
-        verdicts = entrant.detect(unknown)
-        labels, rewrites = entrant.fix(biased, ladder, seed)
-    archive.write(output, team, [(unknown, verdicts), (biased, labels), (biased, rewrites)])
-    for what, rows in (+entrant.shortfalls).items():
-        say(f"{rows} {what}")
-    print(f"Wrote {output}: {len(unknown)} verdicts, and labels and rewrites for {len(biased)} rows.")
+    context.params["temperatures"] = options.temperatures(temperatures)
+    with step_progress(brief=True) as progress:
+        submission = api.submit(**context.params, progress=progress)
+    print(submission)

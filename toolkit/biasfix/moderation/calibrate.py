@@ -1,111 +1,214 @@
 """Fitting a policy to rows that a moderator has reviewed."""
 
-import logging
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal
 
-from scipy.stats import binomtest
-
-from biasfix.core.errors import BiasfixError
-from biasfix.core.records import Record
+from biasfix.core.defaults import BATCH_SIZE
+from biasfix.core.errors import InputError, StoredFileError, UsageError
+from biasfix.core.files import StrPath
+from biasfix.core.progress import Progress, log, no_progress
+from biasfix.core.version import signature
 from biasfix.formats.read.cells import is_missing, verdict_of
 from biasfix.formats.read.fields import look_up
+from biasfix.formats.read.inputs import Inputs
 from biasfix.formats.read.rows import Row
-from biasfix.moderation.policy import match_key
+from biasfix.formats.table.table import quoted
+from biasfix.formats.write.destination import check_output
+from biasfix.moderation.packs.manifest import VERDICT
+from biasfix.moderation.pipeline import Pipeline, open_engine
+from biasfix.moderation.policy import Policy, match_key
+from biasfix.stats.metrics import wilson_interval
 from biasfix.text.segments import segments
 
-_STEP = 0.0001  # scores have four decimals
+_SCORE_STEP = 0.0001  # scores have four decimals
+_ROUNDING = 1e-9  # keeps a product that should be whole from falling just short
 
 
 @dataclass(frozen=True)
-class Reviewed:
-    biased: bool  # the reviewer's word
-    sentences: dict[str, float]  # with their scores
-
-    @classmethod
-    def of(cls, biased: bool, record: Record) -> "Reviewed":
-        """`record` was judged at threshold 0, so that every sentence has a span."""
-        plain = {segment.start: segment.text for segment in segments(record.text or "")}
-        return cls(biased, {plain.get(span.start, ""): span.score for span in record.bias.spans})
+class ReviewedRow:
+    biased: bool  # the reviewer's verdict
+    scores: dict[str, float]  # by sentence
 
     @property
     def score(self) -> float:
-        return max(self.sentences.values())
-
-
-def verdicts(rows: Iterable[Row], label: str) -> list[tuple[Row, bool]]:
-    """The rows that have a verdict. An empty cell is a row that nobody has reviewed yet."""
-    found, names = [], dict[str, None]()
-    for row in rows:
-        if row.problem:
-            raise BiasfixError(f"{row.place}: {row.problem}")
-        field = look_up(row.fields, [label])
-        names = names or dict.fromkeys(row.fields)
-        try:
-            verdict = None if field is None or is_missing(field[1]) else verdict_of(field[1])
-        except ValueError as error:
-            raise BiasfixError(f"{row.place}: {error}") from error
-        found += [] if verdict is None else [(row, verdict)]
-    if not found:
-        shown = ", ".join(map(repr, list(names)[:12])) or "none"
-        raise BiasfixError(
-            f"no row has a verdict under {label!r} (the fields are: {shown}); "
-            "add that column, with yes or no for each reviewed row, or name yours with --label"
-        )
-    return found
-
-
-def threshold_for(reviewed: list[Reviewed], budget: float, usual: float) -> float:
-    """The lowest at which a new clean row is flagged with a chance of at most `budget` (split conformal prediction).
-
-    It goes below the `usual` threshold only as far as that catches a row reviewed as biased.
-    """
-    clean = sorted((row.score for row in reviewed if not row.biased), reverse=True)
-    if not clean:
-        raise BiasfixError(
-            "no row that can be judged is reviewed as clean, so there are no false alarms to count; add some"
-        )
-    alarms = math.floor(budget * (len(clean) + 1) + 1e-9) - 1
-    if alarms < 0:
-        needed = f"at least {math.ceil(1 / budget - 1e-9) - 1}" if budget else "no number of them"
-        message = "%d clean rows cannot vouch for this budget on new text (%s could); the threshold clears them all"
-        logging.getLogger("biasfix").warning(message, len(clean), needed)
-    lowest = min((row.score for row in reviewed if row.biased), default=0.0)
-    return min(1.0, round(max(clean[max(alarms, 0)] + _STEP, min(lowest, usual)), 4))
-
-
-def cleared(reviewed: list[Reviewed], threshold: float) -> list[str]:
-    """Sentences that the threshold still flags, though they stand only in rows that were reviewed as clean."""
-    doubtful = {match_key(sentence) for row in reviewed if row.biased for sentence in row.sentences}
-    flagged = (
-        text for row in reviewed if not row.biased for text, score in row.sentences.items() if score >= threshold
-    )
-    return [text for text in flagged if text and match_key(text) not in doubtful]
-
-
-def revoked(reviewed: list[Reviewed], allowed: list[str]) -> list[str]:
-    """Allowed texts that hold the highest sentence of a row now reviewed as biased."""
-    highest = {match_key(max(row.sentences, key=row.sentences.__getitem__)) for row in reviewed if row.biased}
-    return [text for text in allowed if any(match_key(segment.text) in highest for segment in segments(text))]
+        return max(self.scores.values())
 
 
 @dataclass(frozen=True)
-class Rate:
+class FlagRate:
     flagged: int
     rows: int
     interval: tuple[float, float] | None  # Wilson's, at 95%
 
     @classmethod
-    def among(cls, reviewed: list[Reviewed], biased: bool, threshold: float) -> "Rate":
-        flags = [row.score >= threshold for row in reviewed if row.biased == biased]
+    def of(cls, flags: list[bool]) -> "FlagRate":
         if not flags:
-            return cls(0, 0, None)
-        low, high = binomtest(sum(flags), len(flags)).proportion_ci(method="wilson")
-        return cls(sum(flags), len(flags), (round(float(low), 4), round(float(high), 4)))
+            return cls(flagged=0, rows=0, interval=None)
+        low, high = wilson_interval(sum(flags) / len(flags), len(flags))
+        return cls(sum(flags), len(flags), (round(low, 4), round(high, 4)))
 
     def __str__(self) -> str:
         if self.interval is None:
             return "no such rows"
         low, high = self.interval
         return f"{self.flagged} of {self.rows}, {self.flagged / self.rows:.1%} ({low:.1%} to {high:.1%})"
+
+
+@dataclass(frozen=True)
+class CalibrationResult:
+    """The policy that `calibrate` wrote, and its rates on the reviewed rows before any sentence is allowed."""
+
+    policy: Policy
+    pack_threshold: float
+    false_alarms: FlagRate
+    caught: FlagRate
+
+    def to_dict(self) -> dict[str, Any]:
+        policy = self.policy
+        settings = signature("calibrate", f"budget:{policy.fitted['max_false_alarms']:g}", f"experts:{policy.experts}")
+        return {"score": policy.threshold, "signature": settings, "threshold": policy.threshold} | policy.fitted
+
+    def __str__(self) -> str:
+        return (
+            f"Threshold           {self.policy.threshold:g} (the pack's is {self.pack_threshold:g})\n"
+            f"False alarms        {self.false_alarms}\n"
+            f"Biased rows caught  {self.caught}\n"
+            f"Allowed sentences   {len(self.policy.allowed)}\n"
+            f"Terms to keep       {len(self.policy.keep)}\n"
+            "The rates are on these rows, before any sentence is allowed, with 95% intervals."
+        )
+
+
+def calibrate(
+    files: StrPath | Sequence[StrPath] | None = None,
+    output: StrPath = "policy.json",
+    *,
+    max_false_alarms: float | str = "5%",
+    label: str = "biased",
+    allow: str | Sequence[str] | None = None,
+    keep: str | Sequence[str] | None = None,
+    field: str | None = None,
+    encoding: str | None = None,
+    input_format: str | None = None,
+    sheet: str | None = None,
+    separator: str | None = None,
+    pack: StrPath | None = None,
+    engine: Literal["local", "vllm"] = "local",
+    url: str | None = None,
+    precision: Literal["float32", "bfloat16", "int8"] | None = None,
+    batch_size: int = BATCH_SIZE,
+    progress: Progress = no_progress,
+) -> CalibrationResult:
+    """Fit a policy to reviewed rows, and write it to `output`. A policy that is already there keeps its two lists.
+
+    The keywords are the options of `biasfix calibrate`. Without `files`, it reads standard input.
+    """
+    budget = _parse_share(str(max_false_alarms))
+    inputs = Inputs(
+        _as_list(files), field=field, encoding=encoding, input_format=input_format, sheet=sheet, separator=separator
+    )
+    path = Path(output)
+    check_output(path, inputs.paths)
+    try:
+        previous = Policy.open(path) if path.exists() and path.stat().st_size else Policy()
+    except StoredFileError as error:
+        raise StoredFileError(f"-o {error.message}", "fix that policy, or pass another -o") from error
+    verdicts = _read_verdicts(inputs.rows(), label)
+    opened_pack, opened_engine = open_engine(pack, engine, url, precision, batch_size)
+    rows = _score(verdicts, Pipeline(opened_pack, opened_engine, threshold=0.0), progress)
+    pack_threshold = min(part.thresholds[VERDICT] for part in opened_pack.manifest.experts.values())
+    threshold = fit_threshold(rows, budget, pack_threshold)
+    false_alarms = FlagRate.of([row.score >= threshold for row in rows if not row.biased])
+    caught = FlagRate.of([row.score >= threshold for row in rows if row.biased])
+    allowed = still_allowed(rows, previous.allowed) + _as_list(allow) + sentences_to_allow(rows, threshold)
+    policy = Policy(
+        threshold=threshold,
+        allowed=list(dict.fromkeys(allowed)),
+        keep=list(dict.fromkeys(previous.keep + _as_list(keep))),
+        experts=opened_pack.experts_hash,
+        fitted={"max_false_alarms": budget, "false_alarms": asdict(false_alarms), "caught": asdict(caught)},
+    )
+    policy.save(path)
+    return CalibrationResult(policy, pack_threshold, false_alarms, caught)
+
+
+def fit_threshold(rows: list[ReviewedRow], budget: float, pack_threshold: float) -> float:
+    """The lowest threshold that flags a new clean row with a probability of at most `budget`.
+
+    This is split conformal prediction. It goes below `pack_threshold` only as far as that catches a biased row.
+    """
+    clean = sorted((row.score for row in rows if not row.biased), reverse=True)
+    if not clean:
+        raise InputError("no row that can be judged is reviewed as clean", "add some, to count false alarms on")
+    false_alarms = math.floor(budget * (len(clean) + 1) + _ROUNDING) - 1
+    if false_alarms < 0:
+        needed = f"it needs {math.ceil(1 / budget - _ROUNDING) - 1}" if budget else "no number is enough"
+        log.warning(f"{len(clean)} clean rows are too few for this budget ({needed}); the threshold passes them all")
+    lowest_biased = min((row.score for row in rows if row.biased), default=0.0)
+    return min(1.0, round(max(clean[max(false_alarms, 0)] + _SCORE_STEP, min(lowest_biased, pack_threshold)), 4))
+
+
+def sentences_to_allow(rows: list[ReviewedRow], threshold: float) -> list[str]:
+    """Sentences that the threshold still flags, although they occur only in rows that were reviewed as clean."""
+    in_biased_rows = {match_key(sentence) for row in rows if row.biased for sentence in row.scores}
+    flagged = (text for row in rows if not row.biased for text, score in row.scores.items() if score >= threshold)
+    return [text for text in flagged if text and match_key(text) not in in_biased_rows]
+
+
+def still_allowed(rows: list[ReviewedRow], allowed: list[str]) -> list[str]:
+    """The allowed texts, without those that hold the highest-scoring sentence of a row now reviewed as biased."""
+    highest = {match_key(max(row.scores, key=row.scores.__getitem__)) for row in rows if row.biased}
+    revoked = [text for text in allowed if any(match_key(segment.text) in highest for segment in segments(text))]
+    for text in revoked:
+        log.info(f"no longer allowed, since it is now reviewed as biased: {text}")
+    return [text for text in allowed if text not in revoked]
+
+
+def _as_list(values: StrPath | Sequence[StrPath] | None) -> list[str]:
+    return [os.fspath(value) for value in ([values] if isinstance(values, str | os.PathLike) else values or [])]
+
+
+def _parse_share(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= (share := float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)) < 1:
+            return share
+    raise UsageError(f"--max-false-alarms {text}: not valid", "pass a share under 1, such as 0.05 or 5%")
+
+
+def _read_verdicts(rows: Iterable[Row], label: str) -> list[tuple[str | None, bool]]:
+    """Each reviewed row's text and verdict. A row with an empty verdict has not been reviewed yet."""
+    verdicts = []
+    names: list[str] = []
+    for row in rows:
+        if row.problem:
+            raise InputError(f"{row.place}: {row.problem}")
+        names = names or list(row.fields)
+        _, value = look_up(row.fields, [label]) or (label, None)
+        try:
+            if not is_missing(value) and (verdict := verdict_of(value)) is not None:
+                verdicts.append((row.text, verdict))
+        except ValueError as error:
+            raise InputError(f"{row.place}: {error}") from error
+    if not verdicts:
+        message = f"no row has a verdict under {label!r} (the fields are: {quoted(names) or 'none'})"
+        raise InputError(message, "add that column, with yes or no for each reviewed row, or name yours with --label")
+    return verdicts
+
+
+def _score(verdicts: list[tuple[str | None, bool]], pipeline: Pipeline, progress: Progress) -> list[ReviewedRow]:
+    """`pipeline` has a threshold of 0, so that every judged sentence has a span."""
+    rows = []
+    records = pipeline.detect(text for text, _ in verdicts)
+    for done, ((text, biased), record) in enumerate(zip(verdicts, records, strict=True), 1):
+        if record.bias.spans:
+            sentences = {segment.start: segment.text for segment in segments(text or "")}
+            rows.append(ReviewedRow(biased, {sentences.get(span.start, ""): span.score for span in record.bias.spans}))
+        progress("Scoring", done, len(verdicts))
+    if skipped := len(verdicts) - len(rows):
+        log.warning(f"left out {skipped} of {len(verdicts)} reviewed rows: empty, or in a language that the pack lacks")
+    return rows

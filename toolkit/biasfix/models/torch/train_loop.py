@@ -25,9 +25,9 @@ def fast_dtype() -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
-def load_dtype() -> torch.dtype:
-    """The dtype to load an instruction model in. On a GPU, it may be too large for float32."""
-    return fast_dtype() if models.device().type == "cuda" else torch.float32
+def load_precision() -> str:
+    """The precision to load an instruction model in. On a GPU, it may be too large for float32."""
+    return "bfloat16" if models.device().type == "cuda" and fast_dtype() == torch.bfloat16 else "float32"
 
 
 def autocast() -> torch.autocast:

@@ -1,1 +1,1 @@
-"""Labelled rows in, pack out."""
+"""Training a pack on labelled rows. Start reading at api.py."""

@@ -1,80 +1,58 @@
-"""Running the jobs one after another, into a pack that is usable after each."""
+"""Running the jobs one after another. The pack is saved, and can be used, after each one."""
 
 import shutil
-from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 
-from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
-from biasfix.core.errors import BiasfixError
+from biasfix.core.errors import OutputError
 from biasfix.core.files import atomic
-from biasfix.core.seeds import digest
+from biasfix.core.progress import log
 from biasfix.moderation.packs.manifest import FORMAT, REWRITER, Experts, Manifest, Rewriter
 from biasfix.moderation.packs.pack import MANIFEST, Pack
 from biasfix.moderation.train.examples import LABELS
-from biasfix.moderation.train.experts import train_experts
-from biasfix.moderation.train.instruct import train_instructed
-from biasfix.moderation.train.job import CHECKPOINTS, Job
+from biasfix.moderation.train.experts import EncoderTrainer
+from biasfix.moderation.train.instruct import InstructTrainer
+from biasfix.moderation.train.job import TrainingJob
+from biasfix.moderation.train.options import TrainOptions
 from biasfix.moderation.train.rewriter import train_rewriter
 
 
-def build(jobs: list[Job], folder: Path, start: Pack | None, overwrite: bool, say: Callable[[str], None]) -> Pack:
-    """Train what the pack in `folder` lacks. Its other parts are kept."""
-    (folder / CHECKPOINTS).mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / CHECKPOINTS / "lock", timeout=0)
-    try:
-        with lock:
-            pack = _build(jobs, folder, start, overwrite, say)
-    except Timeout as error:
-        raise BiasfixError(f"{folder}: another training is writing there; wait for it, or choose another -o") from error
-    with suppress(OSError):  # the folder stays while it holds another run's checkpoints
-        Path(lock.lock_file).unlink(missing_ok=True)
-        (folder / CHECKPOINTS).rmdir()
-    return pack
-
-
-def _build(jobs: list[Job], folder: Path, start: Pack | None, overwrite: bool, say: Callable[[str], None]) -> Pack:
-    exists = (folder / MANIFEST).exists()
-    pack = Pack.open(folder) if exists else Pack(folder, Manifest(format=FORMAT, labels=LABELS))
+def build_pack(jobs: list[TrainingJob], options: TrainOptions, overwrite: bool) -> Pack:
+    """Train what the output pack lacks, and keep its other parts. The caller holds the folder's lock."""
+    folder = options.folder
+    pack = Pack.open(folder) if (folder / MANIFEST).exists() else Pack(folder, Manifest(format=FORMAT, labels=LABELS))
     for job in jobs:
         for name in job.parts:
             part = pack.manifest.parts.get(name)
-            carried = part and part.sha256 == job.continues  # a mere copy of the start, so replacing it loses nothing
-            if part and not (carried or overwrite or _is_done(pack, job)):
-                raise BiasfixError(f"{folder}: its {name} part has other rows or settings; --overwrite replaces it")
-    if start:
-        pack = _with_the_rest_of(start, pack, {name for job in jobs for name in job.parts})
+            is_copy = part and job.start and part.sha256 == job.start.sha256  # replacing a copy loses nothing
+            if part and not (is_copy or overwrite or _is_done(pack, job)):
+                raise OutputError(f"{folder}: its {name} part has other rows or settings", "--overwrite replaces it")
+    if options.start:
+        pack = _copy_missing_parts(options.start, pack, skip={name for job in jobs for name in job.parts})
+    trainer = InstructTrainer if options.recipe.instruct else EncoderTrainer
     for job in jobs:
         if _is_done(pack, job):
-            say(f"{job.name}: already trained")
+            log.info(f"{job.name}: already trained")
             continue
-        say(f"{job.name}: {'resuming' if job.checkpoints.exists() else 'training'} on {len(job.examples)} rows")
-        train = train_rewriter if job.name == REWRITER else train_instructed if job.recipe.instructed else train_experts
-        before = _files(pack)
-        pack = _saved_with(pack, job.parts, train(job))
+        log.info(f"{job.name}: {'resuming' if job.checkpoints.exists() else 'training'} on {len(job.examples)} rows")
+        old_files = {part.weights for part in pack.manifest.parts.values()}
+        pack = _save_part(pack, job.parts, train_rewriter(job) if job.name == REWRITER else trainer(job).train())
         shutil.rmtree(job.checkpoints)
-        for name in before - _files(pack):
+        for name in old_files - {part.weights for part in pack.manifest.parts.values()}:
             (folder / name).unlink(missing_ok=True)
     return pack
 
 
-def _files(pack: Pack) -> set[str]:
-    return {part.weights for part in pack.manifest.parts.values()}
-
-
-def _with_the_rest_of(start: Pack, pack: Pack, trained: set[str]) -> Pack:
-    """Copy the parts that `pack` lacks and will not be given."""
+def _copy_missing_parts(start: Pack, pack: Pack, skip: set[str]) -> Pack:
     for name, part in start.manifest.parts.items():
-        if name not in trained | pack.manifest.parts.keys():
+        if name not in skip | pack.manifest.parts.keys():
             with atomic(pack.folder / part.weights) as scratch:
                 scratch.write_bytes(start.verified(part))
-            pack = _saved_with(pack, [name], part)
+            pack = _save_part(pack, [name], part)
     return pack
 
 
-def _saved_with(pack: Pack, names: list[str], part: Experts | Rewriter) -> Pack:
+def _save_part(pack: Pack, names: list[str], part: Experts | Rewriter) -> Pack:
     if isinstance(part, Rewriter):
         pack = Pack(pack.folder, replace(pack.manifest, rewriter=part))
     else:
@@ -83,11 +61,10 @@ def _saved_with(pack: Pack, names: list[str], part: Experts | Rewriter) -> Pack:
     return pack
 
 
-def _is_done(pack: Pack, job: Job) -> bool:
-    made_from = job.base, digest(job.examples), job.settings, job.continues
+def _is_done(pack: Pack, job: TrainingJob) -> bool:
     return all(
         part
         and (pack.folder / part.weights).exists()
-        and (part.base, part.data, part.settings, part.continues) == made_from
+        and all(getattr(part, field) == value for field, value in job.provenance.items())
         for part in map(pack.manifest.parts.get, job.parts)
     )

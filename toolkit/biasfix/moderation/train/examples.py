@@ -1,33 +1,37 @@
-"""Labelled rows, checked and made uniform."""
+"""Reading labelled rows, and splitting them into training and held-out rows."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from pathlib import Path
 
 import regex
 
-from biasfix.core.errors import BiasfixError
+from biasfix.core.errors import InputError
 from biasfix.core.seeds import seed_from
-from biasfix.formats.read.cells import as_text, implied_verdict, is_missing, labels_of, verdict_of
+from biasfix.formats.read.cells import CODES, as_text, implied_verdict, is_missing, labels_of, verdict_of
 from biasfix.formats.read.reader import read
 from biasfix.formats.read.rows import Row, Source
 from biasfix.moderation.packs.manifest import Label
 from biasfix.text.language import UNKNOWN, language
 from biasfix.text.normalization import normalize
 from biasfix.text.sentences import sentences
+from biasfix.text.surrogates import replace_surrogates
 
-LABELS = {
-    "AC": Label("activities and career choices", "roles"),
-    "DI": Label("descriptions and inductions", "traits"),
-    "ANB": Label("attitudes, norms and beliefs", "norms"),
-}
+_MEANINGS = (
+    Label("activities and career choices", cue="roles"),
+    Label("descriptions and inductions", cue="traits"),
+    Label("attitudes, norms and beliefs", cue="norms"),
+)
+LABELS = dict(zip(CODES, _MEANINGS, strict=True))
 _GRADE_TARGETS = {"0": 0.02, "1": 0.2, "2": 0.7, "3": 0.9, "4": 0.98}
-_LONGEST_PAIR = 600  # characters
+_MAX_PAIR_LENGTH = 600  # characters
+_MIN_OVERLAP = 0.3  # below this, a rewrite probably belongs to another sentence
 
 
 @dataclass(frozen=True)
 class Example:
+    """A training row. Packs store a hash of these fields, so renaming one makes every pack look out of date."""
+
     text: str
     lang: str
     biased: bool
@@ -37,24 +41,26 @@ class Example:
     group: str
 
 
-def read_examples(paths: list[Path], field: str | None = None, encoding: str | None = None) -> Iterator[Example]:
-    for path in paths:
-        for row in read(path, Source(str(path)), None, field, encoding):
-            try:
-                yield _example(row, path)
-            except ValueError as error:
-                raise BiasfixError(f"{row.place}: {error}") from error
+def read_examples(paths: list[Path], field: str | None = None, encoding: str | None = None) -> list[Example]:
+    return [example_of(row, path) for path in paths for row in read(path, Source(str(path)), None, field, encoding)]
 
 
-def _example(row: Row, path: Path) -> Example:
+def example_of(row: Row, path: Path) -> Example:
+    try:
+        return _parse(row, path)
+    except ValueError as error:
+        raise InputError(f"{row.place}: {error}") from error
+
+
+def _parse(row: Row, path: Path) -> Example:
     if row.problem or not row.text or not row.text.strip():
         raise ValueError(row.problem or "no text; fill the row in or remove it")
     fields = {name.strip().lower(): value for name, value in row.fields.items() if not is_missing(value)}
     rewrite = as_text(fields.get("rewrite", fields.get("edit_sentence")))
-    if regex.search(r"\p{Cs}", row.text + rewrite + as_text(fields.get("group"))):
+    if any(replace_surrogates(text) != text for text in (row.text, rewrite, as_text(fields.get("group")))):
         raise ValueError("the row holds half of a surrogate pair; remove it")
     biased = verdict_of(fields.get("biased", fields.get("is_biased")))
-    if biased is None:  # the shared task's files say it by their name, or by having labels
+    if biased is None:  # the shared task's files give the verdict in their name, or by having labels
         biased = implied_verdict(path)
     if biased is None and as_text(fields.get("bias_labels")):
         biased = bool(labels_of(fields["bias_labels"]))
@@ -74,38 +80,40 @@ def _example(row: Row, path: Path) -> Example:
     )
 
 
-def teaches_rewriting(example: Example) -> bool:
+def has_usable_rewrite(example: Example) -> bool:
     """False for a rewrite that copies, only appends a comment (评:), or belongs to another sentence."""
     text, rewrite = example.text, example.rewrite
-    if not rewrite or len(text) + len(rewrite) > _LONGEST_PAIR or regex.search(r"(?<!\w)评[:：]", rewrite):
+    if not rewrite or len(text) + len(rewrite) > _MAX_PAIR_LENGTH or regex.search(r"(?<!\w)评[:：]", rewrite):
         return False
-    return not rewrite.startswith(text) and SequenceMatcher(None, text, rewrite, autojunk=False).ratio() >= 0.3
+    return not rewrite.startswith(text) and SequenceMatcher(None, text, rewrite, autojunk=False).ratio() >= _MIN_OVERLAP
 
 
 def with_rewrites_as_negatives(examples: list[Example]) -> list[Example]:
-    """Add a third of the rewrites as clean rows, since the experts also check rewrites. With all of them,
-    most clean rows would lack a gender word, and the experts would learn to look for one."""
+    """Add a third of the rewrites as clean rows, since the experts also check rewrites.
+
+    With all of them, most clean rows would lack a gender word, and the experts would learn to look for one.
+    """
     return examples + [
         replace(example, text=example.rewrite, biased=False, target=0.05, labels=(), rewrite=None)
         for example in examples
-        if example.rewrite and seed_from(example.text) % 3 == 0 and teaches_rewriting(example)
+        if example.rewrite and seed_from(example.text) % 3 == 0 and has_usable_rewrite(example)
     ]
 
 
 def hold_out(examples: list[Example], seed: int) -> tuple[list[Example], list[Example]]:
-    """Set aside a tenth of the groups."""
-    aside = {example.group for example in examples if seed_from(seed, example.group) % 10 == 0}
-    held = [row for row in examples if row.group in aside]
-    return unseen(examples, held), held
+    """The training rows and the held-out rows, which are a tenth of the groups."""
+    held_out = [row for row in examples if seed_from(seed, row.group) % 10 == 0]
+    return unseen(examples, held_out), held_out
 
 
 def unseen(examples: list[Example], others: list[Example]) -> list[Example]:
-    """Those that share no group with any of `others`, and neither hold nor lie within one of them as a sentence."""
-    groups, texts = {row.group for row in others}, {normalize(row.text) for row in others}
-    pieces = {piece for row in others for piece in _pieces(row.text)}
-    apart = [row for row in examples if row.group not in groups and normalize(row.text) not in pieces]
-    return [row for row in apart if texts.isdisjoint(_pieces(row.text))]
+    """The examples that share no group with `others`, are not a sentence of one, and have none as a sentence."""
+    groups = {row.group for row in others}
+    texts = {normalize(row.text) for row in others}
+    pieces = {piece for row in others for piece in _text_and_sentences(row.text)}
+    candidates = [row for row in examples if row.group not in groups and normalize(row.text) not in pieces]
+    return [row for row in candidates if texts.isdisjoint(_text_and_sentences(row.text))]
 
 
-def _pieces(text: str) -> set[str]:
+def _text_and_sentences(text: str) -> set[str]:
     return {normalize(text[start:end]) for start, end in [(0, len(text)), *sentences(text)]}

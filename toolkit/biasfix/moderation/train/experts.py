@@ -1,7 +1,10 @@
-"""Train one language's experts: a shared adapter first, then each expert's own top layers."""
+"""Training six experts: one shared adapter first, then each expert's own top layers."""
 
 import random
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import peft
 import torch
@@ -14,127 +17,146 @@ from biasfix.models.lora import lora_settings
 from biasfix.models.torch import models, train_loop
 from biasfix.moderation.packs.manifest import VERDICT, Experts
 from biasfix.moderation.packs.pack import SHARED, is_output_layer
-from biasfix.moderation.train.job import Job
+from biasfix.moderation.train.examples import LABELS
+from biasfix.moderation.train.job import TrainingJob
 from biasfix.text.normalization import normalize
 
 EXPERTS = 6
-OWN_LAYERS = 2
-FROZEN = 1 / 3  # of the layers, which spares their backward pass
-_LONGEST = 192  # tokens
-_BALANCED = 1.25  # classes whose sizes differ by less than this factor count as balanced
-_TARGETS = ["query", "key", "value", "dense"]
+EXPERT_LAYERS = 2  # the top layers, in which the experts differ
+FROZEN_SHARE = 1 / 3  # the lowest layers get no adapter, which saves their backward pass
+MAX_TOKENS = 192
+_BALANCED_RATIO = 1.25  # classes whose sizes differ by less than this factor count as balanced
+_LORA_TARGETS = ["query", "key", "value", "dense"]
 
 
-def samples(biased: list[bool], seed: int) -> list[list[int]]:
-    """The rows that each expert sees. The last sees everything; the others see the classes at about 1:1."""
-    everything = list(range(len(biased)))
-    few, many = sorted(([row for row in everything if biased[row] is side] for side in (True, False)), key=len)
+def expert_samples(biased: dict[int, bool], seed: int) -> list[list[int]]:
+    """The rows for each expert, from each row's class. The last expert gets every row, and the others a 1:1 sample."""
+    smaller, larger = sorted(([row for row in biased if biased[row] is side] for side in (True, False)), key=len)
+    size = len(smaller)
     rngs = [random.Random(seed_from(seed, expert)) for expert in range(EXPERTS - 1)]
-    if len(many) < _BALANCED * len(few):
-        return [rng.choices(few, k=len(few)) + rng.choices(many, k=len(few)) for rng in rngs] + [everything]
-    return [few + rng.sample(many, len(few)) for rng in rngs] + [everything]
+    if len(larger) < _BALANCED_RATIO * size:  # without a bootstrap, the samples would be almost the same
+        return [rng.choices(smaller, k=size) + rng.choices(larger, k=size) for rng in rngs] + [list(biased)]
+    return [smaller + rng.sample(larger, size) for rng in rngs] + [list(biased)]
 
 
-def classifier(job: Job, frozen: float = FROZEN) -> tuple[models.Model, peft.LoraConfig]:
-    """The encoder with its adapter, which leaves the lowest share of the layers alone."""
-    torch.manual_seed(job.seed)
-    model = models.pretrained(
-        "AutoModelForSequenceClassification",
-        job.base,
-        num_labels=1 + len(job.labels),
-        attn_implementation="eager",  # twice as fast backwards on a CPU
-        attention_probs_dropout_prob=0.0,
-    )
-    depth = model.config.num_hidden_layers
-    layers = list(range(int(depth * frozen), depth))
-    config = peft.LoraConfig(**lora_settings(job.base, "SEQ_CLS", job.rank, 2 * job.rank, _TARGETS, layers))
-    # Only the first token reaches the classifier, so the last layer works on no other once it has attended to them.
-    last = model.base_model.encoder.layer[-1].attention.output
-    last.register_forward_pre_hook(lambda _, states: tuple(state[:, :1] for state in states))
-    return job.adapted(model, config), config
+class ExpertTrainer(ABC):
+    """A row is an index into the job's examples, and a batch is a list of rows. A subclass loads the model."""
 
+    model: models.Model
+    config: peft.LoraConfig
+    shared_layers: int
 
-class Targets:
-    """What a job's rows teach. Categories answer "if it is biased, how?", so only labelled rows teach them."""
-
-    def __init__(self, job: Job) -> None:
-        targets = [[row.target] + [float(label in row.labels) for label in job.labels] for row in job.examples]
-        weights = [[1.0] + [bool(row.labels) / len(job.labels)] * len(job.labels) for row in job.examples]
+    def __init__(self, job: TrainingJob, ids: list[list[int]]) -> None:
+        self.job = job
+        self.ids = ids
+        self.lengths = list(map(len, ids))
+        # A label answers "if the row is biased, how?", so rows without labels have no weight in the labels' loss.
+        targets = [[row.target] + [float(label in row.labels) for label in LABELS] for row in job.examples]
+        weights = [[1.0] + [1 / len(LABELS) if row.labels else 0.0] * len(LABELS) for row in job.examples]
         self._targets, self._weights = (torch.tensor(table, device=models.device()) for table in (targets, weights))
 
-    def loss(self, logits: torch.Tensor, batch: list[int]) -> torch.Tensor:
+    @abstractmethod
+    def logits(self, batch: list[int]) -> torch.Tensor:
+        """The whole model's output, of shape (rows, 1 + labels)."""
+
+    @abstractmethod
+    def _shared_states(self, batch: list[int]) -> list[torch.Tensor]:
+        """Each row's output from the shared layers."""
+
+    @abstractmethod
+    def _expert_logits(self, states: list[torch.Tensor]) -> torch.Tensor:
+        """The top layers' output, from the result of `_shared_states`."""
+
+    @abstractmethod
+    def _is_per_expert(self, name: str) -> bool:
+        """Whether each expert has its own copy of the tensor `name`."""
+
+    def train_adapter(self, rows: Sequence[int], stage: str = "shared layers") -> None:
+        self.job.fit(stage, self.model, rows, self.lengths, lambda batch: self._loss(self.logits(batch), batch))
+
+    def _train_top_layers(self, rows: Sequence[int]) -> dict[str, Tensors]:
+        """Train each expert from the shared adapter, for one epoch at half the rate. Return the tensors by owner."""
+        job = self.job
+        states: dict[int, torch.Tensor] = {}
+        plan = train_loop.batches(rows, self.lengths, job.hyperparameters.batch_size, epochs=1, seed=job.options.seed)
+        for done, batch in enumerate(plan, 1):
+            with torch.no_grad(), train_loop.autocast():
+                states |= zip(batch, self._shared_states(batch), strict=True)
+            job.options.progress(f"{job.name}: caching", done, len(plan))
+
+        def loss(batch: list[int]) -> torch.Tensor:
+            return self._loss(self._expert_logits([states[row] for row in batch]), batch)
+
+        shared = models.adapter_of(self.model)
+        for name, parameter in self.model.named_parameters():
+            parameter.requires_grad &= self._is_per_expert(name)
+        tensors = {SHARED: {name: tensor for name, tensor in shared.items() if not self._is_per_expert(name)}}
+        hyperparameters = replace(job.hyperparameters, epochs=1, learning_rate=job.hyperparameters.learning_rate / 2)
+        for expert, sample in enumerate(self._samples(rows)):
+            models.set_adapter(self.model, shared)
+            job.fit(f"expert {expert + 1}", self.model, sample, self.lengths, loss, hyperparameters)
+            adapter = models.adapter_of(self.model)
+            tensors[str(expert)] = {name: tensor for name, tensor in adapter.items() if self._is_per_expert(name)}
+        return tensors
+
+    def _samples(self, rows: Sequence[int]) -> list[list[int]]:
+        return expert_samples({row: self.job.examples[row].biased for row in rows}, self.job.options.seed)
+
+    def _loss(self, logits: torch.Tensor, batch: list[int]) -> torch.Tensor:
         targets, weights = self._targets[batch], self._weights[batch]
         return binary_cross_entropy_with_logits(logits.float(), targets, weights, reduction="sum") / len(batch)
 
+    def _save(self, tensors_by_owner: dict[str, Tensors]) -> dict[str, Any]:
+        """Write the weights, and return the fields of `Experts`."""
+        fields = self.job.save(tensors_by_owner, self.config)
+        thresholds = dict.fromkeys([VERDICT, *LABELS], 0.5)
+        return fields | {"count": EXPERTS, "shared_layers": self.shared_layers, "thresholds": thresholds}
 
-class TokenizedRows:
-    """A job's rows as tensors."""
 
-    def __init__(self, job: Job) -> None:
+class EncoderTrainer(ExpertTrainer):
+    """Trains one language's experts on an encoder."""
+
+    def __init__(self, job: TrainingJob, frozen_share: float = FROZEN_SHARE) -> None:
         tokenizer = hub.tokenizer(job.base)
-        tokenizer.enable_truncation(_LONGEST)
-        self._job = job
-        self.ids = [tokenizer.encode(normalize(example.text)).ids for example in job.examples]
-        self.lengths = list(map(len, self.ids))
-        self.rows = list(range(len(self.ids)))
-        self.loss = Targets(job).loss
+        tokenizer.enable_truncation(MAX_TOKENS)
+        super().__init__(job, [tokenizer.encode(normalize(example.text)).ids for example in job.examples])
+        torch.manual_seed(job.options.seed)
+        model = models.pretrained(
+            "AutoModelForSequenceClassification",
+            job.base,
+            num_labels=1 + len(LABELS),
+            attn_implementation="eager",  # its backward pass is twice as fast on a CPU
+            attention_probs_dropout_prob=0.0,
+        )
+        depth = model.config.num_hidden_layers
+        self.shared_layers = max(1, depth - EXPERT_LAYERS)
+        rank = job.hyperparameters.rank
+        layers = list(range(int(depth * frozen_share), depth))
+        self.config = peft.LoraConfig(**lora_settings(job.base, "SEQ_CLS", rank, 2 * rank, _LORA_TARGETS, layers))
+        # The classifier reads only the first token, so the last layer drops the others after its attention.
+        last_attention = model.base_model.encoder.layer[-1].attention.output
+        last_attention.register_forward_pre_hook(lambda _, states: tuple(state[:, :1] for state in states))
+        self.model = job.add_adapter(model, self.config)
 
-    def padded(self, model: models.Model, batch: list[int]) -> tuple[torch.Tensor, torch.Tensor]:
-        return models.pad([self.ids[row] for row in batch], model.config.pad_token_id)
+    def train(self) -> Experts:
+        rows = range(len(self.ids))
+        self.train_adapter(rows)
+        return Experts(**self._save(self._train_top_layers(rows)))
 
-    def teach(self, model: models.Model) -> None:
-        """Train the whole adapter on every row."""
+    def logits(self, batch: list[int]) -> torch.Tensor:
+        return self.model(*self._padded(batch)).logits
 
-        def whole(batch: list[int]) -> torch.Tensor:
-            return self.loss(model(*self.padded(model, batch)).logits, batch)
+    def _shared_states(self, batch: list[int]) -> list[torch.Tensor]:
+        states = models.shared_states(self.model, self.shared_layers, *self._padded(batch))
+        return [state[: self.lengths[row]].half().cpu() for row, state in zip(batch, states, strict=True)]
 
-        self._job.fit("shared layers", model, self.rows, self.lengths, whole, self._job.epochs, self._job.rate)
+    def _expert_logits(self, states: list[torch.Tensor]) -> torch.Tensor:
+        padded, mask = models.pad(states, 0)
+        return models.expert_logits(self.model, self.shared_layers, padded.float(), mask)
 
+    def _is_per_expert(self, name: str) -> bool:
+        top_layers = range(self.shared_layers, self.model.config.num_hidden_layers)
+        return is_output_layer(name) or any(f".layer.{layer}." in name for layer in top_layers)
 
-def train_expert_layers(
-    job: Job,
-    model: models.Model,
-    own: Callable[[str], bool],
-    seen: list[list[int]],
-    lengths: list[int],
-    loss: Callable[[list[int]], torch.Tensor],
-) -> dict[str, Tensors]:
-    """From the shared adapter, train the tensors that are each expert's `own` on the rows that it has in `seen`."""
-    start = models.adapter_of(model)
-    for name, parameter in model.named_parameters():
-        parameter.requires_grad &= own(name)
-    owners = {SHARED: {name: tensor for name, tensor in start.items() if not own(name)}}
-    for expert, sample in enumerate(seen):
-        models.set_adapter(model, start)
-        job.fit(f"expert {expert + 1}", model, sample, lengths, loss, 1, job.rate / 2)
-        owners[str(expert)] = {name: tensor for name, tensor in models.adapter_of(model).items() if own(name)}
-    return owners
-
-
-def train_experts(job: Job) -> Experts:
-    (model, config), lesson = classifier(job), TokenizedRows(job)
-    depth, lengths = model.config.num_hidden_layers, lesson.lengths
-    shared_layers = max(1, depth - OWN_LAYERS)
-    lesson.teach(model)
-
-    hidden: dict[int, torch.Tensor] = {}
-    plan = train_loop.batches(lesson.rows, lengths, job.batch_size, 1, job.seed)
-    for done, batch in enumerate(plan, 1):
-        with torch.no_grad(), train_loop.autocast():
-            states = models.shared_states(model, shared_layers, *lesson.padded(model, batch))
-        hidden |= {row: state[: lengths[row]].half().cpu() for row, state in zip(batch, states, strict=True)}
-        job.progress(f"{job.name}: caching", done, len(plan))
-
-    def top(batch: list[int]) -> torch.Tensor:
-        states, mask = models.pad([hidden[row] for row in batch], 0)
-        return lesson.loss(models.expert_logits(model, shared_layers, states.float(), mask), batch)
-
-    def own(name: str) -> bool:
-        in_top = any(f".layer.{layer}." in name for layer in range(shared_layers, depth))
-        return in_top or is_output_layer(name)
-
-    owners = train_expert_layers(
-        job, model, own, samples([example.biased for example in job.examples], job.seed), lengths, top
-    )
-    thresholds = dict.fromkeys([VERDICT, *job.labels], 0.5)
-    return Experts(**job.save(owners, config), count=EXPERTS, shared_layers=shared_layers, thresholds=thresholds)
+    def _padded(self, batch: list[int]) -> tuple[torch.Tensor, torch.Tensor]:
+        return models.pad([self.ids[row] for row in batch], self.model.config.pad_token_id)

@@ -1,6 +1,6 @@
-"""What the training of one part of a pack is given."""
+"""The training of one part of a pack: its inputs, its checkpoints, and its entry in the manifest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,98 +10,90 @@ import peft
 import torch
 from msgspec.structs import replace
 
-from biasfix.core.progress import Progress
+from biasfix.core.locks import CHECKPOINTS
 from biasfix.core.seeds import digest, seed_from
 from biasfix.models.hub import Base, Tensors
 from biasfix.models.torch import models, train_loop
-from biasfix.moderation.packs.manifest import Adapters, Experts, Label
-from biasfix.moderation.packs.pack import Pack, save_weights
-from biasfix.moderation.train.examples import Example
-from biasfix.moderation.train.recipes import Recipe
+from biasfix.moderation.packs.manifest import Adapters, Experts
+from biasfix.moderation.packs.pack import save_weights
+from biasfix.moderation.train.examples import LABELS, Example
+from biasfix.moderation.train.options import TrainOptions
+from biasfix.moderation.train.recipes import Hyperparameters
+from biasfix.moderation.train.templates import ChatTemplate
 
-CHECKPOINTS = "checkpoints"
-CHECKPOINT_FORMAT = 1
-
-
-@dataclass(frozen=True)
-class Start:
-    """The part of a pack to go on from."""
-
-    pack: Pack
-    part: Adapters
-
-    def adapter(self, expert: int = -1) -> Tensors:
-        """By default the last expert's, since it saw every row."""
-        if isinstance(self.part, Experts):
-            return self.pack.adapter(replace(self.part, calibration=None), expert % self.part.count)
-        return self.pack.adapter(self.part)
+_CHECKPOINT_FORMAT = 1
 
 
 @dataclass(frozen=True)
-class Job:
+class TrainingJob:
     name: str
-    parts: list[str]  # those of the manifest that it fills
-    recipe: Recipe
-    folder: Path
+    parts: list[str]  # the parts of the manifest that it fills
     base: Base
-    labels: dict[str, Label]
     examples: list[Example]
-    seed: int
-    epochs: int
-    batch_size: int
-    rate: float
-    rank: int
-    progress: Progress
-    start: Start | None = None
+    hyperparameters: Hyperparameters
+    options: TrainOptions
+    template: ChatTemplate | None = None  # an encoder has none
+    start: Adapters | None = None  # the part of the start pack that it continues
 
     @property
-    def continues(self) -> str | None:
-        return self.start.part.sha256 if self.start else None
-
-    @property
-    def settings(self) -> dict[str, float]:
-        usual = {"seed": self.seed, "epochs": self.epochs, "batch_size": self.batch_size, "learning_rate": self.rate}
-        return usual | ({"independent": 1} if self.recipe.independent else {})
+    def provenance(self) -> dict[str, Any]:
+        """The manifest's fields that say how a part was made. A part whose fields match is already trained."""
+        settings = {name: getattr(self.hyperparameters, name) for name in ("epochs", "batch_size", "learning_rate")}
+        return {
+            "base": self.base,
+            "data": digest(self.examples),
+            "settings": {"seed": self.options.seed, **settings}
+            | ({"independent": 1} if self.options.recipe.independent else {}),
+            "continues": self.start.sha256 if self.start else None,
+        }
 
     @property
     def checkpoints(self) -> Path:
-        """Named for everything that the result depends on, so that a run never continues another's work."""
-        key = digest(self.base, self.labels, self.examples, self.settings, self.rank, *filter(None, [self.continues]))
-        return self.folder / CHECKPOINTS / f"{self.name}-v{CHECKPOINT_FORMAT}-{key}"
+        """The name hashes everything that the result depends on, so that a run never resumes another run's work."""
+        inputs = [self.base, LABELS, self.examples, self.provenance["settings"], self.hyperparameters.rank]
+        key = digest(*inputs, self.start.sha256) if self.start else digest(*inputs)
+        return self.options.folder / CHECKPOINTS / f"{self.name}-v{_CHECKPOINT_FORMAT}-{key}"
 
-    def layers(self, frozen: int, depth: int) -> list[int]:
-        """Those of a causal model that get an adapter. None that the start has is dropped."""
-        own = range(0 if self.recipe.independent else frozen, depth)
-        return sorted({*own, *(self.start.part.layers if self.start else ())})
+    def causal_lora(self, model: models.Model, frozen_layers: int) -> peft.LoraConfig:
+        """An adapter on the layers above the frozen ones, and on every layer that the start's adapter has."""
+        layers = range(0 if self.options.recipe.independent else frozen_layers, model.config.num_hidden_layers)
+        start_layers = self.start.layers if self.start else []
+        return models.causal_lora(self.base, model, self.hyperparameters.rank, sorted({*layers, *start_layers}))
 
-    def adapted(self, model: models.Model, config: peft.LoraConfig) -> models.Model:
-        """The base model with the adapter to train."""
+    def add_adapter(self, model: models.Model, config: peft.LoraConfig) -> models.Model:
         model = peft.get_peft_model(model, config)
-        if self.start:
-            models.set_adapter(model, self.start.adapter())
+        self.load_start(model)
         return train_loop.prepare(model)
+
+    def load_start(self, model: models.Model, expert: int = -1) -> None:
+        """Load the start's adapter, if there is one. The default is the last expert's, since it saw every row."""
+        if (pack := self.options.start) and isinstance(self.start, Experts):
+            models.set_adapter(model, pack.adapter(replace(self.start, calibration=None), expert % self.start.count))
+        elif pack and self.start:
+            models.set_adapter(model, pack.adapter(self.start))
 
     def fit(
         self,
         stage: str,
         model: models.Model,
-        rows: list[int],
+        rows: Sequence[int],
         lengths: list[int],
         loss: Callable[[list[int]], torch.Tensor],
-        epochs: int,
-        rate: float,
+        hyperparameters: Hyperparameters | None = None,
     ) -> None:
-        seed = seed_from(self.seed, stage)
-        self.checkpoints.mkdir(parents=True, exist_ok=True)
-        plan = train_loop.batches(rows, lengths, self.batch_size, epochs, seed)
+        """Run one resumable stage of training, by default with the job's hyperparameters."""
+        hyperparameters = hyperparameters or self.hyperparameters
+        seed = seed_from(self.options.seed, stage)
+        plan = train_loop.batches(rows, lengths, hyperparameters.batch_size, hyperparameters.epochs, seed)
         checkpoint = self.checkpoints / f"{stage.replace(' ', '-')}.safetensors"
-        train_loop.fit(model, plan, loss, rate, seed, checkpoint, partial(self.progress, f"{self.name}: {stage}"))
+        checkpoint.parent.mkdir(parents=True, exist_ok=True)
+        progress = partial(self.options.progress, f"{self.name}: {stage}")
+        train_loop.fit(model, plan, loss, hyperparameters.learning_rate, seed, checkpoint, progress)
 
-    def save(self, owners: dict[str, Tensors], config: Any) -> dict[str, Any]:
-        """Write the weights, and return the manifest's fields that all adapters have."""
-        weights, sha256 = save_weights(self.folder, self.name, owners)
-        return {
-            "base": self.base,
+    def save(self, tensors_by_owner: dict[str, Tensors], config: peft.LoraConfig) -> dict[str, Any]:
+        """Write the weights, and return the manifest's fields that every kind of part has."""
+        weights, sha256 = save_weights(self.options.folder, self.name, tensors_by_owner)
+        return self.provenance | {
             "weights": weights,
             "sha256": sha256,
             "rank": config.r,
@@ -109,7 +101,4 @@ class Job:
             "targets": sorted(config.target_modules),
             "layers": config.layers_to_transform,
             "rows": len(self.examples),
-            "data": digest(self.examples),
-            "settings": self.settings,
-            "continues": self.continues,
         }

@@ -1,165 +1,123 @@
-"""Which parts of a pack to train, and how. Whatever can be refused is refused here, before the long work."""
+"""Deciding which parts of a pack to train, and how. Bad options and rows are refused here, before the long work."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from pathlib import Path
+import os
+from dataclasses import replace
 
-from biasfix.core.errors import BiasfixError
-from biasfix.core.progress import Progress
+from biasfix.core.errors import InputError, ModelError, UsageError
+from biasfix.core.progress import log
 from biasfix.models import hub
 from biasfix.models.hub import Base, pinned
-from biasfix.moderation.packs.manifest import REWRITER, InstructExperts
-from biasfix.moderation.packs.pack import Pack
-from biasfix.moderation.rewrite.checks.facts import Facts
-from biasfix.moderation.train.balance import Balance
-from biasfix.moderation.train.bases import DEFAULT_BASES
-from biasfix.moderation.train.examples import LABELS, Example, with_rewrites_as_negatives
-from biasfix.moderation.train.instruct import wording
-from biasfix.moderation.train.job import Job, Start
-from biasfix.moderation.train.pairs import pairs_of
-from biasfix.moderation.train.recipes import RECIPES, Recipe, recipe_of
-from biasfix.moderation.train.templates import template
+from biasfix.moderation.packs.manifest import REWRITER, Adapters, InstructExperts
+from biasfix.moderation.train.examples import Example, with_rewrites_as_negatives
+from biasfix.moderation.train.job import TrainingJob
+from biasfix.moderation.train.options import TrainOptions
+from biasfix.moderation.train.recipes import DEFAULT_ENCODERS, recipe_of
+from biasfix.moderation.train.rewriter import training_pairs
+from biasfix.moderation.train.templates import render_template, vote_template
 
-_ENCODERS = ("bert", "roberta", "xlm-roberta")
-
-Say = Callable[[str], None]
+_ENCODER_TYPES = ("bert", "roberta", "xlm-roberta")
 
 
-@dataclass(frozen=True)
-class Options:
-    parts: list[str] = field(default_factory=list)  # none means all that the rows allow
-    bases: dict[str, str] = field(default_factory=dict)
-    seed: int = 0
-    epochs: int | None = None
-    batch_size: int | None = None
-    rate: float | None = None
-    start: Pack | None = None
-    recipe: str | None = None  # none means that of `start`, or else the default
-    balance: Balance | None = None
-
-
-def plan(examples: list[Example], folder: Path, options: Options, progress: Progress, say: Say) -> list[Job]:
-    """One job for each part, except that an instruction model learns all its languages in one."""
-    start = options.start
-    if start and start.folder.resolve() == folder.resolve():
-        raise BiasfixError(f"--from {folder}: that is the output too, so a rerun could not resume; choose another -o")
-    recipe = recipe_of(start.manifest) if start and not options.recipe else RECIPES[options.recipe or "default"]
-    bases = _bases(options, recipe)
-    rows = _rows(examples, bases, options.parts, recipe, say)
-    together = [part for part in rows if recipe.instructed and part != REWRITER]
-    groups = ({"experts": together} if together else {}) | {part: [part] for part in rows if part not in together}
+def plan_jobs(examples: list[Example], options: TrainOptions) -> list[TrainingJob]:
+    """One job for each part, except that an instruction model learns all its languages in one job."""
+    bases = _bases(options)
+    rows = _rows_by_part(examples, bases, options)
     if options.balance and list(rows) == [REWRITER]:
-        raise BiasfixError("--balance: it is for the experts, and only the rewriter is trained; leave it out")
-    jobs = []
-    for name, parts in groups.items():
-        base, own = bases[parts[0]], [row for part in parts for row in rows[part]]
-        if name == REWRITER:
-            template(base, "rewrite")
-        elif recipe.instructed:
-            wording(base, LABELS)
-        elif hub.config(base).get("model_type") not in _ENCODERS:
-            raise BiasfixError(f"--encoder {base.name}: give a model of type {', '.join(_ENCODERS)}")
-        settings, earlier = (
-            recipe.rewriter if name == REWRITER else recipe.experts,
-            _start(options, recipe, parts, base),
-        )
-        if start and not earlier:
-            say(f"{name}: starting from {base.name}, since {start.folder} has no such part")
-        jobs.append(
-            Job(
-                name=name,
-                parts=parts,
-                recipe=recipe,
-                folder=folder,
-                base=base,
-                labels=LABELS,
-                examples=own if name == REWRITER else _for_experts(own, parts, options, say),
-                seed=options.seed,
-                epochs=options.epochs or settings.epochs,
-                batch_size=options.batch_size or settings.batch_size,
-                rate=options.rate or settings.rate,
-                rank=earlier.part.rank if earlier else settings.rank,
-                progress=progress,
-                start=earlier,
-            )
-        )
-    return jobs
+        raise UsageError("--balance: it is for the experts, and only the rewriter is trained", "leave it out")
+    parts_by_job = {part: [part] for part in rows}
+    if options.recipe.instruct and (langs := [part for part in rows if part != REWRITER]):
+        parts_by_job = {"experts": langs} | ({REWRITER: [REWRITER]} if REWRITER in rows else {})
+    return [
+        _job(name, parts, bases[parts[0]], [row for part in parts for row in rows[part]], options)
+        for name, parts in parts_by_job.items()
+    ]
 
 
-def _for_experts(examples: list[Example], langs: list[str], options: Options, say: Say) -> list[Example]:
-    examples = with_rewrites_as_negatives(examples)
-    if not (balance := options.balance):
-        return examples
-    each = (balance(lang, [row for row in examples if row.lang == lang], options.seed, say) for lang in langs)
-    return [row for own in each for row in own]
+def _job(name: str, parts: list[str], base: Base, examples: list[Example], options: TrainOptions) -> TrainingJob:
+    recipe = options.recipe
+    if name == REWRITER:
+        template = render_template(base, "rewrite")
+    elif recipe.instruct:
+        template = vote_template(base)
+    elif hub.config(base).get("model_type") in _ENCODER_TYPES:
+        template = None
+    else:
+        raise ModelError(f"--encoder {base.name}: not supported", f"pass a model of type {', '.join(_ENCODER_TYPES)}")
+    start = _start_part(name, parts, base, options)
+    if name != REWRITER:
+        examples = with_rewrites_as_negatives(examples)
+        if options.balance:
+            examples = [row for lang in parts for row in options.balance.downsample(examples, lang, options.seed)]
+    defaults = recipe.rewriter if name == REWRITER else recipe.experts
+    hyperparameters = replace(
+        defaults,
+        epochs=options.epochs or defaults.epochs,
+        batch_size=options.batch_size or defaults.batch_size,
+        learning_rate=options.learning_rate or defaults.learning_rate,
+        rank=start.rank if start else defaults.rank,
+    )
+    return TrainingJob(name, parts, base, examples, hyperparameters, options, template, start)
 
 
-def _bases(options: Options, recipe: Recipe) -> dict[str, Base]:
-    """The base model of each part that can be trained."""
-    earlier = options.start.manifest.parts if options.start else {}
-    chosen = {part: pinned(name) for part, name in options.bases.items()}
-    for part in options.parts:
-        if options.start and part not in {*earlier, *chosen} and (part == REWRITER or not recipe.instructed):
-            raise BiasfixError(
-                f"--from {options.start.folder}: it has no {part} part; choose parts that it has with --part"
-            )
-    encoders = {name: part.base for name, part in earlier.items() if not isinstance(part, InstructExperts)}
-    if not recipe.instructed:
-        return DEFAULT_BASES | encoders | chosen
-    if chosen.keys() - {REWRITER}:
-        raise BiasfixError("--encoder: this recipe's experts stand on the instruction model; choose it with --base")
-    known = [part.base for name, part in earlier.items() if isinstance(part, InstructExperts) or name == REWRITER]
-    base = chosen.get(REWRITER) or (known[0] if known else pinned(recipe.base))
-    return dict.fromkeys([*DEFAULT_BASES, *earlier, *options.parts], base)
+def _bases(options: TrainOptions) -> dict[str, Base]:
+    """The base model of each part that can be trained. Options override the start pack, which overrides the recipe."""
+    start_parts = options.start.manifest.parts if options.start else {}
+    chosen = {lang: pinned(os.fspath(model)) for lang, model in options.encoders.items()}
+    if options.base is not None:
+        chosen[REWRITER] = pinned(os.fspath(options.base))
+    if not options.recipe.instruct:
+        inherited = {name: part.base for name, part in start_parts.items() if not isinstance(part, InstructExperts)}
+        return DEFAULT_ENCODERS | {REWRITER: pinned(options.recipe.base)} | inherited | chosen
+    causal = (part.base for name, part in start_parts.items() if isinstance(part, InstructExperts) or name == REWRITER)
+    base = chosen.get(REWRITER) or next(causal, None) or pinned(options.recipe.base)
+    return dict.fromkeys([*DEFAULT_ENCODERS, REWRITER, *start_parts, *options.parts], base)
 
 
-def _rows(
-    examples: list[Example], bases: dict[str, Base], parts: list[str], recipe: Recipe, say: Say
-) -> dict[str, list[Example]]:
-    """The rows of each part to train."""
-    usable = [example for example in examples if example.lang in bases]
-    if left := sorted({example.lang for example in examples} - bases.keys()):
-        how = "naming it with --part" if recipe.instructed else "--encoder LANG=MODEL"
-        say(f"left out {len(examples) - len(usable)} rows in {', '.join(left)}; {how} adds a language")
+def _rows_by_part(examples: list[Example], bases: dict[str, Base], options: TrainOptions) -> dict[str, list[Example]]:
+    usable = [row for row in examples if row.lang in bases]
     rows = {lang: [row for row in usable if row.lang == lang] for lang in bases if lang != REWRITER}
-    if REWRITER in parts or not parts:
-        rows[REWRITER] = _pairs([example for example in usable if example.rewrite], bases[REWRITER], say)
-    rows = {part: rows.get(part, []) for part in parts} or {part: own for part, own in rows.items() if own}
+    rows[REWRITER] = [row for row in usable if row.rewrite]
+    rows = {part: rows.get(part, []) for part in options.parts or filter(rows.get, rows)}
+    _check_start_has(list(rows), options)
+    if other_langs := sorted({row.lang for row in examples} - bases.keys()):
+        how = "naming it with --part" if options.recipe.instruct else "--encoder LANG=MODEL"
+        log.warning(f"left out {len(examples) - len(usable)} rows in {', '.join(other_langs)}; {how} adds a language")
+    if rows.get(REWRITER):
+        rows[REWRITER] = training_pairs(rows[REWRITER], bases[REWRITER])
+        if not rows[REWRITER] and not options.parts:
+            del rows[REWRITER]
     if not rows:
-        raise BiasfixError("no rows to train on; give rows with `text` and `biased`")
-    for part, own in rows.items():
-        if not own:
-            raise BiasfixError(f"--part {part}: no rows for it; give a language of the rows, or rewriter")
-        if part != REWRITER and len({example.biased for example in own}) < 2:
-            raise BiasfixError(f"the {part} rows are all of one class; add the other, or choose parts with --part")
-        if part != REWRITER and not any(example.labels for example in own):
-            say(f"{part}: no row has `labels`, so categories are not trained; do not rely on the pack's")
+        raise InputError("no rows to train on", "pass rows with `text` and `biased`")
+    for part, part_rows in rows.items():
+        if not part_rows:
+            raise UsageError(f"--part {part}: no rows for it", "pass a language of the rows, or rewriter")
+        if part != REWRITER and len({row.biased for row in part_rows}) < 2:
+            raise InputError(f"the {part} rows are all of one class", "add the other, or choose parts with --part")
+        if part != REWRITER and not any(row.labels for row in part_rows):
+            log.warning(f"{part}: no row has `labels`, so categories are not trained; do not rely on the pack's")
     return rows
 
 
-def _start(options: Options, recipe: Recipe, parts: list[str], base: Base) -> Start | None:
-    """The adapter to go on from. A part that is added, or experts of another recipe, have none."""
+def _check_start_has(parts: list[str], options: TrainOptions) -> None:
+    """A part that the start pack lacks needs its base model named, unless all parts use one instruction model."""
+    if options.start is None or options.recipe.instruct:
+        return
+    for part in parts:
+        has_base = options.base is not None if part == REWRITER else part in options.encoders
+        if part not in options.start.manifest.parts and not has_base:
+            hint = "choose parts that it has with --part"
+            raise UsageError(f"--from {options.start.folder}: it has no {part} part", hint)
+
+
+def _start_part(name: str, parts: list[str], base: Base, options: TrainOptions) -> Adapters | None:
+    """The part of the start pack that a job continues. There is none for a new part, or for another recipe."""
     if (pack := options.start) is None:
         return None
-    if (part := next(filter(None, map(pack.manifest.parts.get, parts)), None)) is None:
-        if not recipe.instructed and parts[0] not in options.bases:
-            raise BiasfixError(f"--from {pack.folder}: it has no {parts[0]} part; choose parts that it has with --part")
-        return None
-    if parts != [REWRITER] and recipe != recipe_of(pack.manifest):
+    part = next(filter(None, map(pack.manifest.parts.get, parts)), None)
+    if part is None or (name != REWRITER and options.recipe != recipe_of(pack.manifest)):
+        log.info(f"{name}: starting from {base.name}, since {pack.folder} has no such part")
         return None
     if part.base != base:
-        raise BiasfixError(
-            f"--from {pack.folder}: its {parts[0]} part is on {part.base.name}; leave out the other base"
-        )
+        raise UsageError(f"--from {pack.folder}: its {parts[0]} part uses {part.base.name}", "leave out the other base")
     pack.verified(part)
-    return Start(pack, part)
-
-
-def _pairs(examples: list[Example], base: Base, say: Say) -> list[Example]:
-    if not examples:
-        return []
-    facts = Facts(hub.tokenizer(base))
-    found = [pairs_of(example, facts) for example in examples]
-    if dropped := found.count([]):
-        say(f"left out {dropped} rewrites that copy, add a comment, are unrelated or too long, or fail the checks")
-    return [pair for pairs in found for pair in pairs]
+    return part

@@ -2,19 +2,16 @@ import json
 import shutil
 import zipfile
 
-import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from msgspec.structs import replace
-from sklearn.metrics import f1_score
 
-from biasfix.core.errors import BiasfixError
+from biasfix.core.errors import OutputError
 from biasfix.moderation.nlpcc import archive
+from biasfix.moderation.nlpcc.api import submit
 from biasfix.moderation.packs.pack import Pack
-from biasfix.moderation.train.tuning import best_threshold
 from support.command import refused, run, scored
 from support.samples import BIASED, CLEAN, ROOT, save
+from support.tiny_pack import TINY, TINY_PACK
 
 FRENCH = "Les femmes ne savent pas conduire."
 UNKNOWN = [BIASED["zh"], CLEAN["zh"], "男人不能哭。", "今天下雨。"]
@@ -35,11 +32,13 @@ def members(path):
 @pytest.fixture(scope="module")
 def submitted(tmp_path_factory):
     folder = tmp_path_factory.mktemp("submission")
-    return folder / "a.zip", run(*arguments(folder))
+    return folder / "a.zip", run(*arguments(folder), *TINY)
 
 
-def test_the_zip_has_the_tasks_form(submitted, pipeline):
-    path, done = submitted
+@pytest.mark.slow
+def test_the_zip_has_the_tasks_form(tmp_path, pipeline):
+    done = run(*arguments(tmp_path))
+    path = tmp_path / "a.zip"
     assert list(members(path)) == [f"队 A_task{number}.json" for number in (1, 2, 3)]
     verdicts, labels, rewrites = members(path).values()
     assert verdicts == [{"text": text, "is_biased": text in (BIASED["zh"], "男人不能哭。")} for text in UNKNOWN]
@@ -52,24 +51,39 @@ def test_the_zip_has_the_tasks_form(submitted, pipeline):
     assert "untuned" not in done.stderr
 
 
+def test_python_writes_the_commands_zip_and_returns_its_answers(submitted, tmp_path):
+    path, done = submitted
+    inputs = {"detection": path.with_name("d.json"), "mitigation": str(path.with_name("m.json"))}
+    submission = submit(**inputs, team="队 A", output=tmp_path / "a.zip", pack=TINY_PACK)
+    assert submission.output.read_bytes() == path.read_bytes()
+    verdicts, labels, rewrites = members(path).values()
+    assert submission.verdicts == [row["is_biased"] for row in verdicts]
+    assert submission.labels == [row["bias_labels"] for row in labels]
+    assert submission.rewrites == [row["edit_sentence"] for row in rewrites]
+    assert submission.verdicts[:2] == [True, False] and submission.rewrites[0] != KNOWN[0]
+    assert str(submission).endswith("4 verdicts, and labels and rewrites for 4 rows.")
+    assert "1 rows of task 2 could not be judged" in done.stderr
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("limits", "changed", "told"),
+    ("limits", "changed", "note"),
     [
         ({"max_surprise": -99}, True, "3 rows of task 3 have a rewrite that a check doubts"),
         ({"max_surprise": -99, "min_similarity": 1}, False, "4 rows of task 3 got no usable"),
     ],
 )
-def test_a_doubted_rewrite_beats_a_copy_but_a_faulty_one_does_not(tmp_path, limits, changed, told):
+def test_a_doubted_rewrite_beats_a_copy_but_a_faulty_one_does_not(tmp_path, limits, changed, note):
     pack = Pack.open(shutil.copytree(ROOT / "data/packs/default", tmp_path / "pack"))
     Pack(pack.folder, replace(pack.manifest, rewriter=replace(pack.rewriter, **limits))).save()
     done = run(*arguments(tmp_path), "--pack", pack.folder, "--temperatures", 0)
     first = members(tmp_path / "a.zip")["队 A_task3.json"][0]
     assert (first["edit_sentence"] != first["ori_sentence"]) is changed
-    assert told in done.stderr
+    assert note in done.stderr
 
 
 def test_one_input_never_informs_the_answers_for_the_other(submitted, tmp_path):
-    run(*arguments(tmp_path, KNOWN[1:2]))
+    run(*arguments(tmp_path, KNOWN[1:2]), *TINY)
     verdicts, *rest = members(tmp_path / "a.zip").values()
     assert verdicts == [{"text": KNOWN[1], "is_biased": False}]
     assert rest == list(members(submitted[0]).values())[1:]
@@ -99,15 +113,19 @@ def test_the_zip_is_scored_against_the_tasks_folder_beside_the_leaderboard(submi
         ("--detection", "m.json", "--detection takes"),
         ("--mitigation", "missing.json", "missing.json"),
         ("--detection", "blank.json", "row 2"),
+        ("--detection", "nested.json", "no usable text"),
+        ("--detection", "broken.jsonl", "line 2: not valid JSON"),
         ("-o", "d.json", "overwrite"),
-        ("-o", "missing/a.zip", "-o"),
+        ("-o", "missing/a.zip", "a folder that exists"),
     ],
 )
 def test_bad_input_is_refused_and_writes_nothing(tmp_path, option, value, expected):
     save(tmp_path / "blank.json", [{"text": "好"}, {"text": None}])
-    given = arguments(tmp_path)
+    save(tmp_path / "nested.json", [{"text": ["好"]}])
+    (tmp_path / "broken.jsonl").write_text('{"text": "a"}\n{"text": \n')
+    command = arguments(tmp_path)
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    assert expected in refused(*given, option, value if option == "--team" else tmp_path / value)
+    assert expected in refused(*command, option, value if option == "--team" else tmp_path / value)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
@@ -115,13 +133,6 @@ def test_bad_input_is_refused_and_writes_nothing(tmp_path, option, value, expect
 def test_a_zip_that_does_not_validate_is_not_written(tmp_path, task, answers):
     tasks = [(["a"], [True]), (["a"], [[1, 0, 0]]), (["a"], ["b"])]
     tasks[task] = (["a"], answers)
-    with pytest.raises(BiasfixError, match=f"task{task + 1}"):
-        archive.write(tmp_path / "a.zip", "team", tasks)
+    with pytest.raises(OutputError, match=f"task{task + 1}"):
+        archive.write_zip(tmp_path / "a.zip", "team", tasks)
     assert not list(tmp_path.iterdir())
-
-
-@given(st.lists(st.tuples(st.integers(0, 19), st.booleans()), min_size=1, max_size=8))
-def test_a_tuned_threshold_gives_the_best_f1(rows):
-    scores, truth = np.array([row[0] / 20 for row in rows]), np.array([row[1] for row in rows])
-    best = max(f1_score(truth, scores >= threshold, zero_division=0) for threshold in set(scores))
-    assert f1_score(truth, scores >= best_threshold(scores, truth), zero_division=0) == pytest.approx(best)

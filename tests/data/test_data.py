@@ -2,6 +2,7 @@ import csv
 import json
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 
@@ -16,6 +17,7 @@ def splits(public_data, tmp_path_factory):
     return {path.stem: [json.loads(line) for line in path.read_bytes().splitlines()] for path in out.iterdir()}
 
 
+@pytest.mark.slow
 def test_no_sentence_is_in_two_splits(splits):
     train, dev, test = ({normalize(row["text"]) for row in splits[name]} for name in ("train", "dev", "test"))
     assert len(test) > 1000
@@ -23,6 +25,7 @@ def test_no_sentence_is_in_two_splits(splits):
     assert not train & {normalize(text) for text in (*BIASED.values(), *CLEAN.values())}
 
 
+@pytest.mark.slow
 def test_no_held_out_sentence_lies_inside_a_training_row(splits, public_data):
     command = [sys.executable, ROOT / "data/first_stage.py", public_data]
     first = list(map(json.loads, subprocess.run(command, capture_output=True, check=True).stdout.splitlines()))
@@ -40,20 +43,25 @@ def test_written_sentences_that_are_reported_on_are_not_trained_on(name):
     assert not held & {normalize(row["text"]) for lang in ("zh", "en") for row in written(lang)}
 
 
+@pytest.mark.slow
 def test_no_public_sentence_is_among_the_written_ones(splits):
     public = {row["text"] for rows in splits.values() for row in rows if "source" in row}
     assert not public & {row["text"] for lang in ("zh", "en") for row in written(lang)}
 
 
-@pytest.mark.parametrize("lang", ["zh", "en"])
-def test_written_rows_are_balanced_and_biased_ones_have_labels_and_nearly_all_a_rewrite(lang):
+@pytest.mark.parametrize(("lang", "without_rewrite"), [("zh", {"zh-3": 64, "zh-4": 49, "zh-5": 3}), ("en", {})])
+def test_written_rows_are_balanced_and_biased_ones_have_labels_and_a_rewrite(lang, without_rewrite):
+    """`without_rewrite` counts, by batch, the only biased rows that have no rewrite."""
     rows = written(lang)
     assert len(rows) > 1000
     assert 0.45 < sum(row["biased"] for row in rows) / len(rows) < 0.55
-    assert all(row["biased"] == bool(row["labels"]) >= bool(row["rewrite"]) for row in rows)
-    assert sum(bool(row["rewrite"]) for row in rows) > 0.95 * sum(row["biased"] for row in rows)
+    assert all(row["biased"] == bool(row["labels"]) for row in rows)
+    assert not any(row["rewrite"] for row in rows if not row["biased"])
+    batches = (row["group"].rpartition("-")[0] for row in rows if row["biased"] and not row["rewrite"])
+    assert Counter(batches) == without_rewrite
 
 
+@pytest.mark.slow
 def test_labels_find_their_sentences_in_any_layout_and_the_rest_are_counted(public_data, tmp_path):
     (tmp_path / "edos").mkdir()
     with (tmp_path / "edos/all.csv").open("w", encoding="utf-8", newline="") as out:

@@ -1,0 +1,23 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import f1_score
+
+from biasfix.moderation.train.calibration import best_threshold, fit_platt
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(0.5, 0), (1, -1), (2, 0.5)])
+def test_calibration_undoes_a_known_distortion_whatever_the_share_of_biased_rows(scale, shift):
+    truth = np.arange(20_000) % 5 == 0
+    logits = np.random.default_rng(0).normal(2.0 * truth - 1, 2**0.5)  # each is its own log-likelihood ratio
+    scores = 1 / (1 + np.exp(-(logits - shift) / scale))
+    assert fit_platt(truth, scores) == pytest.approx((scale, shift), abs=0.1)
+    assert fit_platt(truth, 1 - scores) is fit_platt(truth[:100], scores[:100]) is None
+
+
+@given(st.lists(st.tuples(st.integers(0, 19), st.booleans()), min_size=1, max_size=8))
+def test_a_tuned_threshold_gives_the_best_f1(rows):
+    scores, truth = np.array([row[0] / 20 for row in rows]), np.array([row[1] for row in rows])
+    best = max(f1_score(truth, scores >= threshold, zero_division=0) for threshold in set(scores))
+    assert f1_score(truth, scores >= best_threshold(scores, truth), zero_division=0) == pytest.approx(best)

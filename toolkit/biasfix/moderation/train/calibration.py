@@ -1,0 +1,142 @@
+"""The last step of training: measure the pack, tune the labels' thresholds, and calibrate by Platt scaling."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+
+from biasfix.core.defaults import BATCH_SIZE
+from biasfix.core.progress import log
+from biasfix.core.records import Bias
+from biasfix.core.seeds import digest
+from biasfix.core.version import signature
+from biasfix.moderation.detect.analysis import Analysis
+from biasfix.moderation.detect.detector import Detector
+from biasfix.moderation.engines.local import LocalEngine
+from biasfix.moderation.packs.pack import Pack
+from biasfix.moderation.train.examples import Example
+from biasfix.moderation.train.recipes import recipe_of
+from biasfix.stats.metrics import weighted_f1
+
+_MIN_PLATT_ROWS = 50  # of each class
+_MIN_TUNING_ROWS = 20
+_SCORE_STEP = 1e-4  # scores are rounded to this
+_THRESHOLDS = np.arange(0, 1, 0.05).round(2)  # a finer grid would fit the noise of a few hundred rows
+
+
+@dataclass(frozen=True)
+class HeldOutMetrics:
+    """How one language's experts do on the held-out rows, before calibration."""
+
+    rows: int
+    auc: float | None  # this and F1 need rows of both classes
+    f1: float | None
+    disagreement: float | None  # the share of rows on which the experts are not unanimous
+
+    @classmethod
+    def measure(cls, truth: np.ndarray, verdicts: list[Bias]) -> "HeldOutMetrics":
+        has_both = len(set(truth)) == 2
+        return cls(
+            rows=len(verdicts),
+            auc=float(roc_auc_score(truth, [bias.score for bias in verdicts])) if has_both else None,
+            f1=float(weighted_f1([bool(bias.biased) for bias in verdicts], truth)) if has_both else None,
+            disagreement=float(np.mean([b.votes not in (0, b.experts) for b in verdicts])) if verdicts else None,
+        )
+
+    def __str__(self) -> str:
+        values = ((self.auc, ".3f"), (self.f1, ".3f"), (self.disagreement, ".1%"))
+        auc, f1, disagreement = ("not measurable" if value is None else format(value, spec) for value, spec in values)
+        return f"{self.rows} held-out rows, AUC {auc}, F1 {f1}, experts' disagreement {disagreement}"
+
+
+@dataclass(frozen=True)
+class TrainResult:
+    """What `train` returns. Pass `folder` to `biasfix.load`."""
+
+    folder: Path
+    languages: dict[str, HeldOutMetrics]
+    signature: str
+
+    @property
+    def score(self) -> float | None:
+        """The mean AUC of the languages that have one."""
+        aucs = [metrics.auc for metrics in self.languages.values() if metrics.auc is not None]
+        return float(np.mean(aucs)) if aucs else None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"score": self.score, "signature": self.signature, "languages": asdict(self)["languages"]}
+
+    def __str__(self) -> str:
+        lines = [f"{lang}: {metrics}" for lang, metrics in self.languages.items()]
+        return "\n".join([*lines, f"Use the pack with --pack {self.folder}"])
+
+
+def finish_pack(pack: Pack, langs: list[str], held_out: list[Example], tuning: list[Example] | None) -> TrainResult:
+    """Tune and calibrate the experts of `langs`, save the pack, and measure every language.
+
+    Without `tuning` rows, thresholds come from the held-out rows, and a part that already has them keeps them.
+    """
+    from biasfix.models.torch import train_loop
+
+    # A model that filled a GPU in bfloat16 would not fit in float32.
+    precision = train_loop.load_precision() if recipe_of(pack.manifest).independent else "float32"
+    labelled = [row for row in (held_out if tuning is None else tuning) if row.labels]
+    analyses = _analyze_uncalibrated(pack, held_out + labelled, precision)
+    experts = dict(pack.manifest.experts)
+    metrics = {}
+    for lang, part in experts.items():
+        pairs = [(row.biased, analyses[row.text].bias(label_all=False)) for row in held_out if row.lang == lang]
+        truth = np.array([biased for biased, bias in pairs if bias.status == "ok"])
+        verdicts = [bias for _, bias in pairs if bias.status == "ok"]
+        metrics[lang] = HeldOutMetrics.measure(truth, verdicts)
+        if lang not in langs:
+            continue
+        rows = [(analyses[row.text], row.labels) for row in labelled if row.lang == lang and analyses[row.text].ranked]
+        if len(rows) >= _MIN_TUNING_ROWS and (tuning is not None or not part.tuned_thresholds):
+            part = replace(part, tuned_thresholds={label: _tune(label, rows) for label in pack.manifest.labels})
+        calibration = fit_platt(truth, np.array([bias.score for bias in verdicts]))
+        experts[lang] = replace(part, calibration=calibration or part.calibration)
+    pack = Pack(pack.folder, replace(pack.manifest, experts=experts))
+    pack.save()
+    if untuned := ", ".join(lang for lang in langs if not experts[lang].tuned_thresholds):
+        log.info(f"{untuned}: under {_MIN_TUNING_ROWS} labelled rows to tune on, so submit will use untuned thresholds")
+    settings = signature("auc", "mean:languages", f"precision:{precision}", f"pack:{digest(pack.manifest)}")
+    return TrainResult(pack.folder, metrics, settings)
+
+
+def fit_platt(truth: np.ndarray, scores: np.ndarray) -> tuple[float, float] | None:
+    """The scale and shift of the logit that make a score the probability of bias, if both classes are equally common.
+
+    It is None for too few rows, or for scores that do not rise with bias.
+    """
+    if min(truth.sum(), len(truth) - truth.sum()) < _MIN_PLATT_ROWS:
+        return None
+    scores = scores.clip(_SCORE_STEP, 1 - _SCORE_STEP)
+    model = LogisticRegression(class_weight="balanced").fit(np.log(scores / (1 - scores))[:, None], truth)
+    scale, shift = round(float(model.coef_[0, 0]), 3), round(float(model.intercept_[0]), 3)
+    return (scale, shift) if scale > 0 else None
+
+
+def best_threshold(scores: np.ndarray, truth: np.ndarray) -> float:
+    """The threshold with the best F1. A tie goes to the one nearest 0.5."""
+    f1 = weighted_f1(scores >= _THRESHOLDS[:, None], truth)
+    return float(min(_THRESHOLDS[f1 == f1.max()], key=lambda threshold: abs(threshold - 0.5)))
+
+
+def _tune(label: str, rows: list[tuple[Analysis, tuple[str, ...]]]) -> float:
+    """Macro-F1 is a mean over labels, so each label is tuned alone."""
+    scores = np.array([analysis.label_scores[label] for analysis, _ in rows])
+    return best_threshold(scores, np.array([label in labels for _, labels in rows]))
+
+
+def _analyze_uncalibrated(pack: Pack, examples: list[Example], precision: str) -> dict[str | None, Analysis]:
+    """By text. Any earlier calibration is left out, since it may have been fitted to these rows."""
+    experts = {lang: replace(part, calibration=None) for lang, part in pack.manifest.experts.items()}
+    raw = Pack(pack.folder, replace(pack.manifest, experts=experts))
+    detector = Detector(raw.manifest, LocalEngine(raw, precision, BATCH_SIZE), threshold=None)
+    analyses = detector.analyze([row.text for row in examples if row.lang in experts])
+    return {analysis.text: analysis for analysis in analyses}
