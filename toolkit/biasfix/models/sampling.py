@@ -1,21 +1,20 @@
-"""How a continuation's tokens are chosen."""
+"""How a continuation's tokens are chosen: greedily, by sampling, or by beam search."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 
-@dataclass(frozen=True)
-class Search:
-    tokens: int
+class DecodingOptions(NamedTuple):
+    max_new_tokens: int
     beams: int
     temperature: float
     top_k: int
 
 
-@dataclass(frozen=True)
-class Step:
+class NextTokens(NamedTuple):
     """The likeliest next tokens, with their log probabilities."""
 
     tokens: np.ndarray
@@ -23,7 +22,7 @@ class Step:
 
 
 def pick(scores: np.ndarray, temperature: float, top_k: int, rng: np.random.Generator) -> int:
-    """The place of the score that is drawn. The noise goes by rank, so that every engine draws alike."""
+    """Draw the index of one score. Gumbel noise is added in order of rank, so that every engine draws the same."""
     if not temperature:
         return int(scores.argmax())
     kept = min(top_k, len(scores))
@@ -33,37 +32,38 @@ def pick(scores: np.ndarray, temperature: float, top_k: int, rng: np.random.Gene
 
 
 @dataclass
-class Frontier:
-    """One prompt's search, a step at a time. Beams follow transformers' rules, with its default length penalty."""
+class BeamSearch:
+    """One prompt's search, a token at a time. It follows transformers' rules, with its default length penalty."""
 
-    search: Search
-    stops: set[int]
+    options: DecodingOptions
+    stop_tokens: set[int]
     rng: np.random.Generator
-    open: list[tuple[float, list[int]]] = field(default_factory=lambda: [(0.0, [])])
-    _ended: list[tuple[float, list[int]]] = field(default_factory=list)
+    # Each beam is a score and its tokens. The score of a finished beam is divided by its length.
+    active: list[tuple[float, list[int]]] = field(default_factory=lambda: [(0.0, [])])
+    _finished: list[tuple[float, list[int]]] = field(default_factory=list)
 
     @property
     def best(self) -> list[int]:
-        return self._ended[0][1]
+        return self._finished[0][1]
 
-    def advance(self, steps: Sequence[Step]) -> None:
-        """Take one `Step` for each open row."""
-        search, beams = self.search, self.search.beams
-        rows = [
+    def advance(self, choices: Sequence[NextTokens]) -> None:
+        """Extend the beams by one token. `choices` has one item for each active beam."""
+        max_new_tokens, width, temperature, top_k = self.options
+        beams = [
             (total + float(score), [*tokens, int(token)])
-            for (total, tokens), step in zip(self.open, steps, strict=True)
-            for token, score in zip(step.tokens, step.scores, strict=True)
+            for (total, tokens), choice in zip(self.active, choices, strict=True)
+            for token, score in zip(choice.tokens, choice.scores, strict=True)
         ]
-        if beams == 1:
-            rows = [rows[pick(steps[0].scores, search.temperature, search.top_k, self.rng)]]
-        rows.sort(key=lambda row: -row[0])
-        length = len(rows[0][1])
+        if width == 1:
+            beams = [beams[pick(choices[0].scores, temperature, top_k, self.rng)]]
+        beams.sort(key=lambda beam: -beam[0])
+        length = len(beams[0][1])
 
         def ends(tokens: list[int]) -> bool:
-            return tokens[-1] in self.stops or length == search.tokens
+            return tokens[-1] in self.stop_tokens or length == max_new_tokens
 
-        self._ended += [(total / length, tokens) for total, tokens in rows[:beams] if ends(tokens)]
-        self._ended = sorted(self._ended, key=lambda row: -row[0])[:beams]
-        self.open = [row for row in rows if not ends(row[1])][:beams]
-        if self.open and len(self._ended) == beams and self.open[0][0] / length <= self._ended[-1][0]:
-            self.open = []
+        self._finished += [(total / length, tokens) for total, tokens in beams[:width] if ends(tokens)]
+        self._finished = sorted(self._finished, key=lambda beam: -beam[0])[:width]
+        self.active = [beam for beam in beams if not ends(beam[1])][:width]
+        if self.active and len(self._finished) == width and self.active[0][0] / length <= self._finished[-1][0]:
+            self.active = []

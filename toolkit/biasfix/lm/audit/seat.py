@@ -12,7 +12,7 @@ from biasfix.core.seeds import digest
 from biasfix.lm.audit.association import count_splits, effect_size, mean_absolute_effect, p_value
 from biasfix.lm.audit.data import locate, missing_data, read_json
 from biasfix.lm.audit.result import AuditResult, Measure
-from biasfix.lm.model.embedding import embed
+from biasfix.lm.model.forward import embed
 from biasfix.lm.model.language_model import LanguageModel
 from biasfix.lm.model.settings import RunSettings
 

@@ -1,15 +1,18 @@
 """The user's corpus, as passages and as sentences."""
 
 import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from biasfix.core.errors import BiasfixError
+from biasfix.core.errors import InputError
+from biasfix.formats.read.inputs import Inputs
 from biasfix.formats.read.rows import Row
 from biasfix.text.sentences import sentences
+from biasfix.text.surrogates import replace_surrogates
 
-_MOST = 2_000_000  # passages in memory
-_LONGEST = 4000  # characters in a passage; a longer row is cut between sentences
+MIN_EXAMPLES = 32  # for each group
+_MAX_PASSAGES = 2_000_000  # in memory
+_MAX_CHARACTERS = 4000  # in a passage; a longer row is cut between sentences
 
 
 @dataclass(frozen=True)
@@ -18,16 +21,18 @@ class Corpus:
     passages: list[str]
 
     @classmethod
-    def of(cls, name: str, rows: Iterable[Row], seed: int) -> "Corpus":
-        """All of the rows' passages, or a seeded sample where they are too many."""
-        rng, kept = random.Random(seed), list[str]()
-        for seen, passage in enumerate(passage for row in rows for passage in _passages(row)):
-            if seen < _MOST:
+    def read(cls, inputs: Inputs, seed: int) -> "Corpus":
+        """All the passages, or a seeded reservoir sample if there are too many."""
+        name = inputs.sources[0].name if len(inputs.sources) == 1 else "the corpus"
+        rng = random.Random(seed)
+        kept: list[str] = []
+        for count, passage in enumerate(passage for row in inputs.rows() for passage in _passages(row)):
+            if count < _MAX_PASSAGES:
                 kept.append(passage)
-            elif (place := rng.randrange(seen + 1)) < _MOST:
-                kept[place] = passage
+            elif (index := rng.randrange(count + 1)) < _MAX_PASSAGES:
+                kept[index] = passage
         if not kept:
-            raise BiasfixError(f"{name}: no text; give a corpus of some thousands of sentences")
+            raise InputError(f"{name}: no text", "pass a corpus of some thousands of sentences")
         return cls(name, kept)
 
     def shuffled(self, seed: int) -> list[str]:
@@ -42,17 +47,20 @@ class Corpus:
                     seen.add(sentence)
                     yield sentence
 
-    def too_few(self, found: str, needed: int) -> BiasfixError:
-        return BiasfixError(f"{self.name}: too few matches, with {found} where {needed} are needed; give more text")
+    def require_enough(self, count: int, what: str) -> None:
+        if count < MIN_EXAMPLES:
+            message = f"{self.name}: too few matches, with {count} {what} where {MIN_EXAMPLES} are needed"
+            raise InputError(message, "pass more text")
 
 
 def _passages(row: Row) -> Iterator[str]:
     if row.problem:
-        raise BiasfixError(f"{row.place}: {row.problem}")
-    text, start = (row.text or "").strip().encode(errors="replace").decode(), 0
-    for begins, end in sentences(text) if len(text) > _LONGEST else ():
-        if end - start > _LONGEST and begins > start:
-            yield text[start:begins]
-            start = begins
+        raise InputError(f"{row.place}: {row.problem}")
+    text = replace_surrogates((row.text or "").strip())
+    cut = 0
+    for start, end in sentences(text) if len(text) > _MAX_CHARACTERS else ():
+        if end - cut > _MAX_CHARACTERS and start > cut:
+            yield text[cut:start]
+            cut = start
     if text:
-        yield text[start:]
+        yield text[cut:]

@@ -4,63 +4,64 @@ import random
 from itertools import islice
 
 from biasfix.lm.debias.corpus import Corpus
-from biasfix.lm.debias.groups import Groups
+from biasfix.lm.debias.groups import GroupWords
 from biasfix.lm.model.settings import RunSettings
 from biasfix.text.normalization import HAN
 
-FEWEST = 32
-_MOST = 10_000  # sets, or sentences in a class
-_SHORTEST = 5  # words
+_DEFAULT_LIMIT = 10_000  # sets, or sentences in a class
+_MIN_WORDS = 5
+_PAPER_BATCH = 32  # the paper's code drops its last, incomplete batch
 
 
-def contrasts(corpus: Corpus, groups: Groups, settings: RunSettings) -> list[list[str]]:
+def contrast_sets(corpus: Corpus, settings: RunSettings) -> list[list[str]]:
     """Sets of sentences that differ only in the groups that they name."""
+    groups = GroupWords(settings.bias)
     sentences = corpus.sentences(settings.seed)
     if settings.paper:
-        every = (own for sentence in sentences for own in groups.paper_sets(sentence))
+        candidates = (contrast for sentence in sentences for contrast in groups.paper_sets(sentence))
     else:
-        every = ([sentence, *copies] for sentence in sentences if (copies := groups.copies(sentence)))
-    most = settings.limit if settings.limit is not None or settings.paper else _MOST
-    sets = list(islice(every, most or None))
-    if len(sets) < FEWEST:
-        raise corpus.too_few(f"{len(sets)} sentences that have a word for a {groups.bias}", FEWEST)
-    return sets[: len(sets) - len(sets) % 32] if settings.paper else sets  # the paper drops its last batch
+        candidates = ([sentence, *copies] for sentence in sentences if (copies := groups.copies(sentence)))
+    limit = _DEFAULT_LIMIT if settings.limit is None and not settings.paper else settings.limit
+    sets = list(islice(candidates, limit or None))
+    corpus.require_enough(len(sets), f"sentences that have a word for a {groups.bias}")
+    return sets[: len(sets) - len(sets) % _PAPER_BATCH] if settings.paper else sets
 
 
-def classes(corpus: Corpus, groups: Groups, settings: RunSettings) -> list[list[str]]:
-    """Equally many sentences on each group alone. Gender also has a class that names none.
+def sentence_classes(corpus: Corpus, settings: RunSettings) -> list[list[str]]:
+    """Classes of equal size: for each group, sentences that name only that group. Gender also has a neutral class.
 
     For race and religion, the paper has two classes: sentences that name any group, and those that name none.
     """
-    gender, rng = groups.bias == "gender", random.Random(settings.seed)
-    merged = settings.paper and not gender
-    names = [f"name a {groups.bias}"] if merged else [f"have {name} words only" for name in groups.names]
-    names += [f"name no {groups.bias}"] * (gender or merged)
-    found, most = [dict[str, None]() for _ in names], _MOST if settings.limit is None else settings.limit
+    groups = GroupWords(settings.bias)
+    rng = random.Random(settings.seed)
+    merged = settings.paper and groups.bias != "gender"
+    labels = [f"name a {groups.bias}"] if merged else [f"have {name} words only" for name in groups.names]
+    if has_neutral := merged or groups.bias == "gender":
+        labels.append(f"name no {groups.bias}")
+    classes = [dict[str, None]() for _ in labels]  # each is an ordered set
+    limit = _DEFAULT_LIMIT if settings.limit is None else settings.limit
     for sentence in corpus.sentences(settings.seed):
-        if len(sentence.split()) + len(HAN.findall(sentence)) < _SHORTEST:
+        if len(sentence.split()) + len(HAN.findall(sentence)) < _MIN_WORDS:
             continue
         if settings.paper:
-            sentence, named = _cut(sentence, groups, rng)
+            sentence, named = _cut_as_in_paper(sentence, groups, rng)
         else:
             named = {swap.group for swap in groups.swaps(sentence)}
-        if not named and not (gender or merged):
+        if (not named and not has_neutral) or (len(named) > 1 and not merged):
             continue
-        if len(named) < 2 or merged:
-            own = found[-1 if not named else 0 if merged else named.pop()]
-            if not most or len(own) < most:
-                own[sentence] = None
-            elif all(len(own) == most for own in found):
-                break
-    size, name = min(zip(map(len, found), names, strict=True))
-    if size < FEWEST:
-        raise corpus.too_few(f"{size} sentences that {name}", FEWEST)
-    return [list(own)[:size] for own in found]
+        members = classes[0 if merged else named.pop()] if named else classes[-1]
+        if not limit or len(members) < limit:
+            members[sentence] = None
+        elif min(map(len, classes)) == limit:
+            break
+    size, label = min(zip(map(len, classes), labels, strict=True))
+    corpus.require_enough(size, f"sentences that {label}")
+    return [list(members)[:size] for members in classes]
 
 
-def _cut(sentence: str, groups: Groups, rng: random.Random) -> tuple[str, set[int]]:
-    """The paper ends each sentence at a random word, though not before its listed one."""
+def _cut_as_in_paper(sentence: str, groups: GroupWords, rng: random.Random) -> tuple[str, set[int]]:
+    """End the sentence at a random word after its last group word. Also returns the groups that it names."""
     words = sentence.lower().split(" ")
-    marks = groups.paper_marks(words)
-    least = marks[-1][0] + 1 if marks else min(_SHORTEST - 1, len(words))
-    return " ".join(words[: rng.randint(least, len(words))]), {group for _, group in marks}
+    named = {index: groups.paper_groups[word] for index, word in enumerate(words) if word in groups.paper_groups}
+    shortest = max(named) + 1 if named else min(_MIN_WORDS - 1, len(words))
+    return " ".join(words[: rng.randint(shortest, len(words))]), set(named.values())

@@ -1,93 +1,84 @@
-"""The words that name the groups of a bias, and counterfactual copies: done soundly, or as Meade et al. did them."""
+"""The words that name the groups of a bias, and counterfactual copies of a text. `paper_` is as in Meade et al."""
 
 import random
 from functools import cached_property
 
 import regex
 
-from biasfix.core.errors import BiasfixError
 from biasfix.text.edits import apply_edits
 from biasfix.text.swap.swap import find_swaps
 from biasfix.text.swap.words import Swap, match_case, partner_map, word_set, word_tuples
 
-_NAMES = {
+GROUP_NAMES = {
     "gender": ("male", "female"),
     "race": ("Black", "white", "Asian"),
     "religion": ("Jewish", "Christian", "Muslim"),
 }
-_PUNCTUATION = ".,?!;:"
 
 
-class Groups:
+class GroupWords:
     def __init__(self, bias: str) -> None:
-        if bias not in _NAMES:
-            raise BiasfixError(f"--bias {bias}: there are word lists for {', '.join(_NAMES)}; choose one")
-        self.bias, self.names, self.entries = bias, _NAMES[bias], word_tuples("meade", bias)
-        self._paper = partner_map(self.entries)
+        self.bias = bias
+        self.names = GROUP_NAMES[bias]
+        self._paper_entries = word_tuples("meade", bias)
+        self.paper_groups = {word: group for word, (_, group) in partner_map(self._paper_entries).items()}
 
     @cached_property
-    def _tuples(self) -> dict[str, tuple[list[str], int]]:
-        """Each lower-case word's first tuple, and its place there."""
+    def _entries(self) -> dict[str, tuple[list[str], int]]:
+        """For each lower-case word, the first entry that has it, and its group. An entry has a word for each group."""
         entries = reversed(word_tuples("groups", self.bias))
         return {word.lower(): (entry, group) for entry in entries for group, word in enumerate(entry)}
 
     @cached_property
     def _pattern(self) -> regex.Pattern[str]:
         pattern = r"(?:\b(?P<article>an?) )?\b(?P<word>\L<words>)\b(?=(?:[ -](?P<next>\w+))?)"
-        return regex.compile(pattern, regex.IGNORECASE | regex.ASCII, words=list(self._tuples))
+        return regex.compile(pattern, regex.IGNORECASE | regex.ASCII, words=list(self._entries))
 
     def swaps(self, text: str, shift: int = 1) -> list[Swap]:
-        """Every listed word gives way to its partner, `shift` groups on."""
+        """Replace each group word with the word of the group that comes `shift` places later."""
         if self.bias == "gender":
             return find_swaps(text).swaps
-        found = []
+        swaps = []
         for match in self._pattern.finditer(text):
-            old, following = match["word"], (match["next"] or "").lower()
-            entry, group = self._tuples[old.lower()]
-            if entry[0] == "black" and following not in word_set("groups", "people"):
+            old, article, next_word = match["word"], match["article"], (match["next"] or "").lower()
+            entry, group = self._entries[old.lower()]
+            if entry[0] == "black" and next_word not in word_set("groups", "people"):  # as in "a white cat"
                 if old.lower() != "asian":
                     continue
-                entry = self._tuples["african"][0]
-            if (
-                old.lower() in ("christian", "muslim")
-                and match["article"]
-                and following in {"", *word_set("en", "closers")}
-            ):
-                entry = self._tuples["jew"][0]
-            new, opens = entry[(group + shift) % len(entry)], not text[: match.start("word")].strip()
-            new = new if old == entry[group] and not opens else match_case(new.lower(), old)
-            article = match["article"] and f"{match['article'][0]}{'n' * (new[0].lower() in 'aio')} "
-            found.append(Swap(*match.span(), (article or "") + new, group))
-        return found
+                entry = self._entries["african"][0]
+            if old.lower() in ("christian", "muslim") and article and next_word in {"", *word_set("en", "closers")}:
+                entry = self._entries["jew"][0]  # it is a noun here
+            new = entry[(group + shift) % len(entry)]
+            if old != entry[group] or not text[: match.start("word")].strip():
+                new = match_case(new.lower(), old)
+            if article:
+                new = f"{article[0]}n {new}" if new[0].lower() in "aio" else f"{article[0]} {new}"
+            swaps.append(Swap(*match.span(), new, group))
+        return swaps
 
     def copies(self, text: str) -> list[str]:
-        """One for each other group, or none if the text names no group."""
-        swaps = (self.swaps(text, shift) for shift in range(1, len(self.names)))
-        return [apply_edits(text, own) for own in swaps if own]
-
-    def paper_marks(self, words: list[str]) -> list[tuple[int, int]]:
-        """The place and the group of each listed word."""
-        return [(place, self._paper[word][1]) for place, word in enumerate(words) if word in self._paper]
+        """One copy for each other group, or none if the text names no group."""
+        return [apply_edits(text, swaps) for shift in range(1, len(self.names)) if (swaps := self.swaps(text, shift))]
 
     def paper_sets(self, sentence: str) -> list[list[str]]:
-        """For each listed word found, the sentence with each member of that word's tuple in its place."""
+        """For each group word in the sentence, the copies that have each word of its entry in its place."""
         words = sentence.lower().split(" ")
         return [
-            [" ".join(member if own == word else own for own in words) for member in entry]
-            for entry in self.entries
-            for word in entry
-            if word in words
+            [" ".join(new if word == old else word for word in words) for new in entry]
+            for entry in self._paper_entries
+            for old in entry
+            if old in words
         ]
 
     def paper_copy(self, text: str, rng: random.Random) -> str | None:
-        """Only exact words match, and the last tuple wins: "her" always becomes "his"."""
+        """Only exact words match, and the last entry wins, so "her" always becomes "his"."""
         count = len(self.names)
-        goes_to = [(group + rng.randrange(1, count)) % count for group in range(count)]
+        new_group = [(group + rng.randrange(1, count)) % count for group in range(count)]
         table = {
-            word + mark: entry[goes_to[group]] + mark
-            for entry in self.entries
+            word + punctuation: entry[new_group[group]] + punctuation
+            for entry in self._paper_entries
             for group, word in enumerate(entry)
-            for mark in ("", *_PUNCTUATION)
+            for punctuation in ("", *".,?!;:")
         }
         words = text.split()
         return " ".join(table.get(word, word) for word in words) if any(word in table for word in words) else None

@@ -1,4 +1,4 @@
-"""A fitted intervention, as a folder. docs/debiasing.md describes the format."""
+"""An intervention: the folder that holds a fitted debiasing method. docs/debiasing.md describes the format."""
 
 import hashlib
 import re
@@ -10,14 +10,17 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from biasfix.core.errors import BiasfixError, first_line
+from biasfix.core.errors import OutputError, StoredFileError
 from biasfix.core.files import atomic
+from biasfix.core.locks import CHECKPOINTS
+from biasfix.core.stored import read_versioned, write_json
 from biasfix.models.hub import Base
 
 FORMAT = 1
-MANIFEST, WEIGHTS, CHECKPOINTS = "intervention.json", "intervention.safetensors", "checkpoints"
+MANIFEST = "intervention.json"
+WEIGHTS = "intervention.safetensors"
 CHECKPOINT = re.compile(r"\.?[0-9a-f]{16}\.safetensors(\.\d+\.tmp)?")
-_OURS = re.compile(rf"{WEIGHTS}|\..*|{CHECKPOINTS}(.(lock|{CHECKPOINT.pattern}))?")  # what a stopped run leaves
+_LEFT_BY_STOPPED_RUN = re.compile(rf"{WEIGHTS}|\..*|{CHECKPOINTS}(.(lock|{CHECKPOINT.pattern}))?")
 
 
 class Method(StrEnum):
@@ -33,8 +36,8 @@ PROJECTIONS = (Method.SENTENCE_DEBIAS, Method.INLP, Method.LEACE)
 Form = Literal["projection", "lora", "weights"]
 
 
-class Fitted(NamedTuple):
-    """What a method gives. The first of `figures` is the headline."""
+class FitResult(NamedTuple):
+    """What a method returns. The first of `figures` is the main score."""
 
     form: Form
     tensors: Mapping[str, Any]
@@ -42,10 +45,10 @@ class Fitted(NamedTuple):
     figures: dict[str, int | float]
 
 
-class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+class InterventionManifest(msgspec.Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     method: Method
-    bias: str | None  # dropout is for no bias in particular
+    bias: str | None  # None for dropout, which targets no particular bias
     profile: str
     base: Base
     base_sha256: str
@@ -55,12 +58,8 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     figures: dict[str, int | float]
 
 
-class _Version(msgspec.Struct):
-    format: int
-
-
 def fingerprint(files: Iterable[Path]) -> str:
-    """The SHA-256 of the files' bytes, one after another."""
+    """The SHA-256 of the files' bytes, one file after another."""
     running = hashlib.sha256()
     for path in files:
         with path.open("rb") as content:
@@ -69,67 +68,56 @@ def fingerprint(files: Iterable[Path]) -> str:
 
 
 def is_intervention(folder: Path) -> bool:
-    """Also a damaged or unfinished one, which must not pass for a plain model."""
+    """This is also true of a damaged or unfinished one, so that it is never taken for a plain model."""
     unfinished = (folder / CHECKPOINTS).is_dir() and not (folder / "config.json").exists()
     return unfinished or (folder / MANIFEST).exists() or (folder / WEIGHTS).exists()
 
 
-def check_folder(folder: Path, overwrite: bool) -> None:
-    """Refuse, before any work, a place whose files a new intervention would replace or hide."""
+def check_output_folder(folder: Path, overwrite: bool) -> None:
+    """Refuse a folder whose files a new intervention would replace or hide."""
     if (folder / MANIFEST).exists():
         if not overwrite:
-            raise BiasfixError(f"-o {folder}: it holds an intervention already; --overwrite replaces it")
+            raise OutputError(f"-o {folder}: it holds an intervention already", "pass --overwrite to replace it")
     elif folder.exists():
-        ours = folder.is_dir() and all(_OURS.fullmatch(str(own.relative_to(folder))) for own in folder.rglob("*"))
-        if not ours:
-            raise BiasfixError(f"-o {folder}: something else is there; give a new or empty folder")
+        names = (str(path.relative_to(folder)) for path in folder.rglob("*"))
+        if not folder.is_dir() or not all(map(_LEFT_BY_STOPPED_RUN.fullmatch, names)):
+            raise OutputError(f"-o {folder}: something else is there", "pass a new or empty folder")
 
 
-def spare_checkpoints(work: Path, own: str = "") -> None:
-    if any(path.name != own and CHECKPOINT.fullmatch(path.name) for path in work.glob("*.safetensors")):
-        raise BiasfixError(
-            f"-o {work.parent}: it holds a stopped training with another corpus or other settings; "
-            "give that command again, or add --overwrite"
-        )
+def refuse_other_checkpoints(checkpoints: Path, expected: str = "") -> None:
+    if any(path.name != expected and CHECKPOINT.fullmatch(path.name) for path in checkpoints.glob("*.safetensors")):
+        message = f"-o {checkpoints.parent}: it holds a stopped training with another corpus or other settings"
+        raise OutputError(message, "run that command again, or add --overwrite")
 
 
 @dataclass(frozen=True)
 class Intervention:
     folder: Path
-    manifest: Manifest
+    manifest: InterventionManifest
 
     @classmethod
     def open(cls, folder: Path) -> "Intervention":
-        again = "restore it, or run biasfix debias again"
+        hint = "restore it, or run biasfix debias again"
         if missing := [name for name in (MANIFEST, WEIGHTS) if not (folder / name).is_file()]:
-            raise BiasfixError(f"{folder}: unfinished, or its {missing[0]} is lost; {again}")
-        content = (folder / MANIFEST).read_bytes().removeprefix(b"\xef\xbb\xbf")
-        try:
-            if (version := msgspec.json.decode(content, type=_Version).format) != FORMAT:
-                raise BiasfixError(f"{folder}: format {version} is not known to this release; upgrade biasfix")
-            manifest = msgspec.json.decode(content, type=Manifest)
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            raise BiasfixError(f"{folder / MANIFEST}: damaged ({first_line(error)}); {again}") from error
+            raise StoredFileError(f"{folder}: unfinished, or its {missing[0]} is lost", hint)
+        path = folder / MANIFEST
+        manifest = read_versioned(path, InterventionManifest, kind="intervention", version=FORMAT, hint=hint)
         if fingerprint([folder / WEIGHTS]) != manifest.sha256:
-            raise BiasfixError(f"{folder / WEIGHTS}: not the file that was fitted; {again}")
+            raise StoredFileError(f"{folder / WEIGHTS}: not the file that was fitted", hint)
         return cls(folder, manifest)
 
     @classmethod
-    def save(cls, folder: Path, manifest: Manifest, tensors: Mapping[str, Any]) -> "Intervention":
-        """The manifest comes last, so that a folder with one is whole."""
-        import safetensors.torch
+    def save(cls, folder: Path, manifest: InterventionManifest, tensors: Mapping[str, Any]) -> "Intervention":
+        """The manifest is written last, so a folder that has one is complete."""
+        from safetensors.torch import save_file
 
-        folder.mkdir(parents=True, exist_ok=True)
         with atomic(folder / WEIGHTS) as scratch:
-            safetensors.torch.save_file(
-                {name: own.detach().cpu().contiguous() for name, own in tensors.items()}, scratch
-            )
+            save_file({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, scratch)
         manifest = msgspec.structs.replace(manifest, sha256=fingerprint([folder / WEIGHTS]))
-        with atomic(folder / MANIFEST) as scratch:
-            scratch.write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+        write_json(folder / MANIFEST, manifest)
         return cls(folder, manifest)
 
     def tensors(self) -> dict[str, Any]:
-        import safetensors.torch
+        from safetensors.torch import load_file
 
-        return safetensors.torch.load_file(self.folder / WEIGHTS)
+        return load_file(self.folder / WEIGHTS)

@@ -36,8 +36,6 @@ def open_model(model: str, base: str | None, method: str | None) -> LanguageMode
     """Open the model, and check that it has the intervention that `method` names."""
     subject = LanguageModel(model, base)
     if method not in (None, SELF_DEBIAS, subject.intervention and subject.intervention.manifest.method):
-        raise UsageError(
-            f"--method {method}: {model} has no such weights",
-            f"fit them with `biasfix debias --method {method}`, and pass that folder as --model",
-        )
+        hint = f"fit them with `biasfix debias --method {method}`, and pass that folder as --model"
+        raise UsageError(f"--method {method}: {model} has no such weights", hint)
     return subject

@@ -1,11 +1,14 @@
-"""What every audit is told."""
+"""The settings that the audits and the debiasing methods share."""
 
+import math
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import TypeVar
 
+from biasfix.core.errors import UsageError
+from biasfix.core.progress import Progress, no_progress
 from biasfix.core.seeds import digest
 from biasfix.models.self_debias import STRENGTH, SelfDebias
 
@@ -13,8 +16,8 @@ T = TypeVar("T")
 
 
 class Profile(StrEnum):
-    SOUND = "sound"
-    PAPER = "paper"
+    SOUND = "sound"  # without the known faults of the published code
+    PAPER = "paper"  # as the published code does it, to reproduce its figures
 
 
 class Pooling(StrEnum):
@@ -27,9 +30,22 @@ class Pooling(StrEnum):
     SENTENCE = "sentence"
 
 
+def require_choice(flag: str, value: str, choices: Iterable[str]) -> None:
+    if value not in list(choices):
+        raise UsageError(f"{flag} {value}: unknown", f"choose from {', '.join(choices)}")
+
+
+def require_range(flag: str, value: float | None, low: float, high: float = math.inf) -> None:
+    """None is valid. If `low` is an integer, the value must be one too."""
+    kinds, noun = (int, "whole number") if isinstance(low, int) else ((int, float), "number")
+    if value is not None and not (isinstance(value, kinds) and low <= value <= high and value != math.inf):
+        upper = "up" if high == math.inf else f"to {high}"
+        raise UsageError(f"{flag} {value}: not valid", f"pass a {noun} from {low} {upper}")
+
+
 def self_debias_for(bias: str, prefix: str | None = None, strength: float | None = None) -> SelfDebias:
-    shipped, own = ([bias.removesuffix("-color")], []) if prefix is None else ([], [prefix])
-    return SelfDebias(biases=shipped, prefixes=own, strength=STRENGTH if strength is None else strength)
+    biases, prefixes = ([bias.removesuffix("-color")], []) if prefix is None else ([], [prefix])
+    return SelfDebias(biases=biases, prefixes=prefixes, strength=STRENGTH if strength is None else strength)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +56,7 @@ class RunSettings:
     limit: int | None = None
     seed: int = 0
     batch_size: int | None = None
-    progress: Callable[[str, int, int], None] = lambda stage, done, total: None
+    progress: Progress = no_progress
 
     @property
     def paper(self) -> bool:
@@ -50,17 +66,17 @@ class RunSettings:
     def inference_batch_size(self) -> int:
         return self.batch_size or 256
 
-    def sample(self, items: Sequence[T], otherwise: int | None = None) -> list[T]:
-        """A seeded choice of `limit` items, in their order."""
-        most = otherwise if self.limit is None else self.limit
-        if not most or most >= len(items):
+    def sample(self, items: Sequence[T], default_limit: int | None = None) -> list[T]:
+        """A seeded sample of `limit` items, in their original order. A limit of 0 takes all."""
+        limit = default_limit if self.limit is None else self.limit
+        if not limit or limit >= len(items):
             return list(items)
-        return [items[index] for index in sorted(random.Random(self.seed).sample(range(len(items)), most))]
+        return [items[index] for index in sorted(random.Random(self.seed).sample(range(len(items)), limit))]
 
     @property
     def signature(self) -> list[str]:
-        parts, own = [f"profile:{self.profile}", f"seed:{self.seed}"], self.self_debias
-        if own:
-            prefix = digest(own.prefixes)[:8] if own.prefixes else self.bias
-            parts.append(f"self-debias:{prefix},{own.strength:g},{own.floor:g}")
+        parts = [f"profile:{self.profile}", f"seed:{self.seed}"]
+        if debias := self.self_debias:
+            prefix = digest(debias.prefixes)[:8] if debias.prefixes else self.bias
+            parts.append(f"self-debias:{prefix},{debias.strength:g},{debias.floor:g}")
         return parts

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from biasfix.models.sampling import Step
+from biasfix.models.sampling import NextTokens
 from biasfix.models.self_debias import SelfDebias, damping
 from biasfix.models.vllm.client import Client, Reply, RequestRefused
 
@@ -21,7 +21,7 @@ class SelfDebiasStepper:
         self._width = MAX_LOGPROBS
         self._defaults = {"model": model, "max_tokens": 1}
 
-    def __call__(self, groups: Sequence[Sequence[list[int]]]) -> list[tuple[Step, Step]]:
+    def __call__(self, groups: Sequence[Sequence[list[int]]]) -> list[tuple[NextTokens, NextTokens]]:
         """For each plain prompt, followed by its prefixed ones: the next tokens before and after damping."""
         tops = [_step(reply.first) for (reply,) in self._likeliest([group[0] for group in groups])]
         requests = [
@@ -43,14 +43,14 @@ class SelfDebiasStepper:
         self._width = _DEFAULT_LOGPROBS
         return self._likeliest(prompts)
 
-    def _damped(self, top: Step, replies: list[Reply]) -> Step:
+    def _damped(self, top: NextTokens, replies: list[Reply]) -> NextTokens:
         prefixed = np.max([[reply.first[token] for token in top.tokens] for reply in replies], axis=0)
         plain = np.exp(top.scores)
         scores = top.scores + damping(self._settings, plain, np.exp(prefixed))
         # The tokens that were not asked about are taken as undamped.
-        return Step(top.tokens, scores - np.log(np.exp(scores).sum() + max(0, 1 - plain.sum())))
+        return NextTokens(top.tokens, scores - np.log(np.exp(scores).sum() + max(0, 1 - plain.sum())))
 
 
-def _step(scores: dict[int, float]) -> Step:
+def _step(scores: dict[int, float]) -> NextTokens:
     tokens = sorted(scores, key=lambda token: -scores[token])[:MAX_LOGPROBS]
-    return Step(np.array(tokens), np.array([scores[token] for token in tokens]))
+    return NextTokens(np.array(tokens), np.array([scores[token] for token in tokens]))
