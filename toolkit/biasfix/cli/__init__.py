@@ -41,7 +41,7 @@ app.add_typer(audit.app, name="audit", rich_help_panel=_MODELS)
 for _study in (debias, compare, generate):
     app.command(rich_help_panel=_MODELS)(_study)
 for _tabular in (rebalance, fairness):
-    app.command(rich_help_panel="For people who train classifiers on tables", epilog=table_options.LIST)(_tabular)
+    app.command(rich_help_panel="For people who train classifiers on tables", epilog=table_options.STRATEGY_HELP)(_tabular)
 
 
 def _version(asked: bool) -> None:

@@ -1,79 +1,76 @@
-"""Which rows stay, under the seven downsampling strategies. A cell is the rows of one group and one class."""
+"""The seven strategies that remove rows. A cell is the rows of one group and one class."""
 
 import numpy as np
 
-from biasfix.core.errors import BiasfixError
+from biasfix.core.seeds import unsigned
 from biasfix.formats.table.columns import Categories
 from biasfix.formats.table.table import quoted
-from biasfix.stats.strategies import Step, Strategy
+from biasfix.stats.strategies import Step, StrategyError
 
 
-def counts_of(groups: Categories, classes: Categories, rows: np.ndarray) -> np.ndarray:
-    """Shape (groups, classes)."""
+def cell_counts(groups: Categories, classes: Categories, rows: np.ndarray) -> np.ndarray:
+    """The number of `rows` in each cell, with the shape (groups, classes)."""
     shape = len(groups.values), len(classes.values)
     cells = np.ravel_multi_index((groups.codes[rows], classes.codes[rows]), shape)
     return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
 
 
 def downsample(step: Step, groups: Categories, classes: Categories, rows: np.ndarray, seed: int) -> np.ndarray:
-    """Those of `rows` that stay, in their order. They are drawn without replacement."""
-    counts = counts_of(groups, classes, rows)
+    """The `rows` that are kept, in order. They are drawn without replacement."""
     if step in (Step.EQUAL_GROUPS, Step.EQUAL_CLASSES):
-        by = groups if step is Step.EQUAL_GROUPS else classes
-        strata, sizes = by.codes[rows], counts.sum(1 if by is groups else 0)
+        categories = groups if step is Step.EQUAL_GROUPS else classes
+        strata = categories.codes[rows]
+        sizes = np.bincount(strata, minlength=len(categories.values))
         if not sizes.all():
-            raise BiasfixError(f"{Strategy((step,))}: no row is {by.values[sizes.argmin()]!r}; add rows of it")
-        wanted = np.full_like(sizes, sizes.min())
+            raise StrategyError(f"{step.label}: no row is {categories.values[sizes.argmin()]!r}", "add such rows")
+        targets = np.full_like(sizes, sizes.min())
     else:
-        strata = groups.codes[rows] * counts.shape[1] + classes.codes[rows]
-        wanted = _checked(step, counts, groups, classes).ravel()
-    rng = np.random.default_rng(seed % 2**64)
-    kept = [rng.choice(rows[strata == stratum], size, replace=False) for stratum, size in enumerate(wanted)]
+        strata = groups.codes[rows] * len(classes.values) + classes.codes[rows]
+        targets = _checked_targets(step, cell_counts(groups, classes, rows), groups, classes).ravel()
+    rng = np.random.default_rng(unsigned(seed))
+    kept = [rng.choice(rows[strata == stratum], size, replace=False) for stratum, size in enumerate(targets)]
     return np.sort(np.concatenate(kept))
 
 
-def _checked(step: Step, counts: np.ndarray, groups: Categories, classes: Categories) -> np.ndarray:
-    def too_small(cells: np.ndarray, needs: np.ndarray) -> BiasfixError:
-        group, label = np.argwhere(cells)[0]
-        return BiasfixError(
-            f"{Strategy((step,))}: the cell of {groups.column} {groups.values[group]!r} and {classes.column} "
-            f"{classes.values[label]!r} is too small, with {counts[group, label]:,} rows where it needs "
-            f"{needs[group, label]:,}; add rows, or choose "
-            + (Step.EQUAL_CELLS if counts.all() else f"{Step.EQUAL_GROUPS} or {Step.EQUAL_CLASSES}")
-        )
-
+def _checked_targets(step: Step, counts: np.ndarray, groups: Categories, classes: Categories) -> np.ndarray:
     if step in (Step.TRIM_SMALLER, Step.TRIM_LARGER) and counts.shape != (2, 2):
-        many = groups if len(groups.values) != 2 else classes
-        raise BiasfixError(
-            f"{Strategy((step,))}: it needs two groups and two classes, and {many.column} has {quoted(many.values)}; "
-            f"choose {Step.COPY_SMALLER} or {Step.EQUAL_CELLS}"
+        wrong = groups if len(groups.values) != 2 else classes
+        raise StrategyError(
+            f"{step.label}: it needs two groups and two classes, and {wrong.column} has {quoted(wrong.values)}",
+            f"choose {Step.MATCH_SMALLER} or {Step.EQUAL_CELLS}",
         )
-    if not counts.all():
-        raise too_small(counts == 0, np.ones_like(counts))
-    wanted = _targets(step, counts)
-    if (wanted > counts).any():
-        raise too_small(wanted > counts, wanted)
-    if not wanted.all():
-        group, label = np.argwhere(wanted == 0)[0]
-        raise BiasfixError(
-            f"{Strategy((step,))}: the cells are too small, since no row would be left of {groups.values[group]!r} and "
-            f"{classes.values[label]!r}; add rows, or choose {Step.EQUAL_CELLS}"
+    targets = _targets(step, counts) if counts.all() else np.ones_like(counts)  # every cell needs at least one row
+    if (targets > counts).any():
+        group, label = np.argwhere(targets > counts)[0]
+        alternative = Step.EQUAL_CELLS if counts.all() else f"{Step.EQUAL_GROUPS} or {Step.EQUAL_CLASSES}"
+        raise StrategyError(
+            f"{step.label}: the cell of {groups.column} {groups.values[group]!r} and {classes.column} "
+            f"{classes.values[label]!r} is too small, with {counts[group, label]:,} rows where it needs "
+            f"{targets[group, label]:,}",
+            f"add rows, or choose {alternative}",
         )
-    return wanted
+    if not targets.all():
+        group, label = np.argwhere(targets == 0)[0]
+        raise StrategyError(
+            f"{step.label}: no row would be left of {groups.values[group]!r} and {classes.values[label]!r}",
+            f"add rows, or choose {Step.EQUAL_CELLS}",
+        )
+    return targets
 
 
 def _targets(step: Step, counts: np.ndarray) -> np.ndarray:
-    """Of groups or classes of one size, the first counts as the smaller."""
-    smaller, wanted = counts.sum(1).argmin(), counts.copy()
+    """How many rows each cell keeps. If two groups or classes have the same size, the first counts as smaller."""
+    smaller = counts.sum(1).argmin()
+    targets = counts.copy()
     if step is Step.EQUAL_CELLS:
-        wanted[:] = counts.min()
-    elif step is Step.COPY_SMALLER:
-        wanted[:] = counts[smaller]
-    elif step is Step.EQUAL_WITHIN:
-        wanted[:] = counts[:, [counts.sum(0).argmin()]]
+        targets[:] = counts.min()
+    elif step is Step.MATCH_SMALLER:
+        targets[:] = counts[smaller]
+    elif step is Step.EQUAL_CLASSES_PER_GROUP:
+        targets[:] = counts[:, [counts.sum(0).argmin()]]
     else:
-        cut = smaller if step is Step.TRIM_SMALLER else 1 - smaller
-        own, other = counts[cut], counts[1 - cut]
-        # Only the class that is over-represented here lies above what the other group's ratio allows.
-        wanted[cut] = np.minimum(own, own[::-1] * other // other[::-1])
-    return wanted
+        group = smaller if step is Step.TRIM_SMALLER else 1 - smaller
+        trimmed, other = counts[group], counts[1 - group]
+        # Only the over-represented class has more rows than the other group's ratio allows.
+        targets[group] = np.minimum(trimmed, trimmed[::-1] * other // other[::-1])
+    return targets

@@ -1,6 +1,5 @@
-"""What all plots share. They are drawn with the `plots` extra."""
+"""Helpers for all plots. Drawing needs the `plots` extra."""
 
-import importlib.util
 import io
 import math
 import warnings
@@ -9,34 +8,29 @@ from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from biasfix.core.errors import BiasfixError
+from biasfix.core.errors import UsageError
+from biasfix.core.extras import require_extra
 from biasfix.core.files import atomic
 from biasfix.formats.write.destination import check_output
 from biasfix.formats.write.escapes import printable
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 _CHINESE_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei")
-_REPELLING = {
-    "iter_lim": 300,
-    "expand": (1.15, 1.6),
-    "force_text": (0.3, 0.6),
-    "force_static": (0.3, 0.6),
-    "prevent_crossings": False,
-}
-LabelledPoints = tuple[Any, Sequence[Sequence[float]], Sequence[str]]  # axes, points on them, and the points' names
+_LABEL_SPACING = {"iter_lim": 300, "expand": (1.15, 1.6), "force_text": (0.3, 0.6), "force_static": (0.3, 0.6)}
+LabelledPoints = tuple[Any, Sequence[Sequence[float]], Sequence[str]]  # axes, points on them, and the points' labels
 
 
-def check_plot(path: Path, flag: str = "-o", inputs: Sequence[Path] = ()) -> None:
+def check_plot(path: Path, option: str = "-o", inputs: Sequence[Path] = ()) -> None:
+    """Raise an error now, before any work, if the plot could not be saved."""
     if path.suffix.lower() not in PLOT_SUFFIXES:
-        raise BiasfixError(f"{flag} {path}: a plot is saved as .png, .svg or .pdf; name it so")
-    if missing := [name for name in ("matplotlib", "adjustText") if not importlib.util.find_spec(name)]:
-        raise BiasfixError(f"a plot needs {missing[0]}; install it with: pip install 'biasfix[plots]'")
-    check_output(path, list(inputs), flag)
+        raise UsageError(f"{option} {path}: not a format for plots", "end the name with .png, .svg or .pdf")
+    require_extra("plots", "a plot")
+    check_output(path, list(inputs), option)
 
 
 @contextmanager
 def saved_figure(path: Path, width: float, height: float) -> Iterator[Any]:
-    """A matplotlib figure that is saved when the block ends. Dollar signs in its text stay text."""
+    """A matplotlib figure that is saved when the block ends. Dollar signs in its text are not read as maths."""
     from matplotlib import font_manager, rc_context
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
@@ -45,34 +39,34 @@ def saved_figure(path: Path, width: float, height: float) -> Iterator[Any]:
     style = {"text.parse_math": False, "font.family": fonts, "axes.spines.top": False, "axes.spines.right": False}
     with rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
-        FigureCanvasAgg(made := Figure((width, min(height, 200)), layout="constrained"))
-        yield made
+        FigureCanvasAgg(figure := Figure((width, min(height, 200)), layout="constrained"))
+        yield figure
         with atomic(path) as scratch:
-            made.savefig(scratch, format=path.suffix[1:].lower(), dpi=150)
+            figure.savefig(scratch, format=path.suffix[1:].lower(), dpi=150)
 
 
-def panels(made: Any, count: int, across: int = 3) -> list[Any]:
+def panels(figure: Any, count: int, across: int = 3) -> list[Any]:
     across = min(across, count)
-    return [made.add_subplot(math.ceil(count / across), across, number + 1) for number in range(count)]
+    return [figure.add_subplot(math.ceil(count / across), across, number + 1) for number in range(count)]
 
 
-def shorten(text: str, most: int = 40) -> str:
+def shorten(text: str, limit: int = 40) -> str:
     text = printable(" ".join(text.split()))
-    return text if len(text) <= most else f"{text[: most - 1].rstrip()}…"
+    return text if len(text) <= limit else f"{text[: limit - 1].rstrip()}…"
 
 
-def label_points(made: Any, named: Sequence[LabelledPoints], size: float = 8) -> None:
-    """Puts names by points, clear of each other. It fixes the layout, so it comes last."""
+def label_points(figure: Any, labelled: Sequence[LabelledPoints], size: float = 8) -> None:
+    """Put labels beside points without overlaps. Call it last, because it freezes the layout."""
     from adjustText import adjust_text
 
-    made.canvas.draw()
-    made.set_layout_engine("none")
-    for axes, points, names in named:
-        known: dict[tuple[float, ...], list[str]] = {}
-        for point, name in zip(points, names, strict=True):
+    figure.canvas.draw()
+    figure.set_layout_engine("none")
+    for axes, points, labels in labelled:
+        merged: dict[tuple[float, ...], str] = {}  # points that coincide share one label
+        for point, label in zip(map(tuple, points), labels, strict=True):
             if all(map(math.isfinite, point)):
-                known.setdefault(tuple(point), []).append(name)
-        texts = [axes.text(*at, ", ".join(own), fontsize=size, ha="center", va="center") for at, own in known.items()]
+                merged[point] = f"{merged[point]}, {label}" if point in merged else label
+        texts = [axes.text(*point, label, fontsize=size, ha="center", va="center") for point, label in merged.items()]
         line = {"arrowstyle": "-", "color": "grey", "linewidth": 0.5}
-        with redirect_stdout(io.StringIO()):  # it prints as it works
-            adjust_text(texts, ax=axes, arrowprops=line, **_REPELLING)
+        with redirect_stdout(io.StringIO()):  # adjust_text prints while it works
+            adjust_text(texts, ax=axes, arrowprops=line, prevent_crossings=False, **_LABEL_SPACING)

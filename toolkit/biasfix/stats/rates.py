@@ -1,4 +1,4 @@
-"""Shares of right answers, and the differences between them, with intervals and tests.
+"""Proportions of correct answers and the gaps between them, with intervals and tests. NaN means unknown.
 
 One speaker's rows are not independent, so counts are first divided by the design effect (Korn and Graubard).
 """
@@ -11,40 +11,33 @@ import numpy as np
 from scipy import stats
 
 from biasfix.stats.display import json_number
-
-_Z = float(stats.norm.ppf(0.975))
+from biasfix.stats.metrics import wilson_interval
 
 
 @dataclass(frozen=True)
-class Rate:
-    """`worth` is how many independent rows would say as much. NaN stands for what cannot be told."""
-
+class Proportion:
     value: float
     rows: int
-    worth: float
+    effective_n: float  # the number of independent rows that would be as informative
 
     @classmethod
-    def of(cls, right: np.ndarray, speakers: np.ndarray | None) -> "Rate":
-        rows = len(right)
-        value = float(right.mean()) if rows else math.nan
-        if speakers is None or not rows:
-            return cls(value, rows, rows or math.nan)
-        own = np.unique(speakers, return_inverse=True)[1]
-        if (count := int(own.max()) + 1) == rows:
+    def of(cls, correct: np.ndarray, speakers: np.ndarray | None) -> "Proportion":
+        if not (rows := len(correct)):
+            return cls(math.nan, 0, math.nan)
+        value = float(correct.mean())
+        if speakers is None or (clusters := len(np.unique(speakers))) == rows:
             return cls(value, rows, rows)
-        if count < 2:
+        if clusters < 2:
             return cls(value, rows, math.nan)
-        variance = count / (count - 1) * (np.bincount(own, right - value) ** 2).sum() / rows**2
-        worth = min(rows, value * (1 - value) / variance) if variance > 1e-20 else rows
-        return cls(value, rows, float(worth * (stats.t.ppf(0.975, rows - 1) / stats.t.ppf(0.975, count - 1)) ** 2))
+        residuals = np.bincount(np.unique(speakers, return_inverse=True)[1], correct - value)
+        variance = clusters / (clusters - 1) * (residuals**2).sum() / rows**2
+        effective_n = min(rows, value * (1 - value) / variance) if variance > 1e-20 else rows
+        few_clusters_factor = (stats.t.ppf(0.975, rows - 1) / stats.t.ppf(0.975, clusters - 1)) ** 2
+        return cls(value, rows, float(effective_n * few_clusters_factor))
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Wilson's."""
-        extra = _Z**2 / self.worth
-        middle = (self.value + extra / 2) / (1 + extra)
-        half = math.sqrt(extra * self.value * (1 - self.value) + extra**2 / 4) / (1 + extra)
-        return middle - half, middle + half
+        return wilson_interval(self.value, self.effective_n)
 
     def to_dict(self) -> dict[str, Any]:
         return {"value": json_number(self.value), "interval": list(map(json_number, self.interval)), "rows": self.rows}
@@ -53,34 +46,32 @@ class Rate:
         return f"{self.value:.3f} of {self.rows:,}" if self.rows else "no rows"
 
 
-@dataclass(frozen=True)
 class Gap:
-    own: Rate
-    reference: Rate
+    """A group's proportion minus the reference group's, with Newcombe's 95% interval."""
+
+    def __init__(self, group: Proportion, reference: Proportion) -> None:
+        self._sides = group, reference
+        self.value = group.value - reference.value
+        (group_low, group_high), (reference_low, reference_high) = group.interval, reference.interval
+        below = math.hypot(group.value - group_low, reference_high - reference.value)
+        above = math.hypot(group_high - group.value, reference.value - reference_low)
+        self.interval = self.value - below, self.value + above
 
     @property
-    def value(self) -> float:
-        return self.own.value - self.reference.value
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        """Newcombe's."""
-        (own_low, own_high), (low, high) = self.own.interval, self.reference.interval
-        below = math.hypot(self.own.value - own_low, high - self.reference.value)
-        above = math.hypot(own_high - self.own.value, self.reference.value - low)
-        return self.value - below, self.value + above
-
-    @property
-    def p_value(self) -> float:
-        """By the chi-square test, with Yates's correction."""
-        counts = np.array([[r.value * r.worth, (1 - r.value) * r.worth] for r in (self.own, self.reference)])
+    def p_value(self) -> float | None:
+        """From the chi-square test, with Yates's correction."""
+        counts = np.array([side.effective_n * np.array([side.value, 1 - side.value]) for side in self._sides])
         if np.isnan(counts).any():
-            return math.nan
+            return None
         return float(stats.chi2_contingency(counts).pvalue) if counts.sum(0).all() else 1.0
 
     def to_dict(self) -> dict[str, Any]:
-        p_value = None if math.isnan(self.p_value) else self.p_value
-        return {"value": json_number(self.value), "interval": list(map(json_number, self.interval)), "p_value": p_value}
+        interval = list(map(json_number, self.interval))
+        return {"value": json_number(self.value), "interval": interval, "p_value": self.p_value}
+
+    def to_cells(self) -> list[str]:
+        """The gap and its p-value, for a text table."""
+        return [str(self), "" if self.p_value is None else f"{self.p_value:.2g}"]
 
     def __str__(self) -> str:
         if math.isnan(self.value):

@@ -1,61 +1,76 @@
-"""The strategies' names and published codes, and their combinations."""
+"""The table of rebalancing strategies, with the codes of Villarreal (2024). The command's help is built from it."""
 
-import re
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Self
 
-from biasfix.core.errors import BiasfixError
+from biasfix.core.errors import InputError, UsageError
+
+TREES = 500  # the default size of a random forest
+
+
+class StrategyError(InputError):
+    """The rows or columns of a table do not allow a strategy."""
 
 
 class Step(StrEnum):
-    EQUAL_GROUPS = "equal-groups"
-    EQUAL_CLASSES = "equal-classes"
-    TRIM_SMALLER = "trim-smaller-group"
-    TRIM_LARGER = "trim-larger-group"
-    COPY_SMALLER = "match-smaller-group"
-    EQUAL_WITHIN = "equal-classes-per-group"
-    EQUAL_CELLS = "equal-cells"
-    CUES_10 = "drop-group-cues-10"
-    CUES_20 = "drop-group-cues-20"
-    CUES_50 = "drop-group-cues-50"
-    DIFFERING_HALF = "drop-differing-half"
-    DIFFERING_THIRD = "drop-differing-third"
-    NAMED = "drop-named"
-    PITCH_EXTREMES = "drop-pitch-extremes"
-    NORMALISE = "normalise"
+    """A single strategy: its name, its published code, and its rule."""
+
+    EQUAL_GROUPS = "equal-groups", "1.1", "cut every group to the smallest"
+    EQUAL_CLASSES = "equal-classes", "1.2", "cut every class to the rarest"
+    TRIM_SMALLER = "trim-smaller-group", "1.3.1", "cut it to the larger group's class ratio"
+    TRIM_LARGER = "trim-larger-group", "1.3.2", "cut it to the smaller group's class ratio"
+    MATCH_SMALLER = "match-smaller-group", "1.4", "cut every group to its class counts"
+    EQUAL_CLASSES_PER_GROUP = "equal-classes-per-group", "1.5", "make the classes equal in each group"
+    EQUAL_CELLS = "equal-cells", "1.6", "cut every cell to the smallest"
+    CUES_10 = "drop-group-cues-10", "2.1.1", "drop the 10% that best predict the group"
+    CUES_20 = "drop-group-cues-20", "2.1.2", "drop the 20% that best predict the group"
+    CUES_50 = "drop-group-cues-50", "2.1.3", "drop the 50% that best predict the group"
+    DIFFERING_HALF = "drop-differing-half", "2.1.4", "drop if ranks differ by half the list"
+    DIFFERING_THIRD = "drop-differing-third", "2.1.5", "drop if ranks differ by a third of it"
+    DROP_NAMED = "drop-named", "2.2", "drop the --drop columns"
+    DROP_PITCH_EXTREMES = "drop-pitch-extremes", "2.3", "drop F0min and F0max"
+    NORMALISE = "normalise", "3.1", "subtract each speaker's mean"
+
+    code: str
+    rule: str
+
+    def __new__(cls, name: str, code: str, rule: str) -> Self:
+        step = str.__new__(cls, name)
+        step._value_, step.code, step.rule = name, code, rule
+        return step
+
+    @property
+    def label(self) -> str:
+        return f"{self} ({self.code})"
 
 
-_CODES = "1.1 1.2 1.3.1 1.3.2 1.4 1.5 1.6 2.1.1 2.1.2 2.1.3 2.1.4 2.1.5 2.2 2.3 3.1"
-CODES = dict(zip(Step, _CODES.split(), strict=True))
-DOWNSAMPLING = tuple(step for step, code in CODES.items() if code.startswith("1."))
-CUES = {Step.CUES_10: 10, Step.CUES_20: 20, Step.CUES_50: 50}  # the percentage that goes
-DIFFERING = {Step.DIFFERING_HALF: 2, Step.DIFFERING_THIRD: 3}  # ranks that differ by 1/n of the list go
-TREES = 500  # in a forest
-BY_NAME = (Step.NAMED, Step.PITCH_EXTREMES)
-_PUBLISHED: dict[str, tuple[Step, ...]] = {"0.0": ()} | {code: (step,) for step, code in CODES.items()}
-_PUBLISHED |= {
+DOWNSAMPLING = tuple(step for step in Step if step.code.startswith("1."))
+BY_IMPORTANCE = tuple(step for step in Step if step.code.startswith("2.1."))
+CUE_PERCENT = {Step.CUES_10: 10, Step.CUES_20: 20, Step.CUES_50: 50}
+_BY_CODE: dict[str, tuple[Step, ...]] = {"0.0": ()} | {step.code: (step,) for step in Step}
+_BY_CODE |= {
     f"4.{x}.{y}": (first, second)
-    for x, first in enumerate((Step.CUES_10, *BY_NAME, Step.NORMALISE), 1)
+    for x, first in enumerate((Step.CUES_10, Step.DROP_NAMED, Step.DROP_PITCH_EXTREMES, Step.NORMALISE), 1)
     for y, second in enumerate((Step.TRIM_SMALLER, Step.TRIM_LARGER), 1)
 }
-_KNOWN = _PUBLISHED | {"baseline": (), "normalize": (Step.NORMALISE,)} | {step.value: (step,) for step in Step}
+_SPELLINGS = _BY_CODE | {"baseline": (), "normalize": (Step.NORMALISE,)} | {str(step): (step,) for step in Step}
 
 
 @dataclass(frozen=True)
 class Strategy:
-    """Its steps are taken in order."""
+    """Steps that are applied in order. With no steps, it is the baseline."""
 
     steps: tuple[Step, ...] = ()
 
     @classmethod
-    def parse(cls, text: str, flag: str = "--strategy") -> "Strategy":
-        words = [re.sub(r"^ums ?", "", word.strip().lower()).replace("_", "-") for word in text.split("+")]
-        if unknown := [word for word in words if word not in _KNOWN]:
-            raise BiasfixError(
-                f"{flag} {unknown[0]}: unknown; choose from {describe_steps(tuple(Step))}, "
-                "baseline (0.0) or 4.1.1 to 4.4.2"
-            )
-        return cls(tuple(dict.fromkeys(step for word in words for step in _KNOWN[word])))
+    def parse(cls, text: str, option: str = "--strategy") -> "Strategy":
+        """Read names or codes that are joined by +."""
+        words = [word.strip().lower().replace("_", "-") for word in text.split("+")]
+        if unknown := [word for word in words if word not in _SPELLINGS]:
+            hint = f"choose from {describe_steps(tuple(Step))}, baseline (0.0) or 4.1.1 to 4.4.2"
+            raise UsageError(f"{option} {unknown[0]}: unknown", hint)
+        return cls(tuple(dict.fromkeys(step for word in words for step in _SPELLINGS[word])))
 
     @property
     def name(self) -> str:
@@ -63,12 +78,12 @@ class Strategy:
 
     @property
     def code(self) -> str:
-        published = (code for code, steps in _PUBLISHED.items() if steps == self.steps)
-        return next(published, "+".join(CODES[step] for step in self.steps))
+        published = (code for code, steps in _BY_CODE.items() if steps == self.steps)
+        return next(published, "+".join(step.code for step in self.steps))
 
     def __str__(self) -> str:
         return f"{self.name} ({self.code})"
 
 
 def describe_steps(steps: tuple[Step, ...]) -> str:
-    return ", ".join(f"{step} ({CODES[step]})" for step in steps)
+    return ", ".join(step.label for step in steps)

@@ -7,14 +7,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from biasfix.core.errors import BiasfixError
+from biasfix.core.errors import InputError
 from biasfix.formats.read.rows import Row
 from biasfix.formats.table.columns import BLANK, CategoryReader, cell_of
 
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+(?:[eE][-+]?\d+)?")  # 2,5 or 1,2e-3
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,. \xa0])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")  # 1,200.5 or 1 200
-_ID = re.compile(r"|x|\.+1|unnamed.*|index|row.?(?:names?|number)?|id|.*[ _.]id", re.IGNORECASE)
-_LARGEST = float(np.finfo(np.float32).max)  # that a forest takes
+_ID_HEADING = re.compile(r"|x|\.+1|unnamed.*|index|row.?(?:names?|number)?|id|.*[ _.]id", re.IGNORECASE)
+_LARGEST = float(np.finfo(np.float32).max)  # a random forest takes nothing larger
+_FEW_VALUES = 20  # a column with no more distinct values than this may hold categories
 
 
 def parse_number(text: str, grouping: str = "") -> float | None:
@@ -43,29 +44,32 @@ def grouping_of_counts(cells: Sequence[str], delimiter: str | None) -> str:
 
 
 class NumberReader:
-    """A missing value is NaN. In 1,200 the comma is a decimal mark between semicolons and a grouping one between
-    commas; under other separators, the column's other cells must tell."""
+    """Collects a column of numbers, in which a missing value is NaN.
+
+    The comma in 1,200 is a decimal mark in a file separated by semicolons, and groups thousands in one separated by
+    commas. In any other file, the column's other cells must show which it is.
+    """
 
     def __init__(self, column: str) -> None:
-        self.column, self._numbers, self._words = column, array("d"), CategoryReader(column)
-        self._first: dict[str, str] = {}  # the first cell of each kind, as a message about it
+        self.column = column
+        self._numbers = array("d")
+        self._words = CategoryReader(column)
+        self._first: dict[str, str] = {}  # for each kind of cell, a description of the first one
 
     @property
     def has_decimal_comma(self) -> bool:
-        return "comma" in self._first
+        return "decimal comma" in self._first
 
-    def take(self, row: Row) -> None:
+    def add_row(self, row: Row) -> None:
         text = cell_of(row, self.column)
         number = parse_number(text) if text else math.nan
-        kind = "point" if "." in text else "plain"
+        kind = "decimal point" if "." in text else "integer"
         if "," in text:
             grouped = parse_number(text, grouping=",")
-            if grouped == number:
-                kind = "comma"
-            elif number is None or row.source.delimiter == ",":
-                kind, number = "point", grouped
+            if grouped != number and (number is None or row.source.delimiter == ","):
+                kind, number = "decimal point", grouped  # grouping with commas implies a decimal point
             else:
-                kind = "comma" if row.source.delimiter == ";" else "either"
+                kind = "decimal comma" if grouped == number or row.source.delimiter == ";" else "ambiguous"
         if number is None or abs(number) > _LARGEST:
             kind, number = "word", math.nan
         if kind not in self._first:
@@ -74,29 +78,32 @@ class NumberReader:
         self._words.add(text[:200] if kind == "word" else "")
 
     def numbers(self) -> np.ndarray:
-        first = self._first
-        if "word" in first:
-            raise BiasfixError(f"{first['word']}, which is not a usable number; mend it, or leave the cell blank")
-        if doubt := (first.get("comma") if "point" in first else None) or (
-            "comma" not in first and first.get("either")
-        ):
-            raise BiasfixError(f"{doubt}, and its comma could be a decimal mark or not; write the column as in 1200.5")
+        """The column, which must have only numbers and one kind of decimal mark."""
+        if word := self._first.get("word"):
+            raise InputError(f"{word}, which is not a usable number", "fix it, or leave the cell blank")
+        if self.has_decimal_comma:
+            unclear = self._first["decimal comma"] if "decimal point" in self._first else None
+        else:
+            unclear = self._first.get("ambiguous")
+        if unclear:
+            raise InputError(f"{unclear}, and its comma could be a decimal mark or not", "write numbers as in 1200.5")
         return np.asarray(self._numbers)
 
     def predictor(self) -> np.ndarray | None:
-        """Words stand as their places in the alphabet. None for a column of free text, ids or row numbers."""
+        """The column for a random forest, with words numbered alphabetically. None for free text and ids."""
         if "word" not in self._first:
-            return None if self._numbers_rows(numbers := self.numbers()) else numbers
-        numbers, words = np.asarray(self._numbers), self._words.done()
-        known, worded = ~np.isnan(numbers), words.codes != BLANK
-        distinct = np.unique(numbers[known])
-        if known.sum() > worded.sum() and len(distinct) > 20:
-            raise BiasfixError(f"{self._first['word']}, among numbers; mend it, or leave the column out with --ignore")
-        if len(words.values) > max(20, worded.sum() / 2):
+            return None if self._is_id(numbers := self.numbers()) else numbers
+        numbers, words = np.asarray(self._numbers), self._words.categories()
+        is_number, is_word = ~np.isnan(numbers), words.codes != BLANK
+        distinct = np.unique(numbers[is_number])
+        if is_number.sum() > is_word.sum() and len(distinct) > _FEW_VALUES:
+            raise InputError(f"{self._first['word']}, among numbers", "fix it, or leave the column out with --ignore")
+        if len(words.values) > max(_FEW_VALUES, is_word.sum() / 2):
             return None
-        return np.where(worded, len(distinct) + words.codes, np.where(known, distinct.searchsorted(numbers), np.nan))
+        return np.select([is_word, is_number], [len(distinct) + words.codes, distinct.searchsorted(numbers)], np.nan)
 
-    def _numbers_rows(self, numbers: np.ndarray) -> bool:
+    def _is_id(self, numbers: np.ndarray) -> bool:
+        """Ids and row numbers are distinct integers that have a typical heading, or that only increase."""
         if not (numbers % 1 == 0).all() or len(np.unique(numbers)) < len(numbers):
             return False
-        return bool(_ID.fullmatch(self.column.strip()) or (len(numbers) > 8 and (np.diff(numbers) > 0).all()))
+        return bool(_ID_HEADING.fullmatch(self.column.strip()) or (len(numbers) > 8 and (np.diff(numbers) > 0).all()))

@@ -1,192 +1,161 @@
-"""What a file of predictions, or of gold answers, says about each source text."""
+"""Reading what a file of predictions, or of gold answers, says about each source text."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from biasfix.core.errors import BiasfixError
+from biasfix.core.errors import InputError
 from biasfix.formats.read.cells import as_text, implied_verdict, is_missing, labels_of, verdict_of
 from biasfix.formats.read.fields import DEFAULT_FIELDS, find_field, look_up
 from biasfix.formats.read.opening import STDIN
 from biasfix.formats.read.reader import read_rows
 from biasfix.formats.read.rows import DELIMITED, Format, Row, Source
+from biasfix.formats.table.numbers import parse_number
 from biasfix.formats.write.escapes import without_formula_guard
 from biasfix.moderation.columns import earlier_output
+from biasfix.moderation.evaluate.tasks import FIELDS, Task
+from biasfix.text.surrogates import replace_surrogates
 
-
-class Task(StrEnum):
-    DETECTION = "detection"
-    CLASSIFICATION = "classification"
-    MITIGATION = "mitigation"
-
-
-class Profile(StrEnum):
-    STANDARD = "standard"
-    NLPCC2025 = "nlpcc2025"
-
-
-FIELDS = {
-    Task.DETECTION: ("is_biased", "biased"),
-    Task.CLASSIFICATION: ("bias_labels", "labels"),
-    Task.MITIGATION: ("edit_sentence", "rewrite"),
-}
-_SCORES = ("probability", "bias_score", "score")  # `score` last, since a post may have one of its own
+_SCORE_FIELDS = ("probability", "bias_score", "score")  # `score` is last, since it may be a post's upvotes
 
 
 @dataclass(frozen=True, kw_only=True)
 class Answer:
     place: str
-    source: str | None  # None where rows can only be paired by position
+    source: str | None  # None if the row can only be paired by position
     biased: bool | None = None
     score: float | None = None
     labels: tuple[str, ...] | None = None
     rewrite: str | None = None
     unjudged: bool = False
-    passed_over: bool = False  # unlabelled only because biasfix did not flag it
-    spare: tuple[tuple[str, str], ...] = ()  # the other text fields of a row that has no source
+    unflagged: bool = False  # it has no labels only because biasfix did not flag it
+    other_texts: tuple[tuple[str, str], ...] = ()  # (field, text), kept only if the row has no source
+
+    def value(self, task: Task) -> Any:
+        return getattr(self, FIELDS[task][1])
 
     def answers(self, task: Task) -> bool:
-        given = {Task.DETECTION: self.biased, Task.CLASSIFICATION: self.labels, Task.MITIGATION: self.rewrite}
-        return given[task] is not None
+        return self.value(task) is not None
 
 
-@dataclass(frozen=True)
-class Reader:
-    field: str | None = None
-    encoding: str | None = None
-    prefix: str = ""
-    only: Task | None = None
+class AnswerReader:
+    def __init__(self, field: str | None, encoding: str | None, prefix: str, task: Task | None) -> None:
+        self._text_fields = (field, *DEFAULT_FIELDS) if field else DEFAULT_FIELDS
+        self._encoding, self._prefix = encoding, prefix
+        # If another task was asked for, a field called `labels` may be about something else.
+        self._fields = FIELDS if task in (None, Task.CLASSIFICATION) else FIELDS | {Task.CLASSIFICATION: ()}
 
-    def predictions(self, path: Path, name: str | None = None, form: Format | None = None) -> list[Answer]:
-        return list(self._read(path, name, form, self._prediction))
+    def predictions(self, path: Path, name: str | None = None, input_format: Format | None = None) -> list[Answer]:
+        return self._read(path, self._prediction, name, input_format)
 
     def gold(self, path: Path) -> list[Answer]:
-        return list(self._read(path, None, None, lambda row: self._gold(row, implied_verdict(path))))
+        return self._read(path, lambda row: self._gold(row, implied_verdict(path)), name=None, input_format=None)
 
     def _read(
-        self, path: Path, name: str | None, form: Format | None, parse: Callable[[Row], Answer]
-    ) -> Iterator[Answer]:
+        self, path: Path, parse: Callable[[Row], Answer], name: str | None, input_format: Format | None
+    ) -> list[Answer]:
         source = Source(name or ("standard input" if path == STDIN else str(path)))
-        empty = True
-        for row in read_rows(path, source, form, self._wanted, self.encoding):
+        answers = []
+        for row in read_rows(path, source, input_format, self._text_fields, self._encoding):
+            if row.problem:
+                raise InputError(f"{row.place}: {row.problem}")
             try:
-                if row.problem:
-                    raise ValueError(row.problem)
-                yield parse(row)
+                answers.append(parse(row))
             except ValueError as error:
-                raise BiasfixError(f"{row.place}: {error}") from error
-            empty = False
-        if empty:
-            raise BiasfixError(f"{source.name}: no rows; give a file with a row for each text")
-
-    @property
-    def _wanted(self) -> tuple[str, ...]:
-        return (self.field, *DEFAULT_FIELDS) if self.field else DEFAULT_FIELDS
+                raise InputError(f"{row.place}: {error}") from error
+        if not answers:
+            raise InputError(f"{source.name}: no rows", "pass a file with a row for each text")
+        return answers
 
     def _source(self, row: Row) -> str | None:
-        found = look_up(row.fields, self._wanted)
-        return None if found is None else _text(found[1], found[0]) or ""
+        field = look_up(row.fields, self._text_fields)
+        return None if field is None else _text(row, *field) or ""
 
     def _prediction(self, row: Row) -> Answer:
         if row.source.format is Format.TEXT:
             return Answer(place=row.place, source=None, rewrite=row.fields["text"])
-        if ours := earlier_output(row.fields, self.prefix):
-            # The row's other fields passed through, and if the input was the gold file they are the gold answers.
-            return _ours(row, self._source(row), ours)
-        if passed := [name for name in row.fields if name.endswith(("bias", "bias_status")) and name != "bias"]:
-            prefix = passed[0].removesuffix("_status").removesuffix("bias")
+        source = self._source(row)
+        if added := earlier_output(row.fields, self._prefix):
+            # The row's other fields were copied from biasfix's input, so they may be the gold answers.
+            return _biasfix_answer(row, source, added)
+        if names := [name for name in row.fields if name.endswith(("bias", "bias_status")) and name != "bias"]:
+            prefix = names[0].removesuffix("_status").removesuffix("bias")
             if earlier_output(row.fields, prefix):
-                raise ValueError(f"biasfix's fields have a prefix here; add --prefix {prefix}")
-        verdict, labels, rewrite = _answers(row, self.only)
-        source = self._source(row)
+                raise InputError(f"{row.place}: biasfix's fields have a prefix here", f"add --prefix {prefix}")
+        verdict, labels, rewrite = self._values(row)
         return Answer(
             place=row.place,
             source=source,
-            spare=_spare(row, rewrite) if source is None else (),
+            other_texts=_other_texts(row, rewrite) if source is None else (),
             biased=verdict_of(verdict),
-            score=_number(_value(row, _SCORES)),
-            labels=None if labels is None else labels_of(labels),
-            rewrite=_text(rewrite, "the rewrite"),
+            score=_score(row, _first_value(row, _SCORE_FIELDS)),
+            labels=_labels(labels),
+            rewrite=_text(row, "the rewrite", rewrite),
         )
 
-    def _gold(self, row: Row, implied: bool | None) -> Answer:
-        source = self._source(row)
-        if source is None:
-            raise ValueError("no source text; name its field with --field")
-        verdict, labels, rewrite = _answers(row, self.only)
-        stated = verdict_of(verdict)
-        biased = implied if stated is None else stated
-        unlabelled = labels is None or labels == "" or (biased is False and not labels_of(labels))
-        return Answer(
-            place=row.place,
-            source=source,
-            biased=biased,
-            labels=None if unlabelled else labels_of(labels),
-            rewrite=_text(rewrite, "the rewrite") or None,
-        )
+    def _gold(self, row: Row, file_verdict: bool | None) -> Answer:
+        if (source := self._source(row)) is None:
+            raise InputError(f"{row.place}: no source text", "name its field with --field")
+        verdict, labels, rewrite = self._values(row)
+        biased = file_verdict if verdict_of(verdict) is None else verdict_of(verdict)
+        unlabelled = labels == "" or (biased is False and not _labels(labels))
+        labels = None if unlabelled else _labels(labels)
+        rewrite = _text(row, "the rewrite", rewrite) or None
+        return Answer(place=row.place, source=source, biased=biased, labels=labels, rewrite=rewrite)
+
+    def _values(self, row: Row) -> list[Any]:
+        """The verdict, the labels and the rewrite. Two different answers are refused, since one may be the gold."""
+        for names, parse in zip(self._fields.values(), (verdict_of, _labels, as_text), strict=True):
+            values = [_first_value(row, (name,)) for name in names]
+            if len({parse(value) for value in values if value is not None} - {None}) > 1:
+                raise InputError(f"{row.place}: `{'` and `'.join(names)}` differ", "keep only the one to be scored")
+        return [_first_value(row, names) for names in self._fields.values()]
 
 
-def _ours(row: Row, source: str | None, parts: dict[str, dict[str, Any]]) -> Answer:
-    bias = parts.get("bias", {})
+def _biasfix_answer(row: Row, source: str | None, added: dict[str, dict[str, Any]]) -> Answer:
+    bias = added.get("bias", {})
     judged = bias.get("status") == "ok"
-    rewrite = (_text(parts["rewrite"].get("text"), "the rewrite") or "") if "rewrite" in parts else None
+    cell = added.get("rewrite", {}).get("text")
+    rewrite = (_text(row, "the rewrite", cell) or "") if "rewrite" in added else None
     return Answer(
         place=row.place,
         source=source,
-        spare=_spare(row, parts.get("rewrite", {}).get("text")) if source is None else (),
+        other_texts=_other_texts(row, cell) if source is None else (),
         biased=bool(verdict_of(bias.get("biased"))),
-        score=_number(bias.get("score")) if judged else 0.0,
+        score=_score(row, bias.get("score")) if judged else 0.0,
         labels=labels_of(bias.get("labels")),
         rewrite=without_formula_guard(rewrite) if rewrite and row.source.format in DELIMITED else rewrite,
         unjudged=not judged,
-        passed_over=judged and not bias.get("labels"),
+        unflagged=judged and not bias.get("labels"),
     )
 
 
-def _spare(row: Row, rewrite: Any) -> tuple[tuple[str, str], ...]:
+def _other_texts(row: Row, rewrite: Any) -> tuple[tuple[str, str], ...]:
     return tuple((name, text) for name, text in row.fields.items() if isinstance(text, str) and text is not rewrite)
 
 
-def _answers(row: Row, only: Task | None) -> tuple[Any, Any, Any]:
-    """The verdict, the labels and the rewrite. Two that differ are refused, since one may be the gold."""
-    # Under another task, a field called `labels` may well be about something else.
-    fields = FIELDS if only in (None, Task.CLASSIFICATION) else FIELDS | {Task.CLASSIFICATION: ()}
-    for names, parse in zip(fields.values(), (verdict_of, _labels, as_text), strict=True):
-        values = [_value(row, (name,)) for name in names]
-        if len({parse(value) for value in values if value is not None} - {None}) > 1:
-            raise ValueError(f"`{'` and `'.join(names)}` differ; keep only the one that is to be scored")
-    verdict, labels, rewrite = (_value(row, names) for names in fields.values())
-    return verdict, None if _labels(labels) is None else labels, rewrite
-
-
 def _labels(value: Any) -> tuple[str, ...] | None:
-    """A lone 0 or 1 is a binary label, which says nothing of the categories."""
+    """A single 0 or 1 is a binary label, which says nothing about the categories."""
     return None if value is None or as_text(value) in ("0", "1") else labels_of(value)
 
 
-def _value(row: Row, names: tuple[str, ...]) -> Any:
-    """The first of these fields that is filled in."""
-    values = (row.fields[found] for name in names if (found := find_field(list(row.fields), (name,))) is not None)
+def _first_value(row: Row, names: tuple[str, ...]) -> Any:
+    values = (row.fields[field] for name in names if (field := find_field(list(row.fields), (name,))) is not None)
     return next((value for value in values if not is_missing(value)), None)
 
 
-def _text(value: Any, what: str) -> str | None:
+def _text(row: Row, name: str, value: Any) -> str | None:
     if isinstance(value, dict | list | bool):
-        raise ValueError(f"{what} is not text; make it a string")
-    text = value if value is None or isinstance(value, str) else as_text(value)
-    return text and text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # half an emoji
+        raise InputError(f"{row.place}: {name} is not text", "make it a string")
+    return None if value is None else replace_surrogates(value if isinstance(value, str) else as_text(value))
 
 
-def _number(value: Any) -> float | None:
+def _score(row: Row, value: Any) -> float | None:
     if not (text := as_text(value)):
         return None
-    try:
-        number = float(text.replace(",", "."))
-    except ValueError:
-        number = math.nan
-    if not math.isfinite(number):
-        raise ValueError(f"the score {text[:40]!r} is not a number; mend it, or remove the scores")
+    number = parse_number(text)
+    if number is None or not math.isfinite(number):
+        raise InputError(f"{row.place}: the score {text[:40]!r} is not a number", "fix it, or remove the scores")
     return number

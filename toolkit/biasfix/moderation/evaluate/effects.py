@@ -1,7 +1,10 @@
-"""What overlap cannot see: whether a rewrite changed the text, removed the bias, and kept the meaning and the facts."""
+"""What overlap cannot show: whether a rewrite changed the text, removed the bias, and kept the meaning and facts.
+
+A table has one column for each metric. A value is NaN where the metric does not apply to the row.
+"""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -17,55 +20,46 @@ from biasfix.stats.bootstrap import MetricValues
 from biasfix.stats.metrics import ratio
 from biasfix.text.normalization import HAN, normalize
 
-# In a table, each figure has two columns: a row's value, and whether the row counts towards the figure.
+
+def _column_means(names: Sequence[str], table: np.ndarray, weights: np.ndarray) -> MetricValues:
+    return dict(zip(names, ratio(weights @ np.nan_to_num(table), weights @ ~np.isnan(table)).T, strict=True))
 
 
-def shares(names: Sequence[str], table: np.ndarray, weights: np.ndarray) -> MetricValues:
-    sums = weights @ table
-    return {name: ratio(sums[:, 2 * index], sums[:, 2 * index + 1]) for index, name in enumerate(names)}
+surface_metrics = partial(_column_means, ("changed", "numbers_kept"))
+model_metrics = partial(_column_means, ("no_longer_flagged", "similarity", "names_kept"))
 
 
-def _share(holds: bool, counts: object) -> tuple[bool, bool]:
-    return holds and bool(counts), bool(counts)
+def surface_table(sources: Sequence[str], rewrites: Sequence[str]) -> np.ndarray:
+    rows = []
+    for old, new in zip(sources, rewrites, strict=True):
+        changed = bool(new.strip()) and not is_copy(old, new)
+        old_numbers = set(numbers(old))
+        rows.append((changed, old_numbers <= set(numbers(new)) if old_numbers else np.nan))
+    return np.array(rows, float)
 
 
-class Surface:
-    NAMES = ("changed", "numbers_kept")
-
-    def __init__(self, sources: Sequence[str]) -> None:
-        self._sources = [(source, set(numbers(source))) for source in sources]
-
-    def table(self, rewrites: Sequence[str]) -> np.ndarray:
-        rows = [
-            (bool(new.strip()) and not is_copy(old, new), True, *_share(bool(had) and had <= set(numbers(new)), had))
-            for (old, had), new in zip(self._sources, rewrites, strict=True)
-        ]
-        return np.array(rows, float)
-
-
-class Judged:
-    """Always int8, so that a figure does not depend on whether there is a GPU."""
-
-    NAMES = ("no_longer_flagged", "similarity", "names_kept")
+class ModelChecks:
+    """The metrics that need a pack's models. They always run in int8, so that results do not depend on the device."""
 
     def __init__(self, sources: Sequence[str], pack: Pack) -> None:
-        engine = LocalEngine(pack, "int8", BATCH_SIZE)
-        self._sources, self._engine, self._pipeline = sources, engine, Pipeline(pack, engine, None)
+        self._sources = sources
+        self._engine = LocalEngine(pack, "int8", BATCH_SIZE)
+        self._pipeline = Pipeline(pack, self._engine, threshold=None)
         self._facts = Facts(hub.tokenizer(pack.rewriter.base))
         self._names = cache(lambda text: self._facts.names(text, "zh" if HAN.search(text) else "en"))
-        self._seen: dict[str, tuple[bool | None, np.ndarray]] = {}
+        self._verdicts: dict[str, bool | None] = {}
+        self._vectors: dict[str, np.ndarray] = {}
         self.signature = f"pack:{digest(pack.manifest)}|precision:int8"
 
     def table(self, rewrites: Sequence[str]) -> np.ndarray:
-        if new := [text for text in dict.fromkeys([*self._sources, *rewrites]) if text not in self._seen]:
-            verdicts = [record.bias.biased for record in self._pipeline.detect(new)]
-            vectors = self._engine.embed([normalize(text) for text in new])
-            self._seen |= zip(new, zip(verdicts, vectors, strict=True), strict=True)
+        if texts := [text for text in dict.fromkeys([*self._sources, *rewrites]) if text not in self._vectors]:
+            self._verdicts |= zip(texts, (record.bias.biased for record in self._pipeline.detect(texts)), strict=True)
+            self._vectors |= zip(texts, self._engine.embed([normalize(text) for text in texts]), strict=True)
         return np.array([self._row(old, new) for old, new in zip(self._sources, rewrites, strict=True)], float)
 
     def _row(self, old: str, new: str) -> tuple[float, ...]:
-        (was, before), (still, after) = self._seen[old], self._seen[new]
-        similarity = float(np.clip(before @ after, 0, 1)) if new.strip() else 0.0
+        # An empty text, or one in another language, has the verdict None, and so does not count as fixed.
+        fixed = self._verdicts[new] is False if self._verdicts[old] else np.nan
+        similarity = float(np.clip(self._vectors[old] @ self._vectors[new], 0, 1)) if new.strip() else 0.0
         names = self._names(old)
-        # An emptied text, or one in another language, is not judged, and so does not count as fixed.
-        return *_share(still is False, was), similarity, True, *_share(self._facts.contains(new, names), names)
+        return fixed, similarity, self._facts.contains(new, names) if names else np.nan

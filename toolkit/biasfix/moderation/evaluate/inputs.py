@@ -1,106 +1,114 @@
-"""From the paths that a user gives to the scoring that they call for."""
+"""Opening predictions and gold files, and choosing the tasks that they answer."""
 
 import tempfile
-import zipfile
 import zlib
-from dataclasses import dataclass
+from functools import cache
 from pathlib import Path, PurePosixPath
+from zipfile import BadZipFile, ZipFile, is_zipfile
 
-from biasfix.core.errors import BiasfixError, first_line
+from biasfix.core.errors import InputError, first_line
 from biasfix.formats.read.opening import STDIN
 from biasfix.formats.read.rows import Format
-from biasfix.moderation.evaluate.answers import Answer, Reader, Task
-from biasfix.moderation.evaluate.tasks import Scoring, Settings, tasks_of
+from biasfix.moderation.evaluate.answers import Answer, AnswerReader
+from biasfix.moderation.evaluate.tasks import FIELDS, Task
 
-_LARGEST_MEMBER = 200 << 20  # bytes, unpacked
-_MEMBERS = {f"task{number}.json": task for number, task in enumerate(Task, 1)}
-
-
-@dataclass(frozen=True)
-class System:
-    """One file of predictions, or the three of a submission."""
-
-    name: str
-    rows: list[Answer]
-    submission: dict[Task, list[Answer]]
-
-    def on(self, task: Task) -> list[Answer]:
-        if self.submission and task not in self.submission:
-            raise BiasfixError(f"{self.name}: no file for {task} in it; add TEAM_task{list(Task).index(task) + 1}.json")
-        return self.submission.get(task, self.rows)
+_MAX_MEMBER = 200 << 20  # bytes, unpacked
+_MEMBER_NAMES = {task: f"task{number}.json" for number, task in enumerate(Task, 1)}
 
 
-def read_system(path: Path, reader: Reader, form: Format | None) -> System:
-    if path == STDIN or not (path.suffix.lower() == ".zip" or _is_zip(path)):
-        return System(str(path), reader.predictions(path, form=form), {})
-    try:
-        return System(str(path), [], _submission(path, reader))
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise BiasfixError(f"{path}: not a readable zip ({first_line(error)}); make it again") from error
+class SystemOutput:
+    """One system's predictions: one file, or a submission's zip with a file for each task."""
+
+    def __init__(self, path: Path, reader: AnswerReader, input_format: Format | None) -> None:
+        self._path = path
+        suffix = path.suffix.lower()
+        self.is_zip = suffix == ".zip" or (path != STDIN and suffix != ".xlsx" and path.is_file() and is_zipfile(path))
+        if not self.is_zip:
+            self._rows = dict.fromkeys(Task, reader.predictions(path, input_format=input_format))
+            return
+        try:
+            self._rows = _read_zip(path, reader)
+        except (BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+            raise InputError(f"{path}: not a readable zip ({first_line(error)})", "make it again") from error
+
+    def rows(self, task: Task) -> list[Answer]:
+        if task not in self._rows:
+            raise InputError(f"{self._path}: no file for {task} in it", f"add TEAM_{_MEMBER_NAMES[task]}")
+        return self._rows[task]
 
 
-def _is_zip(path: Path) -> bool:
-    return path.suffix.lower() != ".xlsx" and path.is_file() and zipfile.is_zipfile(path)
-
-
-def _submission(path: Path, reader: Reader) -> dict[Task, list[Answer]]:
-    found: dict[Task, list[Answer]] = {}
-    with zipfile.ZipFile(path) as archive, tempfile.TemporaryDirectory() as folder:
+def _read_zip(path: Path, reader: AnswerReader) -> dict[Task, list[Answer]]:
+    rows: dict[Task, list[Answer]] = {}
+    with ZipFile(path) as archive, tempfile.TemporaryDirectory() as folder:
         for member in archive.infolist():
             name = PurePosixPath(member.filename).name
-            task = _MEMBERS.get(name.lower()[-len("task1.json") :])
-            if task is None or name.startswith("._"):  # macOS adds those
+            task = next((task for task, ending in _MEMBER_NAMES.items() if name.lower().endswith(ending)), None)
+            if task is None or name.startswith("._"):  # macOS adds such files
                 continue
-            if task in found:
-                raise BiasfixError(f"{path}: more than one file for {task}, {name} among them; keep one")
-            if member.file_size > _LARGEST_MEMBER:
-                raise BiasfixError(f"{path}: {name} unpacks to over {_LARGEST_MEMBER >> 20} MB; unpack and score it")
+            if task in rows:
+                raise InputError(f"{path}: more than one file for {task}, {name} among them", "keep one")
+            if member.file_size > _MAX_MEMBER:
+                raise InputError(f"{path}: {name} unpacks to over {_MAX_MEMBER >> 20} MB", "unpack it and score that")
             unpacked = Path(folder, "member.json")
             unpacked.write_bytes(archive.read(member))
-            found[task] = reader.predictions(unpacked, f"{path}: {name}")
-    if not found:
-        raise BiasfixError(f"{path}: not a submission; it needs TEAM_task1.json, TEAM_task2.json and TEAM_task3.json")
-    return found
+            rows[task] = reader.predictions(unpacked, f"{path}: {name}")
+    if not rows:
+        raise InputError(f"{path}: not a submission", "it needs TEAM_task1.json, TEAM_task2.json and TEAM_task3.json")
+    return rows
 
 
-def gold_files(paths: list[Path], task: Task | None) -> list[Path]:
-    """A folder is the shared task's, or holds biased.json and non-biased.json itself."""
+def gold_files(paths: list[Path], task: Task) -> list[Path]:
+    """Expand folders. A folder has the shared task's subfolders, or else biased.json and non-biased.json."""
     files = []
     for path in paths:
         if not path.is_dir():
             files.append(path)
             continue
-        parts = path / "detection", path / "classification and mitigation"
-        present = [part for part in parts if part.is_dir()] or [path]
-        folder = present[0] if task in (Task.DETECTION, None) else present[-1]
-        names = ["biased.json"] if folder == parts[1] else ["biased.json", "non-biased.json"]
-        if absent := [folder / name for name in names if not (folder / name).is_file()]:
-            raise BiasfixError(f"{absent[0]}: no such file; give --gold a file, or the shared task's gold folder")
-        files += [folder / name for name in names]
+        detection, biased_only = path / "detection", path / "classification and mitigation"
+        folders = [folder for folder in (detection, biased_only) if folder.is_dir()] or [path]
+        folder = folders[0] if task is Task.DETECTION else folders[-1]
+        for name in ["biased.json"] if folder == biased_only else ["biased.json", "non-biased.json"]:
+            if not (folder / name).is_file():
+                raise InputError(f"{folder / name}: no such file", "pass --gold a file, or the shared task's folder")
+            files.append(folder / name)
     return files
 
 
-def plan(
-    systems: list[System], gold: list[Path], task: Task | None, reader: Reader, settings: Settings
-) -> list[Scoring]:
-    """All rows are read and aligned here, so that a fault shows before any long work."""
-    loaded: dict[Path, list[Answer]] = {}
+def gold_by_task(
+    paths: list[Path], systems: list[SystemOutput], only: Task | None, reader: AnswerReader
+) -> dict[Task, list[Answer]]:
+    """The tasks to score, with their gold rows. The first task gives the headline."""
+    read = cache(reader.gold)
 
-    def gold_for(wanted: Task | None) -> list[Answer]:
-        files = gold_files(gold, wanted)
-        loaded.update({path: reader.gold(path) for path in files if path not in loaded})
-        return [row for path in files for row in loaded[path]]
+    def gold_for(task: Task) -> list[Answer]:
+        return [row for path in gold_files(paths, task) for row in read(path)]
 
-    mine = systems[0]
-    if task or mine.submission:
-        tasks = [task] if task else list(Task)
-        return [Scoring(each, gold_for(each), [system.on(each) for system in systems], settings) for each in tasks]
-    # The shared task's folder has two sets of rows, and one file of predictions answers one of them.
-    texts = {row.source for row in mine.rows}
-    sets = [gold_for(each) for each in (Task.DETECTION, Task.MITIGATION)]
-    if not any(row.answers(Task.DETECTION) for row in mine.rows):
-        sets.reverse()
-    rows = min(sets, key=lambda rows: 0 if None in texts else len(texts ^ {row.source for row in rows}))
-    tasks = tasks_of(mine.rows, rows)
-    tasks = [t for t in tasks if all(any(row.answers(t) for row in s.on(t)) for s in systems)] or tasks
-    return [Scoring(each, rows, [system.on(each) for system in systems], settings) for each in tasks]
+    if only or systems[0].is_zip:
+        return {task: gold_for(task) for task in ([only] if only else Task)}
+    # The shared task's folder has two sets of rows. Use the set whose texts are closer to the predictions'.
+    predictions = systems[0].rows(Task.DETECTION)
+    candidates = [gold_for(Task.DETECTION), gold_for(Task.MITIGATION)]
+    if Task.DETECTION not in _answered(predictions):
+        candidates.reverse()
+    texts = {row.source for row in predictions}
+    gold = min(candidates, key=lambda rows: 0 if None in texts else len(texts ^ {row.source for row in rows}))
+    tasks = _shared_tasks(predictions, gold)
+    answered_by_all = [task for task in tasks if all(task in _answered(system.rows(task)) for system in systems)]
+    return dict.fromkeys(answered_by_all or tasks, gold)
+
+
+def _answered(rows: list[Answer]) -> list[Task]:
+    headline_first = Task.MITIGATION, Task.DETECTION, Task.CLASSIFICATION
+    return [task for task in headline_first if any(row.answers(task) for row in rows)]
+
+
+def _shared_tasks(predictions: list[Answer], gold: list[Answer]) -> list[Task]:
+    predicted, in_gold = _answered(predictions), _answered(gold)
+    if not (shared := [task for task in predicted if task in in_gold]):
+        place = (gold if predicted else predictions)[0].place
+        fields = " or ".join(f"`{FIELDS[task][0]}`" for task in predicted or in_gold or Task)
+        message = f"{place}: nothing to score in {len(predictions)} predictions and {len(gold)} gold rows"
+        raise InputError(message, f"each row needs its source `text` and {fields}")
+    if len(shared) > 1 and len({row.biased for row in gold} - {None}) < 2:  # such as a file of biased rows only
+        return [task for task in shared if task is not Task.DETECTION]
+    return shared

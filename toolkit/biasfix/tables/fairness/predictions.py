@@ -1,81 +1,91 @@
-"""Which of a user's predictions are right."""
-
-from dataclasses import replace
+"""Measuring the predictions that a table already has."""
 
 import numpy as np
 
-from biasfix.core.errors import BiasfixError
-from biasfix.formats.table.columns import BLANK, Categories, CategoryReader, category_key, truth_of
+from biasfix.core.errors import InputError, UsageError
+from biasfix.formats.read.cells import verdict_of
+from biasfix.formats.table.columns import BLANK, Categories, CategoryReader, category_key
 from biasfix.formats.table.numbers import NumberReader
-from biasfix.formats.table.table import Table, quoted
-from biasfix.tables.rebalance.dataset import PREDICTIONS, Dataset, Roles, Say, check_count, load
+from biasfix.formats.table.table import quoted
+from biasfix.tables.fairness.gaps import GapReport, group_metrics, reference_group
+from biasfix.tables.rebalance.dataset import PREDICTION_COLUMNS, Dataset, DatasetLoader, check_categories
 
 
-def prediction_column(table: Table, roles: Roles, given: str | None) -> str:
-    column = table.column(given, "--prediction") if given else table.find(*(n for n in PREDICTIONS if n != roles.label))
+def measure_predictions(
+    loader: DatasetLoader, name: str | None, threshold: float | None, positive: str | None, reference: str | None
+) -> GapReport:
+    column = _prediction_column(loader, name)
+    reader = CategoryReader(column) if threshold is None else NumberReader(column)
+    data = loader.load(predictions=reader)
+    if isinstance(reader, CategoryReader):
+        predicted = _class_codes(reader.categories()[data.positions], data.classes)
+    else:
+        scores = reader.numbers()[data.positions]
+        code = _positive_code(data.classes, positive)
+        predicted = np.where(np.isnan(scores), BLANK, np.where(scores >= threshold, code, 1 - code))
+    rows = np.flatnonzero(predicted != BLANK)
+    if not len(rows):
+        raise InputError(f"--prediction {column}: it is blank in every row", "name another column")
+    if missing := len(data) - len(rows):
+        counts = zip(*np.unique(data.groups.codes[predicted == BLANK], return_counts=True), strict=True)
+        by_group = ", ".join(f"{count:,} {data.groups.values[group]}" for group, count in counts)
+        loader.warn(f"left out {missing:,} rows with no {column} ({by_group})")
+    predicted, gold = predicted[rows], data.classes.codes[rows]
+    if threshold is None and (unknown := np.isin(predicted, gold, invert=True).sum()):
+        loader.warn(f"{unknown:,} predictions are of a class that no row has, and count as wrong")
+    speakers = data.speakers and data.speakers[rows]
+    data = Dataset(data.groups[rows], data.classes[rows], speakers, predictors={}, positions=data.positions[rows])
+    check_categories(data.groups, "--group", minimum=2)
+    metrics = group_metrics(data, predicted == gold, reference_group(data.groups, reference))
+    setting = f"prediction:{column}" + ("" if threshold is None else f">={threshold:g}")
+    return GapReport(data, metrics, [setting], loader.warnings)
+
+
+def _prediction_column(loader: DatasetLoader, name: str | None) -> str:
+    table = loader.table
+    defaults = [default for default in PREDICTION_COLUMNS if default != loader.label]
+    column = table.column(name, "--prediction") if name else table.find(*defaults)
     if column is None:
-        raise BiasfixError(
-            f"{table.source.name}: no column of predictions (it has {quoted(table.names)}); name it with --prediction, "
-            "or give --strategy to train on the table"
-        )
-    if column in roles.columns:
-        raise BiasfixError(f"--prediction {column}: that is the group, label or speaker; name the predictions' column")
+        message = f"{table.source.name}: no column of predictions (it has {quoted(table.names)})"
+        raise InputError(message, "name it with --prediction, or pass --strategy to train on the table")
+    if column in loader.key_columns:
+        raise UsageError(f"--prediction {column}: that is the group, label or speaker", "name another column")
     return column
 
 
-def judged(
-    table: Table, roles: Roles, column: str, threshold: float | None, positive: str | None, say: Say
-) -> tuple[Dataset, np.ndarray]:
-    """The rows that have a prediction, and whether each is right."""
-    reader = CategoryReader(column) if threshold is None else NumberReader(column)
-    data = load(table, roles, say, drop_blank=True, more=reader)
-    if isinstance(reader, CategoryReader):
-        predicted = _as_classes(reader.done()[data.places], data.classes)
-    else:
-        scores, code = reader.numbers()[data.places], _positive(data.classes, positive)
-        predicted = np.where(np.isnan(scores), BLANK, np.where(scores >= threshold, code, 1 - code))
-    right, known = predicted == data.classes.codes, np.flatnonzero(predicted != BLANK)
-    if not len(known):
-        raise BiasfixError(f"--prediction {column}: every row's is blank; name another column")
-    if lacking := len(data) - len(known):
-        counts = np.bincount(data.groups.codes[predicted == BLANK])
-        whose = ", ".join(
-            f"{count:,} {group}" for group, count in zip(data.groups.values, counts, strict=False) if count
-        )
-        say(f"left out {lacking:,} rows with no {column} ({whose})")
-        speakers = data.speakers and data.speakers[known]
-        data = replace(data, groups=data.groups[known], classes=data.classes[known], speakers=speakers, places=known)
-        check_count(data.groups, "--group", 2)
-    if isinstance(reader, CategoryReader) and (foreign := int((predicted >= len(data.classes.values)).sum())):
-        say(f"{foreign:,} predictions are of a class that no row has, and count as wrong")
-    return data, right[known]
-
-
-def _as_classes(predictions: Categories, classes: Categories) -> np.ndarray:
-    """A value that is no class gets a code beyond theirs. Yes, true and 1 are one."""
-    truths = None not in map(truth_of, [*classes.values, *predictions.values])
-    key = truth_of if truths else category_key
+def _class_codes(predictions: Categories, classes: Categories) -> np.ndarray:
+    """Each prediction as the code of a class. Yes, true and 1 are equal, and any unknown value gets one new code."""
+    is_boolean = None not in map(_as_boolean, [*classes.values, *predictions.values])
+    key = _as_boolean if is_boolean else category_key
     codes: dict[object, int] = {key(value): code for code, value in enumerate(classes.values)}
     if len(codes) < len(classes.values):
-        raise BiasfixError(
-            f"--label {classes.column}: it spells one class in two ways ({quoted(classes.values)}); use one"
+        message = f"--label {classes.column}: it spells one class in two ways ({quoted(classes.values)})"
+        raise InputError(message, "use one spelling")
+    unknown = [value for value in predictions.values if key(value) not in codes]
+    are_scores = any("." in category_key(value) and value.replace(".", "").lstrip("-").isdigit() for value in unknown)
+    never_predicted = codes.keys() - set(map(key, predictions.values))
+    if are_scores or (unknown and never_predicted and not is_boolean):
+        raise InputError(
+            f"--prediction {predictions.column}: its values ({quoted(unknown, limit=3)}) are not the classes of "
+            f"{classes.column} ({quoted(classes.values, limit=4)})",
+            "spell them alike, or pass --threshold for scores",
         )
-    strangers = [value for value in predictions.values if key(value) not in codes]
-    scores = any("." in category_key(value) and value.replace(".", "").lstrip("-").isdigit() for value in strangers)
-    unused = codes.keys() - set(map(key, predictions.values))
-    if strangers and (scores or (unused and not truths)):
-        raise BiasfixError(
-            f"--prediction {predictions.column}: its values ({quoted(strangers, 3)}) are not the classes of "
-            f"{classes.column} ({quoted(classes.values, 4)}); spell them alike, or give --threshold for scores"
-        )
-    known = [codes.get(key(value), len(classes.values)) for value in predictions.values]
-    return np.array([*known, BLANK])[predictions.codes]
+    new_codes = [codes.get(key(value), len(classes.values)) for value in predictions.values]
+    return np.array([*new_codes, BLANK])[predictions.codes]  # the extra last item maps BLANK to itself
 
 
-def _positive(classes: Categories, given: str | None) -> int:
-    truths = list(map(truth_of, classes.values))
-    if len(truths) != 2:
-        raise BiasfixError(f"--threshold: it needs two classes, and {classes.column} has {quoted(classes.values)}")
-    if given is None and set(truths) != {True, False}:
-        raise BiasfixError(f"--threshold: say with --positive which of {quoted(classes.values)} a high score means")
-    return truths.index(True) if given is None else classes.index(given, "--positive")
+def _positive_code(classes: Categories, positive: str | None) -> int:
+    if len(classes.values) != 2:
+        raise UsageError(f"--threshold: it needs two classes, and {classes.column} has {quoted(classes.values)}")
+    if positive is not None:
+        return classes.index(positive, "--positive")
+    if set(booleans := list(map(_as_boolean, classes.values))) != {True, False}:
+        raise UsageError(f"--threshold: a high score could mean either of {quoted(classes.values)}", "pass --positive")
+    return booleans.index(True)
+
+
+def _as_boolean(text: str) -> bool | None:
+    try:
+        return verdict_of(text)
+    except ValueError:
+        return None

@@ -1,96 +1,107 @@
-"""The groups, classes, speakers and predictors that the strategies work on."""
+"""Reading the groups, classes, speakers and predictors of a table."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from biasfix.core.errors import BiasfixError
-from biasfix.formats.table.columns import BLANK, Categories, CategoryReader, Lines, fill
+from biasfix.core.errors import InputError, UsageError
+from biasfix.core.progress import log
+from biasfix.formats.read.rows import place
+from biasfix.formats.table.columns import BLANK, Categories, CategoryReader
 from biasfix.formats.table.numbers import NumberReader
 from biasfix.formats.table.table import Table, quoted
 
-Say = Callable[[str], None]
-PREDICTIONS = ("prediction", "predicted", "pred", "predictions", "y_pred", "bias_biased", "bias.biased")
-_MOST = 100  # groups or classes
-
-
-@dataclass(frozen=True)
-class Roles:
-    groups: list[str]
-    label: str
-    speaker: str | None
-
-    @classmethod
-    def of(cls, table: Table, groups: list[str], label: str, speaker: str | None) -> "Roles":
-        *own, last = roles = [*(table.column(group, "--group") for group in groups), table.column(label, "--label")]
-        found = table.column(speaker, "--speaker") if speaker else table.find("speaker", "speaker_id")
-        if len(set(roles)) < len(roles) or (speaker and found in roles):
-            raise BiasfixError("--group, --label and --speaker: each needs a column of its own")
-        return cls(own, last, None if found in roles else found)
-
-    @property
-    def columns(self) -> list[str]:
-        return [*self.groups, self.label, *filter(None, [self.speaker])]
+PREDICTION_COLUMNS = ("prediction", "predicted", "pred", "predictions", "y_pred", "bias_biased", "bias.biased")
+_MAX_CATEGORIES = 100  # groups, or classes
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Its rows are the table's complete ones; `places` has their positions there."""
+    """The rows of a table that have a group and a class."""
 
     groups: Categories
     classes: Categories
     speakers: Categories | None
     predictors: dict[str, np.ndarray]
-    places: np.ndarray
-    decimal_commas: Sequence[str] = ()  # the predictors that are written with them
+    positions: np.ndarray  # of these rows in the table
+    decimal_commas: Sequence[str] = ()  # the predictors that are written with a decimal comma
 
     def __len__(self) -> int:
-        return len(self.places)
+        return len(self.positions)
 
 
-def load(
-    table: Table,
-    roles: Roles,
-    say: Say,
-    *,
-    drop_blank: bool,
-    predictors: Sequence[str] = (),
-    numbers: Sequence[str] = (),
-    more: CategoryReader | NumberReader | None = None,
-) -> Dataset:
-    """`numbers` are predictors that must be numeric. `more` is filled in the same pass."""
-    keys = [CategoryReader(*roles.groups), CategoryReader(roles.label)]
-    keys += [CategoryReader(roles.speaker)] if roles.speaker else []
-    readers, lines = [NumberReader(name) for name in dict.fromkeys([*predictors, *numbers])], Lines(table)
-    fill(table, lines, more, *keys, *readers)
-    columns = [reader.done() for reader in keys]
-    if roles.speaker and not numbers and (unknown := (own := columns[2]).codes == BLANK).any():
-        say(f"{unknown.sum():,} rows have no {own.column}, and count as one speaker's")
-        columns[2] = Categories(own.column, [*own.values, ""], np.where(unknown, len(own.values), own.codes))
-    blank = np.array([column.codes == BLANK for column in columns])
-    if blank.any():
-        row, count = int(blank.any(0).argmax()), int(blank.any(0).sum())
-        lacking = " or ".join(column.column for column, own in zip(columns, blank, strict=True) if own.any())
-        if not drop_blank:
-            raise BiasfixError(
-                f"{lines[row]}: no {columns[blank[:, row].argmax()].column} (blank or NA), in the first of {count:,} "
-                "incomplete rows; fill them in, or leave them out with --drop-blank"
-            )
-        say(f"left out {count:,} rows whose {lacking} is blank or NA, the first at {lines[row]}")
-    places = np.flatnonzero(~blank.any(0))
-    groups, classes, *speakers = (column[places] for column in columns)
-    check_count(groups, "--group", 2)
-    check_count(classes, "--label", 1 if more else 2)
-    values = {own.column: own.numbers() if own.column in numbers else own.predictor() for own in readers}
-    if unused := [name for name, own in values.items() if own is None]:
-        say(f"not used as predictors, since they are ids, row numbers or free text: {quoted(unused)}")
-    used = {name: own[places] for name, own in values.items() if own is not None}
-    commas = [own.column for own in readers if own.has_decimal_comma]
-    return Dataset(groups, classes, speakers[0] if speakers else None, used, places, commas)
+class DatasetLoader:
+    """Finds the group, label and speaker columns of a table, and loads its rows."""
+
+    def __init__(self, table: Table, groups: list[str], label: str, speaker: str | None) -> None:
+        self.table = table
+        self.groups = [table.column(group, "--group") for group in groups]
+        self.label = table.column(label, "--label")
+        self.speaker = table.column(speaker, "--speaker") if speaker else table.find("speaker", "speaker_id")
+        if not speaker and self.speaker in (*self.groups, self.label):
+            self.speaker = None
+        self.key_columns = [*self.groups, self.label, *filter(None, [self.speaker])]
+        if len(set(self.key_columns)) < len(self.key_columns):
+            raise UsageError("--group, --label and --speaker name the same column", "pass a different one to each")
+        self.warnings: list[str] = []
+
+    def warn(self, message: str) -> None:
+        """Log a warning, and keep it for the report."""
+        self.warnings.append(message)
+        log.warning(message)
+
+    def load(
+        self,
+        predictors: Sequence[str] = (),
+        normalised: Sequence[str] = (),
+        *,
+        drop_blank: bool = True,
+        with_speakers: bool = True,
+        predictions: CategoryReader | NumberReader | None = None,
+    ) -> Dataset:
+        """Read the table once, and fill `predictions` too. The `normalised` columns need numbers and speakers."""
+        key_readers = [CategoryReader(*self.groups), CategoryReader(self.label)]
+        if self.speaker and with_speakers:
+            key_readers.append(CategoryReader(self.speaker))
+        readers = {name: NumberReader(name) for name in [*predictors, *normalised]}
+        lines = self.table.scan(*(item.add_row for item in [*key_readers, *readers.values(), predictions] if item))
+        keys = [reader.categories() for reader in key_readers]
+        if not normalised:
+            keys[2:] = map(self._with_blank_speaker, keys[2:])
+        positions = self._complete_rows(keys, lines, drop_blank)
+        groups, classes, *speakers = (key[positions] for key in keys)
+        check_categories(groups, "--group", minimum=2)
+        check_categories(classes, "--label", minimum=1 if predictions else 2)
+        columns = {name: item.numbers() if name in normalised else item.predictor() for name, item in readers.items()}
+        if unused := [name for name, values in columns.items() if values is None]:
+            self.warn(f"not used as predictors, since they are ids, row numbers or free text: {quoted(unused)}")
+        used = {name: values[positions] for name, values in columns.items() if values is not None}
+        commas = [name for name, reader in readers.items() if reader.has_decimal_comma]
+        return Dataset(groups, classes, speakers[0] if speakers else None, used, positions, commas)
+
+    def _with_blank_speaker(self, speakers: Categories) -> Categories:
+        if (blank := speakers.codes == BLANK).any():
+            self.warn(f"{blank.sum():,} rows have no {speakers.column}, and count as one speaker's")
+        codes = np.where(blank, len(speakers.values), speakers.codes)
+        return Categories(speakers.column, [*speakers.values, ""], codes)
+
+    def _complete_rows(self, keys: list[Categories], lines: Sequence[int], drop_blank: bool) -> np.ndarray:
+        blank = np.array([key.codes == BLANK for key in keys])
+        if count := (incomplete := blank.any(0)).sum():
+            first = int(incomplete.argmax())
+            where = place(self.table.source, lines[first])
+            if not drop_blank:
+                column = keys[blank[:, first].argmax()].column
+                message = f"{where}: no {column} (blank or NA), in the first of {count:,} incomplete rows"
+                raise InputError(message, "fill them in, or leave them out with --drop-blank")
+            columns = " or ".join(key.column for key in keys if BLANK in key.codes)
+            self.warn(f"left out {count:,} rows whose {columns} is blank or NA, the first at {where}")
+        return np.flatnonzero(~incomplete)
 
 
-def check_count(categories: Categories, flag: str, fewest: int) -> None:
-    if not fewest <= len(values := categories.values) <= _MOST:
-        has = f"has only {quoted(values)}" if len(values) == 1 else f"has {len(values):,} different values"
-        raise BiasfixError(f"{flag} {categories.column}: it {has}; give a column with {fewest} to {_MOST} categories")
+def check_categories(categories: Categories, option: str, minimum: int) -> None:
+    if not minimum <= len(values := categories.values) <= _MAX_CATEGORIES:
+        content = f"only {quoted(values)}" if len(values) == 1 else f"{len(values):,} different values"
+        hint = f"pass a column with {minimum} to {_MAX_CATEGORIES} categories"
+        raise InputError(f"{option} {categories.column}: it has {content}", hint)

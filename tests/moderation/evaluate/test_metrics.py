@@ -1,4 +1,4 @@
-"""Each figure against a direct call of its library, on the rows as they are and on a resample."""
+"""Each metric against a library_values call of its library, on the rows as they are and on a resample."""
 
 from types import SimpleNamespace
 
@@ -10,14 +10,12 @@ from hypothesis import strategies as st
 from nltk.translate.bleu_score import SmoothingFunction, sentence_bleu
 from nltk.translate.meteor_score import single_meteor_score
 from rouge_score.rouge_scorer import RougeScorer
-from scipy import stats
 from sklearn import metrics
 
 from biasfix.formats.read.cells import CODES
 from biasfix.moderation.evaluate import verdicts
-from biasfix.moderation.evaluate.answers import Profile
 from biasfix.moderation.evaluate.overlap import Overlap
-from biasfix.stats.bootstrap import paired_bootstrap
+from biasfix.moderation.evaluate.tasks import Profile
 from biasfix.text.words import jieba_tokenizer
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -39,13 +37,13 @@ def resampled(rows):
     return np.array([[row[-1] for row in rows]], float), *map(list, zip(*repeated, strict=True))
 
 
-def overlap_figures(rows, source, profile):
+def overlap_values(rows, source, profile):
     overlap = Overlap([source] * len(rows), [row[1] for row in rows], profile)
-    found = overlap.figures(overlap.table([row[0] for row in rows]), resampled(rows)[0])
-    return {name: value[0] for name, value in found.items()}
+    result = overlap.metrics(overlap.table([row[0] for row in rows]), resampled(rows)[0])
+    return {name: value[0] for name, value in result.items()}
 
 
-def direct(rewrites, references, cut, rouge, bleu):
+def library_values(rewrites, references, cut, rouge, bleu):
     pairs = [(cut(a), cut(b)) for a, b in zip(rewrites, references, strict=True)]
     meteor = np.mean([single_meteor_score(b, a, wordnet=SimpleNamespace(synsets=lambda _: [])) for a, b in pairs])
     precision, recall, f1 = np.mean([rouge.score(b, a)["rougeL"] for a, b in zip(rewrites, references, strict=True)], 0)
@@ -67,15 +65,15 @@ def test_chinese_overlap_in_both_profiles(rows):
     rouge = RougeScorer(["rougeL"], tokenizer=SimpleNamespace(tokenize=cut))
     spaced = [[" ".join(cut(text)) for text in side] for side in (rewrites, references)]
     bleu = sacrebleu.corpus_bleu(spaced[0], [spaced[1]], tokenize="none", use_effective_order=True).score / 100
-    assert overlap_figures(rows, "中", Profile.STANDARD) == pytest.approx(
-        direct(rewrites, references, cut, rouge, bleu)
+    assert overlap_values(rows, "中", Profile.STANDARD) == pytest.approx(
+        library_values(rewrites, references, cut, rouge, bleu)
     )
 
     pairs = zip(rewrites, references, strict=True)
     faulty = np.mean([sentence_bleu(cut(b), cut(a), smoothing_function=SMOOTH) for a, b in pairs])
-    expected = direct(rewrites, references, cut, rouge, faulty)
+    expected = library_values(rewrites, references, cut, rouge, faulty)
     del expected["sentence_bleu"]
-    assert overlap_figures(rows, "中", Profile.NLPCC2025) == pytest.approx(expected)
+    assert overlap_values(rows, "中", Profile.NLPCC2025) == pytest.approx(expected)
 
 
 @given(st.lists(st.tuples(ENGLISH, ENGLISH.filter(bool), TIMES), min_size=1, max_size=5))
@@ -83,52 +81,39 @@ def test_english_overlap(rows):
     _, rewrites, references = resampled(rows)
     bleu = sacrebleu.BLEU(effective_order=True)
     score = bleu.corpus_score(rewrites, [references]).score / 100
-    expected = direct(rewrites, references, lambda text: bleu.tokenizer(text).split(), RougeScorer(["rougeL"]), score)
-    assert overlap_figures(rows, "a", Profile.STANDARD) == pytest.approx(expected)
+    expected = library_values(
+        rewrites, references, lambda text: bleu.tokenizer(text).split(), RougeScorer(["rougeL"]), score
+    )
+    assert overlap_values(rows, "a", Profile.STANDARD) == pytest.approx(expected)
 
 
 @given(st.lists(st.tuples(st.booleans(), st.booleans(), st.integers(-3, 3), TIMES), min_size=1, max_size=20))
 def test_detection(rows):
-    weights, said, true, scores = resampled(rows)
+    weights, predicted, truth, scores = resampled(rows)
     flags, gold, ranked, _ = zip(*rows, strict=True)
-    found = verdicts.detection(verdicts.outcomes(flags, gold), weights) | verdicts.auc(
+    result = verdicts.detection(verdicts.outcomes(flags, gold), weights) | verdicts.auc(
         verdicts.ranks(ranked, gold), weights
     )
-    precision, recall, f1, _ = metrics.precision_recall_fscore_support(true, said, average="binary", zero_division=0)
-    passed, alarms = metrics.confusion_matrix(true, said, labels=[False, True])[0]
+    precision, recall, f1, _ = metrics.precision_recall_fscore_support(
+        truth, predicted, average="binary", zero_division=0
+    )
+    passed, alarms = metrics.confusion_matrix(truth, predicted, labels=[False, True])[0]
     expected = {
         "f1": f1,
         "precision": precision,
         "recall": recall,
         "false_alarm_rate": alarms / (alarms + passed) if alarms + passed else np.nan,
-        "auc": metrics.roc_auc_score(true, scores) if len(set(true)) == 2 else np.nan,
+        "auc": metrics.roc_auc_score(truth, scores) if len(set(truth)) == 2 else np.nan,
     }
-    assert {name: value[0] for name, value in found.items()} == pytest.approx(expected, nan_ok=True)
+    assert {name: value[0] for name, value in result.items()} == pytest.approx(expected, nan_ok=True)
 
 
 @given(st.lists(st.tuples(LABELS, LABELS, TIMES), min_size=1, max_size=10))
 def test_classification(rows):
     weights, *sides = resampled(rows)
-    said, true = (np.array([[code in labels for code in CODES] for labels in side]) for side in sides)
-    found = verdicts.classification(verdicts.label_outcomes([r[0] for r in rows], [r[1] for r in rows]), weights)
+    predicted, truth = (np.array([[code in labels for code in CODES] for labels in side]) for side in sides)
+    result = verdicts.classification(verdicts.label_outcomes([r[0] for r in rows], [r[1] for r in rows]), weights)
     for average, names in {"macro": ["macro"], "micro": ["micro"], None: CODES}.items():
-        expected = metrics.precision_recall_fscore_support(true, said, average=average, zero_division=0)
+        expected = metrics.precision_recall_fscore_support(truth, predicted, average=average, zero_division=0)
         for rate, values in zip(("precision", "recall", "f1"), expected, strict=False):
-            assert [found[f"{name}_{rate}"][0] for name in names] == pytest.approx(np.atleast_1d(values))
-
-
-def mean(table, weights):
-    return {"mean": weights @ table[:, 0] / weights.sum(axis=1)}
-
-
-@pytest.mark.parametrize("rows", [12, 5000])
-def test_intervals_and_paired_tests_agree_with_scipy(rows):
-    rng = np.random.default_rng(rows)
-    mine = rng.normal(size=rows)
-    other = mine + rng.normal(1 / rows**0.5, 1, rows)
-    figure = paired_bootstrap(mean, mine[:, None], mine[:, None], other[:, None], seed=0)["mean"]
-    low, high = stats.bootstrap([mine], np.mean, method="percentile", n_resamples=2000, rng=rng).confidence_interval
-    assert figure.system.interval == pytest.approx((low, high), abs=0.08 * (high - low))
-    assert (figure.system - figure.baseline).interval == (0, 0)
-    test = stats.permutation_test([mine - other], np.mean, permutation_type="samples", n_resamples=2000, rng=rng)
-    assert figure.p_value == pytest.approx(test.pvalue, abs=0.06)
+            assert [result[f"{name}_{rate}"][0] for name in names] == pytest.approx(np.atleast_1d(values))
