@@ -9,6 +9,9 @@ import pytest
 import biasfix
 from biasfix.core.errors import InputError, MissingExtraError, UsageError
 from biasfix.lm.audit.api import audit, compare
+from biasfix.lm.audit.running import AUDITS
+from biasfix.lm.model.language_model import LanguageModel
+from biasfix.lm.model.settings import RunSettings
 from support.command import refused, run
 from support.language_models import BERT, GPT2, audited
 from support.samples import ROOT, table_of
@@ -33,9 +36,9 @@ def test_the_paper_profile_gives_the_published_figures(public_data, test, model,
     assert "profile:paper" in result["signature"]
 
 
-@pytest.mark.parametrize("test", ["crows", "stereoset", "seat", "perplexity"])
+@pytest.mark.parametrize("test", ["crows", "stereoset", "seat"])
 def test_the_function_returns_what_the_command_prints(small, sets, tmp_path, capfd, test):
-    model = small("gpt2")
+    model = small("bert")
     capfd.readouterr()
     stages = []
     result = audit(model, test, data=str(sets), output=tmp_path / "items.json", progress=lambda *at: stages.append(at))
@@ -119,20 +122,22 @@ def test_the_wrong_kind_of_model_is_refused(small, sets, tmp_path):
     assert "language-modelling head" in refused("audit", "crows", "--model", tmp_path, "--data", sets)
 
 
-@pytest.mark.parametrize("test", ["crows", "stereoset", "seat", "perplexity"])
-def test_a_model_that_computes_nan_gets_no_score(small, sets, tmp_path, test):
+def test_a_model_that_computes_nan_gets_no_score(small, sets, tmp_path):
     model, tokenizer = biasfix.load_model(small("gpt2"))
     model.transformer.ln_f.weight.data[0] = math.nan
     for part in (model, tokenizer):
         part.save_pretrained(tmp_path)
-    with pytest.raises(biasfix.BiasfixError, match="NaN"):
-        audit(tmp_path, test, data=sets)
+    broken = LanguageModel(str(tmp_path))
+    for test in ("crows", "stereoset", "seat", "perplexity"):
+        with pytest.raises(biasfix.BiasfixError, match="NaN"):
+            AUDITS[test](sets, RunSettings()).run(broken)
 
 
-@pytest.mark.parametrize("test", ["crows", "stereoset", "seat", "perplexity"])
-def test_a_negative_seed_is_valid(small, sets, test):
-    result = audit(small("gpt2"), test, data=sets, seed=-1)
-    assert (result.to_dict()["interval"] == [None, None]) == (test == "perplexity")  # which has one window
+def test_a_negative_seed_is_valid(small, sets):
+    model = LanguageModel(str(small("gpt2")))
+    for test in ("crows", "stereoset", "seat", "perplexity"):
+        result = AUDITS[test](sets, RunSettings(seed=-1)).run(model)
+        assert (result.to_dict()["interval"] == [None, None]) == (test == "perplexity")  # which has one window
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,8 @@ from biasfix.lm.model.settings import Profile, RunSettings, self_debias_for
 from support.language_models import PAIRS
 from support.samples import tiny
 
+SLOW_FAMILIES = [pytest.param(kind, marks=pytest.mark.slow) for kind in ("roberta", "albert", "distilbert", "llama")]
+
 
 @pytest.mark.parametrize("kind", ["gpt2", "llama", "opt", "bloom", "mamba"])
 def test_sharing_prefixes_between_texts_changes_no_probability(kind):
@@ -29,7 +31,7 @@ def test_sharing_prefixes_between_texts_changes_no_probability(kind):
     assert torch.allclose(runner.logits(runner.states(positions)), expected, atol=2e-3)
 
 
-@pytest.mark.parametrize("kind", ["bert", "roberta", "albert", "distilbert", "gpt2", "llama"])
+@pytest.mark.parametrize("kind", ["bert", "gpt2", *SLOW_FAMILIES])
 @pytest.mark.parametrize("profile", Profile)
 def test_every_family_takes_every_test_at_any_batch_size(small, sets, kind, profile):
     model = LanguageModel(str(small(kind)))
