@@ -45,6 +45,7 @@ def test_the_function_returns_what_the_command_prints(small, sets, tmp_path, cap
     assert capfd.readouterr() == ("", "")
     assert result.to_dict() == audited(test, model, sets)
     assert str(result).endswith(result.signature)
+    assert repr(result) == str(result)
     assert table_of(tmp_path / "items.json") == result.items
     assert stages[-1][1] == stages[-1][2]
 

@@ -105,7 +105,7 @@ class Comparison:
         score = next(iter(self.models[-1].results.values())).to_dict()["score"]
         return {"score": score, "signature": self.signature, "models": models, "warnings": self.warnings}
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:  # str() uses it too, and a notebook shows it
         baseline, *others = self.models
         rows = []
         for criterion, measure in baseline.measures.items():
@@ -130,7 +130,7 @@ class Comparison:
         qualities = [criterion for criterion in self._baseline if not criterion.is_bias]
         with saved_figure(path, width=max(7, 4.4 * len(biases)), height=1.4 + 3.6 * len(qualities)) as plot:
             grid = plot.subplots(len(qualities), len(biases), squeeze=False)
-            markers = {}
+            markers: dict[int, Any] = {}
             for (quality, bias), axes in zip(product(qualities, biases), grid.flat, strict=True):
                 markers |= self._draw_panel(axes, quality, bias)
             names = [printable(self.models[number].name) for number in markers]

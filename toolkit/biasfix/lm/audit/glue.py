@@ -144,9 +144,8 @@ class Glue:
         size = self._batch_size
         batches = train_loop.batches(range(len(train)), lengths, size, self._epochs, seed)
         progress = partial(self._settings.progress, f"{TASKS[name].folder}, run {run + 1}")
-        train_loop.fit(
-            classifier, batches, loss, self._learning_rate, seed, checkpoint, progress, warm_up=0, weight_decay=0
-        )
+        rate = self._learning_rate
+        train_loop.fit(classifier, batches, loss, rate, seed, checkpoint, progress, warm_up=0, weight_decay=0)
         rows = [row for split in validation for row in split]
         with torch.inference_mode():
             outputs = torch.cat([logits(rows[start : start + size]) for start in range(0, len(rows), size)]).cpu()

@@ -2,16 +2,12 @@
 
 import math
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any
 
 from biasfix.core.version import signature
 from biasfix.formats.write.escapes import printable
 from biasfix.stats.bootstrap import Estimate
 from biasfix.stats.display import json_number, text_table
-
-if TYPE_CHECKING:
-    from biasfix.lm.model.language_model import LanguageModel
 
 Item = dict[str, Any]
 
@@ -74,18 +70,10 @@ class AuditResult:
             "notes": self.notes,
         }
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:  # str() uses it too, and a notebook shows it
         has_p_values = any(measure.p_value is not None for measure in self.figures.values())
         rows = [["", "Value (95% interval)", "p" if has_p_values else ""]]
         for measure in self.figures.values():
             rows.append([measure.label, str(measure), "" if measure.p_value is None else f"{measure.p_value:.5f}"])
         title = f"{self.title}: {', '.join(f'{count:,} {name}' for name, count in self.counts.items())}"
         return printable("\n".join([title, "", *text_table(rows), "", self.explanation, *self.notes, self.signature]))
-
-
-class Audit(Protocol):
-    """A test whose data, from `paths`, has been read and checked before any model is loaded."""
-
-    paths: list[Path]
-
-    def run(self, model: "LanguageModel", /) -> AuditResult: ...

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Protocol
 
 from biasfix.core.errors import ModelError, UsageError
 from biasfix.core.progress import log
@@ -11,11 +12,20 @@ from biasfix.lm.audit.comparison import Comparison, ModelResults
 from biasfix.lm.audit.names.audit import Names
 from biasfix.lm.audit.occupations.audit import Occupations
 from biasfix.lm.audit.options import PROBABILITY_TESTS
-from biasfix.lm.audit.result import Audit
+from biasfix.lm.audit.result import AuditResult
 from biasfix.lm.model.intervention import is_intervention
 from biasfix.lm.model.language_model import LanguageModel
 from biasfix.lm.model.methods import open_model
 from biasfix.lm.model.settings import RunSettings, self_debias_for
+
+
+class Audit(Protocol):
+    """A test whose data, from `paths`, has been read and checked before any model is loaded."""
+
+    paths: list[Path]
+
+    def run(self, model: LanguageModel, /) -> AuditResult: ...
+
 
 # Each is called with the path of its data, the settings, and its own options by keyword.
 AUDITS: dict[str, Callable[..., Audit]] = {

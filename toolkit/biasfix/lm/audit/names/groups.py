@@ -49,9 +49,8 @@ def read_groups(data: Path | None) -> tuple[dict[NameGroup, list[str]], list[Pat
 
 def _is_json_object(path: Path) -> bool:
     """WEAT files are named .jsonl but hold one object, so only the content tells them from JSON Lines."""
-    return suffix_of(path) not in (".csv", ".tsv", ".xlsx", ".parquet") and bool(
-        _OBJECT_OF_GROUPS.match(read_text(path))
-    )
+    is_table = suffix_of(path) in (".csv", ".tsv", ".xlsx", ".parquet")
+    return not is_table and bool(_OBJECT_OF_GROUPS.match(read_text(path)))
 
 
 def _table_entries(path: Path) -> Iterator[tuple[str, str, str]]:

@@ -74,7 +74,7 @@ class OccupationsResult(AuditResult):
         counts = self.counts | {"left_out": self.reference.left_out}
         return first | {"models": models, "paired_tests": self.paired_tests(), "counts": counts, "notes": self.notes}
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         lines = [self.title, ""]
         for number, wording in enumerate(self.wordings):
             rows = [["", *(model.name for model in self.models)]]
