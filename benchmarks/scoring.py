@@ -1,7 +1,7 @@
-"""`score` on 10,000 pairs, with intervals and a baseline, beside the three libraries called directly with neither.
+"""Time `score`, with its intervals and baseline, against direct calls of sacrebleu, nltk and rouge-score with neither.
 
-Both are whole processes. The pairs are real sentences and rewrites, joined two by two so that no pair repeats; the
-system under test rewrites the first of the two and drops a character.
+Both run as whole processes. The inputs are real sentences and rewrites, joined in twos so that repeats are rare. The
+system under test rewrites the first sentence of the two, and drops one character.
 """
 
 import json
@@ -27,10 +27,10 @@ if sys.argv[3] == "zh":
 else:
     tokenizer = sacrebleu.BLEU().tokenizer
     cut, rouge = lambda text: tokenizer(text).split(), RougeScorer(["rougeL"])
-given, wanted = ([cut(text) for text in side] for side in texts)
-sacrebleu.corpus_bleu(list(map(" ".join, given)), [list(map(" ".join, wanted))], tokenize="none", force=True)
-[single_meteor_score(b, a, wordnet=types.SimpleNamespace(synsets=lambda word: [])) for a, b in zip(given, wanted)]
-[rouge.score(b, a) for a, b in (zip(given, wanted) if sys.argv[3] == "zh" else zip(*texts))]
+system, gold = ([cut(text) for text in side] for side in texts)
+sacrebleu.corpus_bleu(list(map(" ".join, system)), [list(map(" ".join, gold))], tokenize="none", force=True)
+[single_meteor_score(b, a, wordnet=types.SimpleNamespace(synsets=lambda word: [])) for a, b in zip(system, gold)]
+[rouge.score(b, a) for a, b in (zip(system, gold) if sys.argv[3] == "zh" else zip(*texts))]
 """
 
 
@@ -41,24 +41,29 @@ def seconds(*arguments: str | Path) -> float:
 
 
 def main() -> None:
-    path, rng = parser(__doc__).parse_args().rows.with_name("train.jsonl"), random.Random(0)
+    options = parser(__doc__)
+    options.add_argument("--pairs", type=int, default=10_000)
+    arguments = options.parse_args()
+    path = arguments.rows.with_name("train.jsonl")
+    rng = random.Random(0)
     for lang in LANGS:
         rows = [row for row in read(path, lang) if row["rewrite"] and "source" in row]
         join = ("" if lang == "zh" else " ").join
-        given, gold = [], []
-        for first, second in (rng.sample(rows, 2) for _ in range(10_000)):
-            text, half = join([first["text"], second["text"]]), join([first["rewrite"], second["text"]])
+        predictions, gold = [], []
+        for first, second in (rng.sample(rows, 2) for _ in range(arguments.pairs)):
+            text = join([first["text"], second["text"]])
+            half = join([first["rewrite"], second["text"]])
             gap = rng.randrange(len(half))
-            given.append({"text": text, "rewrite": half[:gap] + half[gap + 1 :]})
+            predictions.append({"text": text, "rewrite": half[:gap] + half[gap + 1 :]})
             gold.append({"text": text, "rewrite": join([first["rewrite"], second["rewrite"]])})
         with tempfile.TemporaryDirectory() as folder:
-            files = Path(folder, "given.json"), Path(folder, "gold.json")
-            for file, content in zip(files, (given, gold), strict=True):
+            files = Path(folder, "predictions.json"), Path(folder, "gold.json")
+            for file, content in zip(files, (predictions, gold), strict=True):
                 file.write_text(json.dumps(content, indent=0))
             command = "from biasfix.cli import main; main()", "score", files[0], "--gold", files[1], "--no-models"
             times = [(seconds(*command), seconds(DIRECT, *files, lang)) for _ in range(3)]
-        ours, direct = map(statistics.median, zip(*times, strict=True))
-        print(f"{lang}: {ours:.1f} s against {direct:.1f} s: {ours / direct:.2f} of the time", flush=True)
+        biasfix, direct = map(statistics.median, zip(*times, strict=True))
+        print(f"{lang}: {biasfix:.1f} s against {direct:.1f} s: {biasfix / direct:.2f} of the time", flush=True)
 
 
 if __name__ == "__main__":
