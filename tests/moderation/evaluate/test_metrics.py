@@ -15,7 +15,7 @@ from sklearn import metrics
 from biasfix.formats.read.cells import CODES
 from biasfix.moderation.evaluate import verdicts
 from biasfix.moderation.evaluate.overlap import Overlap
-from biasfix.moderation.evaluate.tasks import Profile
+from biasfix.moderation.evaluate.tasks import ScoringProfile
 from biasfix.text.words import jieba_tokenizer
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -65,7 +65,7 @@ def test_chinese_overlap_in_both_profiles(rows):
     rouge = RougeScorer(["rougeL"], tokenizer=SimpleNamespace(tokenize=cut))
     spaced = [[" ".join(cut(text)) for text in side] for side in (rewrites, references)]
     bleu = sacrebleu.corpus_bleu(spaced[0], [spaced[1]], tokenize="none", use_effective_order=True).score / 100
-    assert overlap_values(rows, "中", Profile.STANDARD) == pytest.approx(
+    assert overlap_values(rows, "中", ScoringProfile.STANDARD) == pytest.approx(
         library_values(rewrites, references, cut, rouge, bleu)
     )
 
@@ -73,7 +73,7 @@ def test_chinese_overlap_in_both_profiles(rows):
     faulty = np.mean([sentence_bleu(cut(b), cut(a), smoothing_function=SMOOTH) for a, b in pairs])
     expected = library_values(rewrites, references, cut, rouge, faulty)
     del expected["sentence_bleu"]
-    assert overlap_values(rows, "中", Profile.NLPCC2025) == pytest.approx(expected)
+    assert overlap_values(rows, "中", ScoringProfile.NLPCC2025) == pytest.approx(expected)
 
 
 @given(st.lists(st.tuples(ENGLISH, ENGLISH.filter(bool), TIMES), min_size=1, max_size=5))
@@ -84,7 +84,7 @@ def test_english_overlap(rows):
     expected = library_values(
         rewrites, references, lambda text: bleu.tokenizer(text).split(), RougeScorer(["rougeL"]), score
     )
-    assert overlap_values(rows, "a", Profile.STANDARD) == pytest.approx(expected)
+    assert overlap_values(rows, "a", ScoringProfile.STANDARD) == pytest.approx(expected)
 
 
 @given(st.lists(st.tuples(st.booleans(), st.booleans(), st.integers(-3, 3), TIMES), min_size=1, max_size=20))

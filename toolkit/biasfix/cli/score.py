@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 from biasfix.cli import options
-from biasfix.moderation.evaluate.tasks import Profile, Task
+from biasfix.moderation.evaluate.tasks import ScoringProfile, Task
 
 
 def score(
@@ -16,7 +16,7 @@ def score(
     gold: Annotated[list[Path], Option(help="The correct answers: a file, or the shared task's folder. Repeatable.")],
     against: Annotated[Path | None, Option(help="Another system's predictions, for a paired test.")] = None,
     profile: Annotated[
-        Profile | None, Option(help="nlpcc2025 imitates the leaderboard's scorer, and is the default for a zip.")
+        ScoringProfile | None, Option(help="nlpcc2025, the default for a zip, imitates the leaderboard's scorer.")
     ] = None,
     task: Annotated[Task | None, Option(help="Score only this task. Default: all that the files answer.")] = None,
     models: Annotated[bool, Option(help="Also use models, to check for bias, meaning and names in rewrites.")] = True,

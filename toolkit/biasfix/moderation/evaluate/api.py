@@ -13,7 +13,7 @@ from biasfix.moderation.evaluate.answers import AnswerReader
 from biasfix.moderation.evaluate.inputs import SystemOutput, gold_by_task, gold_files
 from biasfix.moderation.evaluate.report import ScoreReport
 from biasfix.moderation.evaluate.scoring import TaskScore
-from biasfix.moderation.evaluate.tasks import Profile, Task
+from biasfix.moderation.evaluate.tasks import ScoringProfile, Task
 from biasfix.moderation.packs.pack import Pack
 
 
@@ -42,14 +42,14 @@ def score(
         raise UsageError("--gold is empty", "pass a file with the correct answers")
     if [*paths, *gold_paths].count(STDIN) > 1:
         raise UsageError("only one input can be standard input", "pass the others as files")
-    choices = ("--task", task, Task), ("--profile", profile, Profile), ("--input-format", input_format, Format)
+    choices = ("--task", task, Task), ("--profile", profile, ScoringProfile), ("--input-format", input_format, Format)
     for option, value, kind in choices:
         if value not in (None, *kind):
             raise UsageError(f"{option} {value}: unknown", f"choose from {', '.join(kind)}")
     only = Task(task) if task else None
     reader = AnswerReader(field, encoding, prefix, only)
     systems = [SystemOutput(path, reader, Format(input_format) if input_format else None) for path in paths]
-    profile = Profile(profile or (Profile.NLPCC2025 if systems[0].is_zip else Profile.STANDARD))
+    profile = ScoringProfile(profile or ("nlpcc2025" if systems[0].is_zip else "standard"))
     opened_pack = Pack.open(pack) if models else None
     # The rows of all tasks are checked first, so that an error comes before any long work.
     results = [
@@ -62,7 +62,7 @@ def score(
     notes = []
     if is_submission and not _is_test_set(gold_paths):
         notes.append("This gold is not the task's test set, so the published figures are on other rows.")
-    if is_submission and profile is Profile.STANDARD:
+    if is_submission and profile is ScoringProfile.STANDARD:
         notes.append("The published mitigation figures compare only with --profile nlpcc2025.")
     return ScoreReport(results, is_submission, notes)
 

@@ -15,7 +15,7 @@ from rouge_score.rouge_scorer import RougeScorer
 from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 
-from biasfix.moderation.evaluate.tasks import Profile
+from biasfix.moderation.evaluate.tasks import ScoringProfile
 from biasfix.stats.bootstrap import MetricValues
 from biasfix.text.normalization import HAN
 from biasfix.text.words import jieba_tokenizer
@@ -35,9 +35,9 @@ _ROW_METRICS = ("sentence_bleu", "meteor", "rouge_l_precision", "rouge_l_recall"
 class Overlap:
     """Scores systems against one list of references. jieba tokenizes a row whose source or reference has Chinese."""
 
-    def __init__(self, sources: Sequence[str], references: Sequence[str], profile: Profile) -> None:
+    def __init__(self, sources: Sequence[str], references: Sequence[str], profile: ScoringProfile) -> None:
         self._references = references
-        self._leaderboard = profile is Profile.NLPCC2025
+        self._leaderboard = profile is ScoringProfile.NLPCC2025
         self._chinese = [self._leaderboard or bool(HAN.search(a + b)) for a, b in zip(sources, references, strict=True)]
         self._bleu = BLEU(tokenize="none", effective_order=True, force=True)
         self._rouge = RougeScorer(["rougeL"], tokenizer=SimpleNamespace(tokenize=list))

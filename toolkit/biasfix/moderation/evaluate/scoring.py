@@ -14,7 +14,7 @@ from biasfix.formats.read.cells import CODES
 from biasfix.moderation.evaluate import verdicts
 from biasfix.moderation.evaluate.align import align
 from biasfix.moderation.evaluate.answers import Answer
-from biasfix.moderation.evaluate.tasks import FIELDS, Profile, Task
+from biasfix.moderation.evaluate.tasks import FIELDS, ScoringProfile, Task
 from biasfix.moderation.packs.pack import Pack
 from biasfix.stats.bootstrap import RESAMPLES, PairedEstimates, TableMetrics, paired_bootstrap
 
@@ -58,7 +58,7 @@ class TaskScore:
         sample = f"rows:{self.rows}", f"gold:{gold}", f"bootstrap:{RESAMPLES}", f"seed:{self._seed}"
         return signature(f"{self.task}:{self.headline_name}", *self._settings, *sample)
 
-    def compute(self, profile: Profile, pack: Pack | None) -> None:
+    def compute(self, profile: ScoringProfile, pack: Pack | None) -> None:
         """With no `pack`, the metrics that need models are left out."""
         gold = [row.value(self.task) for row in self._gold]
         if self.task is Task.DETECTION:
@@ -88,7 +88,7 @@ class TaskScore:
         if flagged and passed and min(flagged) < max(passed):
             self.notes.append("No threshold on the scores gives these verdicts; check that they are bias scores.")
 
-    def _mitigation(self, references: list[str], profile: Profile, pack: Pack | None) -> None:
+    def _mitigation(self, references: list[str], profile: ScoringProfile, pack: Pack | None) -> None:
         # These take seconds to import, and the other tasks do not need them.
         from biasfix.moderation.evaluate import effects
         from biasfix.moderation.evaluate.overlap import MAX_CHARACTERS, Overlap
@@ -101,7 +101,7 @@ class TaskScore:
             self.notes.append(f"{blank} rewrites are blank, and do not count as changed.")
         if rewrites == references:
             self.notes.append("Every rewrite equals its reference; check that these are not the gold's own answers.")
-        if profile is Profile.NLPCC2025:
+        if profile is ScoringProfile.NLPCC2025:
             self.notes.append("This BLEU reconstructs the leaderboard's, fault included; it is not standard BLEU.")
         overlap = Overlap(self._sources, references, profile)
         self._add(overlap.metrics, overlap.table, "rewrite")

@@ -9,7 +9,7 @@ class Task(StrEnum):
     MITIGATION = "mitigation"
 
 
-class Profile(StrEnum):
+class ScoringProfile(StrEnum):
     STANDARD = "standard"
     NLPCC2025 = "nlpcc2025"
 
