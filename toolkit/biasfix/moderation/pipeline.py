@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Literal
 
+from biasfix.core.arguments import require_range
 from biasfix.core.defaults import BATCH_SIZE
 from biasfix.core.errors import UsageError
 from biasfix.core.files import StrPath
@@ -34,8 +35,7 @@ class Pipeline:
     """
 
     def __init__(self, pack: Pack, engine: Engine, threshold: float | None, policy: Policy | None = None) -> None:
-        if threshold is not None and not 0 <= threshold <= 1:
-            raise UsageError(f"threshold {threshold}: out of range", "pass a number from 0 to 1")
+        require_range("--threshold", threshold, 0, 1)
         self._pack, self._engine = pack, engine
         self._detector = Detector(pack.manifest, engine, threshold, policy or Policy())
 
@@ -120,8 +120,7 @@ def open_engine(
     url = server_url(engine, url)
     if precision not in (None, "float32", "bfloat16", "int8"):
         raise UsageError(f"precision {precision!r}: unknown", "use int8, float32 or bfloat16")
-    if batch_size < 1:
-        raise UsageError(f"batch size {batch_size}: out of range", "pass 1 or more")
+    require_range("--batch-size", batch_size, 1)
     if url is None:
         pack = Pack.open("default" if name is None else name)
         return pack, LocalEngine(pack, precision, batch_size)

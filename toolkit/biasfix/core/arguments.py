@@ -1,0 +1,20 @@
+"""Checks and conversions that the public functions share."""
+
+import math
+import os
+from collections.abc import Iterable
+
+from biasfix.core.errors import UsageError
+from biasfix.core.files import StrPath
+
+
+def as_list(values: StrPath | Iterable[StrPath] | None) -> list[str]:
+    """A repeatable option's values. In Python, a single value needs no list around it."""
+    return [os.fspath(value) for value in ([values] if isinstance(values, str | os.PathLike) else values or [])]
+
+
+def require_range(flag: str, value: float | None, lowest: float, highest: float = math.inf) -> None:
+    """Refuse a number outside the range, and NaN. None stands for the default, and is allowed."""
+    if value is not None and not (lowest <= value <= highest and value != math.inf):
+        allowed = f"{lowest} or more" if highest == math.inf else f"a number from {lowest} to {highest}"
+        raise UsageError(f"{flag} {value}: out of range", f"pass {allowed}")
