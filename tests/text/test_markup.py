@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import biasfix
 from biasfix.formats.read.reader import read
 from biasfix.formats.read.rows import Source
 from biasfix.moderation.detect.analysis import Sentence
@@ -13,6 +14,7 @@ from biasfix.text.markup import marks
 from biasfix.text.segments import segments
 from support.command import rows, run
 from support.samples import BIASED, CLEAN
+from support.tiny_pack import TINY, TINY_PACK
 
 SCRAPS = [
     *["<b>", "</b>", "<p>", "</p>", '<a href="a.html" title="Hi there">', "</a>", "<!--", "-->", "<pre>", "</pre>"],
@@ -21,6 +23,11 @@ SCRAPS = [
     *["]", "](a b)", "/a/", "$", "<code>", "</code>"],
 ]
 DOCUMENTS = st.lists(st.sampled_from(SCRAPS), max_size=20).map("".join)
+
+
+@pytest.fixture(scope="module")
+def tiny_pipeline():
+    return biasfix.load(TINY_PACK)
 
 
 def markup(text):
@@ -37,9 +44,9 @@ def markup(text):
         "[b]Girls are bad at physics.[/b]",
     ],
 )
-def test_markup_does_not_move_a_score(pipeline, marked):
-    plain, found = pipeline.detect([BIASED["en"], marked])
-    assert found.bias.score == plain.bias.score
+def test_markup_does_not_move_a_score(tiny_pipeline, marked):
+    plain, record = tiny_pipeline.detect([BIASED["en"], marked])
+    assert record.bias.score == plain.bias.score
 
 
 @settings(max_examples=500)
@@ -47,11 +54,11 @@ def test_markup_does_not_move_a_score(pipeline, marked):
 def test_every_character_of_a_sentence_has_its_place_in_the_original(text):
     for segment in segments(text):
         assert 0 <= segment.start < segment.end <= len(text)
-        if (setting := segment.context) is None:
+        if (context := segment.context) is None:
             assert text[segment.start : segment.end] == segment.text
             continue
-        shift = segment.start - setting.starts[0]
-        for char, start, end in zip(segment.text, setting.starts, setting.ends, strict=True):
+        shift = segment.start - context.starts[0]
+        for char, start, end in zip(segment.text, context.starts, context.ends, strict=True):
             assert text[start + shift : end + shift] in {"&": ["&", "&amp;"], "😀": ["&#x1F600;"]}.get(char, [char])
 
 
@@ -65,11 +72,42 @@ def test_an_edit_leaves_the_markup_or_is_refused(text, change):
                 assert markup(apply_edits(text, edits)) == markup(text)
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("girls are bad", "some people are bad"),
+        ("**girls** are bad", "**some people** are bad"),
+        ('<a href="girls.html">girls</a> are&#32;bad', '<a href="girls.html">some people</a> are&#32;bad'),
+        ("[b]gi[/b]rls are bad", "[b]some people[/b] are bad"),
+    ],
+)
+def test_an_edit_that_can_leave_the_markup_is_accepted(text, expected):
+    (segment,) = segments(text)
+    sentence = Sentence(segment.start, segment.end, segment.text, "en", None, segment.context)
+    assert apply_edits(text, place_edits(sentence, "some people are bad")) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "plain"),
+    [
+        ("Run `x` now", "Run x now"),
+        ("Run <code>x</code> now", "Run x now"),
+        ("<!DOCTYPE html>Hi", "Hi"),
+        ("A&amp;B&#32;C&#x20;D", "A&B C D"),
+        ("Hi[^1] [color=red][b]you[/b][/color]", "Hi you"),
+        ("[One](a.html) ![two](<a b.png>) [three][1] [four](文件/页)", "One two three four"),
+        ("*a* **b** ***c*** _d_ __e__ ~~f~~", "a b c d e f"),
+    ],
+)
+def test_each_kind_of_markup_is_removed(text, plain):
+    assert [segment.text for segment in segments(text)] == [plain]
+
+
 @settings(max_examples=15)
 @given(DOCUMENTS, st.sampled_from(list(BIASED.values())), DOCUMENTS)
-def test_spans_and_edits_index_the_original(remembering, before, sentence, after):
+def test_spans_and_edits_index_the_original(tiny_pipeline, before, sentence, after):
     text = f"{before}\n{sentence}\n{after}"
-    (record,) = remembering.rewrite(text, temperatures=[0])
+    (record,) = tiny_pipeline.rewrite(text, temperatures=[0])
     assert sentence in [text[span.start : span.end] for span in record.bias.spans]
     assert apply_edits(text, record.rewrite.edits) == record.rewrite.text
     assert markup(record.rewrite.text) == markup(text)
@@ -93,19 +131,21 @@ p {{ color: red }}
 </style>
 <p class="a">{CLEAN["en"]} <a href="/b?c=1&amp;d=2">女人就该在家带孩子。</a></p>
 <script>
-alert("{BIASED["en"]}")
+alert(`
+{BIASED["en"]}
+`)
 </script></html>"""
 
 
 @pytest.mark.parametrize(("name", "document"), [("a.md", MARKDOWN), ("a.html", HTML)], ids=["md", "html"])
 def test_a_document_changes_in_its_biased_prose_alone(tmp_path, name, document):
     (tmp_path / name).write_bytes(document.replace("\n", "\r\n").encode())
-    done = run("rewrite", tmp_path / name)
+    done = run("rewrite", *TINY, tmp_path / name)
     old, new = document.split("\n"), done.stdout.decode().split("\r\n")
     ((before, after),) = [pair for pair in zip(old, new, strict=True) if pair[0] != pair[1]]
     assert "女人" in before and "女人" not in after and markup(after) == markup(before)
     assert "failed" in done.stderr  # the bias in its code is not passed off as clean
-    (whole,) = rows(run("rewrite", "--text", document.split("\n\n    ")[0], "--format", "jsonl"))
+    (whole,) = rows(run("rewrite", *TINY, "--text", document.split("\n\n    ")[0], "--format", "jsonl"))
     assert whole["rewrite"]["text"] == document.split("\n\n    ")[0].replace(before, after)
 
 
@@ -142,4 +182,4 @@ def test_a_rewrite_cannot_reach_into_code_or_an_address(tmp_path, form, kept):
 
 
 def test_a_block_that_is_never_closed_is_named():
-    assert "line 2 opens" in run("detect", stdin="1\n```\n2\n").stderr
+    assert "line 2 opens" in run("detect", *TINY, stdin="1\n```\n2\n").stderr

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from biasfix.text.language import language
-from biasfix.text.sentences import LONGEST, sentences
+from biasfix.text.sentences import MAX_SENTENCE_BYTES, sentences
 
 
 def split(text):
@@ -33,16 +33,17 @@ def test_boundaries(parts):
 @given(
     st.lists(st.one_of(st.text(), st.sampled_from([*'.。!?“”"\n -#@', "Mr.", "http://a.b", "字" * 200, "ab " * 200])))
 )
-def test_sentences_are_bounded_in_order_and_miss_no_word(pieces):
-    text, position = "".join(pieces), 0
+def test_sentences_are_bounded_in_order_and_miss_no_word(parts):
+    text, position = "".join(parts), 0
     for start, end in sentences(text):
         assert position <= start < end
-        assert len(text[start:end].encode()) <= LONGEST
+        assert len(text[start:end].encode()) <= MAX_SENTENCE_BYTES
         assert not regex.search(r"[\p{L}\p{N}]", text[position:start])
         position = end
     assert not regex.search(r"[\p{L}\p{N}]", text[position:])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("unit", ["a", "字", ".", "!", "“", '"', " ", "a@", "- ", "www.", "?a"])
 def test_a_megabyte_of_anything_is_split_to_its_end(unit):
     assert split(unit * (2**20 // len(unit.encode())) + " end")[-1].endswith("end")

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import biasfix
+from biasfix.text.swap.swap import find_swaps
 from support.command import refused, rows, run
 from support.samples import jsonl, table_of
 
@@ -70,8 +71,6 @@ def test_no_edit_falls_inside_a_word(extra, word, before):
     )
 )
 def test_edits_index_the_original_in_order(parts):
-    from biasfix.text.swap.swap import find_swaps
-
     text = "".join(parts)
     edges = [0, *(edge for swap in find_swaps(text).swaps for edge in (swap.start, swap.end)), len(text)]
     assert edges == sorted(edges)
@@ -83,14 +82,14 @@ def test_text_in_gives_text_out_with_nothing_on_standard_error():
 
 
 def test_records_keep_their_fields_and_say_what_changed(tmp_path):
-    given = [{"id": 1, "text": "He ran."}, {"id": 2, "text": "It ran."}, {"id": 3, "text": UNTOUCHED[-2]}]
-    done = run("swap", stdin=jsonl(given))
-    assert [{name: row[name] for name in ("id", "text")} for row in rows(done)] == given
+    records = [{"id": 1, "text": "He ran."}, {"id": 2, "text": "It ran."}, {"id": 3, "text": UNTOUCHED[-2]}]
+    done = run("swap", stdin=jsonl(records))
+    assert [{name: row[name] for name in ("id", "text")} for row in rows(done)] == records
     assert [row["swap"]["status"] for row in rows(done)] == ["swapped", "unchanged", "skipped"]
     assert rows(done)[0]["swap"]["edits"] == [{"start": 0, "end": 2, "new": "She"}]
     assert "1 of 3 rows" in done.stderr
     assert "--prefix" in refused("swap", stdin=done.stdout)
-    (source := tmp_path / "in.json").write_text(json.dumps(given))
+    (source := tmp_path / "in.json").write_text(json.dumps(records))
     for name in ("out.csv", "out.xlsx", "out.parquet"):
         run("swap", source, "-o", tmp_path / name)
         assert [row["swap_text"] for row in table_of(tmp_path / name)][:2] == ["She ran.", "It ran."]

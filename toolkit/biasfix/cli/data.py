@@ -4,37 +4,32 @@ from typing import Annotated
 
 import typer
 
-from biasfix.cli.messages import say
-from biasfix.core.errors import BiasfixError
+from biasfix.cli.messages import step_progress
+from biasfix.formats.download.sources import DEFAULT_URL, sources
 
-app = typer.Typer(no_args_is_help=True, help="Public data sets, to retrain and re-score with.")
+app = typer.Typer(no_args_is_help=True, help="Download public data sets for training, scoring and audits.")
 
 
 @app.command()
 def fetch(
     names: Annotated[
         list[str] | None,
-        typer.Argument(help="Sets such as corgi-pm or nlpcc2025, or all. None lists them.", metavar="[NAME]..."),
+        typer.Argument(help="Sets such as corgi-pm or nlpcc2025, or all. Omit to list them.", metavar="[NAME]..."),
     ] = None,
     url: Annotated[
         str, typer.Option(help="The server, or a mirror that has the files at OWNER/REPOSITORY/COMMIT/PATH.")
-    ] = "https://raw.githubusercontent.com",
+    ] = DEFAULT_URL,
 ) -> None:
-    """Fetch and verify public data, and print its folder. BIASFIX_DATA names a folder to use instead of the cache.
+    """Download and verify data sets, and print their folders. Set BIASFIX_DATA to use a folder other than the cache.
 
     Example: biasfix data fetch corgi-pm
     """
-    from biasfix.formats.download import download
-    from biasfix.formats.download.sources import sources
+    from biasfix.formats.download.api import fetch_data
 
-    sets = sources()
     if not names:
-        for name, files in sets.items():
-            print(f"{name:14}{', '.join(dict.fromkeys(source.repository for source in files))}")
+        for name, files in sources().items():
+            print(f"{name:14}{', '.join(dict.fromkeys(file.repository for file in files))}")
         return
-    if unknown := [name for name in names if name not in (*sets, "all")]:
-        raise BiasfixError(f"{unknown[0]}: no such data set; choose from {', '.join(sets)}, or all")
-    if not url.startswith(("https://", "http://")):
-        raise BiasfixError(f"--url {url}: give an address that starts with https:// or http://")
-    for name in sets if "all" in names else names:
-        print(download.fetch(name, sets[name], url, say), flush=True)
+    with step_progress(brief=True) as progress:
+        folders = fetch_data(names, url=url, progress=progress)
+    print(*folders.values(), sep="\n")

@@ -1,1 +1,1 @@
-"""Text to sentences, each with its language."""
+"""Working with text: markup, sentences, languages, and swapping genders."""

@@ -26,21 +26,21 @@ def language(sentence: str) -> str | None:
     if _PARTICLE.search(text) or len(_KANA.findall(text)) > max(1, (han + latin) / 6):
         return "ja"
     if other > han + 3 * latin:
-        found = _foreign(_WORD.findall(text))
-        return UNKNOWN if found in (None, "zh") else found
+        guess = _non_english(_WORD.findall(text))
+        return UNKNOWN if guess in (None, "zh") else guess
     if han and (han >= latin or latin < 3):
         return "zh"
     words = _WORD.findall(HAN.sub(" ", text))
-    found = _foreign(words)
-    # On a few words, one spelling (im, dont) can sway fastText, so the verdict must survive losing any word.
-    if found and len(words) <= _FEW_WORDS and "".join(words).isascii():
-        rests = [words[:index] + words[index + 1 :] for index in range(len(words))]
-        found = found if all(rest and _foreign(rest) for rest in rests) else None
-    return "en" if found in (None, "zh") else found
+    guess = _non_english(words)
+    # On a few words, one spelling (im, dont) can sway fastText, so its choice must hold with any one word removed.
+    if guess and len(words) <= _FEW_WORDS and "".join(words).isascii():
+        subsets = [words[:index] + words[index + 1 :] for index in range(len(words))]
+        guess = guess if all(subset and _non_english(subset) for subset in subsets) else None
+    return "en" if guess in (None, "zh") else guess
 
 
-def _foreign(words: list[str]) -> str | None:
-    """fastText's choice, unless English is a serious rival."""
+def _non_english(words: list[str]) -> str | None:
+    """The language that fastText picks, or None unless it is over five times as likely as English."""
     ranked = _detector().detect(" ".join(words), model="lite", k=10)  # "lite" ships in the package
     scores = {str(item["lang"]): float(item["score"]) for item in ranked}
     best = max(scores, key=scores.__getitem__, default="en")

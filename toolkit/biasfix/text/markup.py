@@ -1,4 +1,4 @@
-"""Text as a reader sees it, without its Markdown, HTML or BBCode, and the way back to the original's offsets."""
+"""Finding Markdown, HTML and BBCode, and removing them while keeping the original's offsets."""
 
 import html
 from array import array
@@ -8,16 +8,18 @@ from typing import Literal, NamedTuple
 
 import regex
 
-from biasfix.text.blocks import ELEMENTS, blocks
-from biasfix.text.normalization import LINK
+from biasfix.core.records import Edit
+from biasfix.text.blocks import INLINE_ELEMENTS, blocks
+from biasfix.text.edits import apply_edits
+from biasfix.text.normalization import mask_links
 
 Kind = Literal[
     "hidden",  # markup within a sentence
-    "break",  # markup that ends one
-    "entity",
+    "break",  # markup that ends a sentence
+    "entity",  # &amp;
     "fixed",  # code or a placeholder that is read as part of its sentence
-    "code",  # a block, which is read apart
-    "aside",  # an attribute's words or a link's title, which are read apart
+    "code",  # a code block, which is judged separately
+    "aside",  # an attribute's words or a link's title, which are judged separately
 ]
 
 
@@ -35,72 +37,79 @@ class Mark:
     kind: Kind
 
 
-_ANY = regex.compile(r"[<&`*_\[{|/\\$]|~~")
+_MARKUP_CHARACTER = regex.compile(r"[<&`*_\[{|/\\$]|~~")
 _VALUE = r"""(?:"[^"]*+"|'[^']*+'|[^\s"'<>]++)"""
 _TOKEN = regex.compile(
-    rf"""(?P<before>(?<!`)`{{1,3}}+)(?P<fixed>[^`\n]{{1,500}}|(?<=``)[^\n]{{1,200}}?)(?P<after>(?P=before))(?!`)
-    |(?P<before><(?P<element>code|kbd|samp|tt|var)\b[^<>]*+>)(?P<fixed>[^<]{{1,500}})(?P<after></(?P=element)>)
-    |(?P<fixed>\{{\{{[^{{}}\n]{{1,100}}\}}\}}|\$?\{{[A-Za-z_][A-Za-z0-9_.]{{0,40}}\}})
-    |(?P<tag></?(?P<name>[a-z][a-z0-9:-]*+)
+    rf"""(?P<before>(?<!`)`{{1,3}}+)(?P<fixed>[^`\n]{{1,500}}|(?<=``)[^\n]{{1,200}}?)(?P<after>(?P=before))(?!`)  # `x`
+    |(?P<before><(?P<element>code|kbd|samp|tt|var)\b[^<>]*+>)  # <code>x</code>
+        (?P<fixed>[^<]{{1,500}})(?P<after></(?P=element)>)
+    |(?P<fixed>\{{\{{[^{{}}\n]{{1,100}}\}}\}}|\$?\{{[A-Za-z_][A-Za-z0-9_.]{{0,40}}\}})  # {{name}}
+    |(?P<tag></?(?P<name>[a-z][a-z0-9:-]*+)  # <p>, </p> or <a href="a.html">
         (?:\s*+|(?=[^<>=]*+=)(?:\s++(?P<key>[a-z_:@][a-z0-9_:.-]*+)(?P<value>(?:\s*+=\s*+{_VALUE})?))++\s*+)/?>
-        |<[!?](?:doctype|xml)[^<>]*+>)
-    |(?P<entity>&(?:[a-z][a-z0-9]{{1,30}}|\#\d{{1,7}}|\#x[0-9a-f]{{1,6}});)
-    |(?P<before>\[\^[\w-]{{1,30}}\]|\[/(?:[bius]|url|quote|color|size)\]|\[(?:[bius]|quote)\](?![(\[])
-        |\[(?:url|quote|color|size)=[^\[\]\n]*+\])""",
+        |<[!?](?:doctype|xml)[^<>]*+>)  # <!DOCTYPE html>
+    |(?P<entity>&(?:[a-z][a-z0-9]{{1,30}}|\#\d{{1,7}}|\#x[0-9a-f]{{1,6}});)  # &amp; &#32; or &#x20;
+    |(?P<before>\[\^[\w-]{{1,30}}\]  # [^1]
+        |\[/(?:[bius]|url|quote|color|size)\]|\[(?:[bius]|quote)\](?![(\[])  # [/b] or [b]
+        |\[(?:url|quote|color|size)=[^\[\]\n]*+\])  # [color=red]""",
     regex.VERBOSE | regex.IGNORECASE,
 )
-_INLINE = regex.compile(ELEMENTS, regex.IGNORECASE)
-_LINKED = regex.compile(
+_INLINE = regex.compile(INLINE_ELEMENTS, regex.IGNORECASE)
+_LINKED = regex.compile(  # [text](a.html), ![text](a.png) or [text][1]
     r"(!?\[)[^\[\]\n]{0,500}(\](?:\((?:[^()\n]|\([^()\n]*+\)){1,2000}+\)|\[[A-Za-z0-9 _-]{0,50}\]))"
 )
-_EMPHASES = [
-    regex.compile(rf"(?<![{edge}\\{one}])({run})(?![\s{one}])[^\n{one}]{{1,500}}+(?<!\s)({run})(?![{edge}{one}])")
-    for one, edge in (("*", r"\p{Latin}\d"), ("_", r"\p{L}\d@"), ("~", r"\p{Latin}\d"))
-    for run in [f"[{one}]{{{times}}}" for times in ((2,) if one == "~" else (1, 2, 3))]
+_EMPHASES = [  # *a*, **a**, ***a***, the same with _, and ~~a~~
+    regex.compile(rf"(?<![{edge}\\{char}])({run})(?![\s{char}])[^\n{char}]{{1,500}}+(?<!\s)({run})(?![{edge}{char}])")
+    for char, edge in (("*", r"\p{Latin}\d"), ("_", r"\p{L}\d@"), ("~", r"\p{Latin}\d"))
+    for run in [f"[{char}]{{{times}}}" for times in ((2,) if char == "~" else (1, 2, 3))]
 ]
+# The address at the start of a link's brackets: <a b.html>, a.html or 文件/页, before a "title" or the end.
 _ADDRESS = regex.compile(r"""\s*+(?:<[^<>]*+>|(?:[!-~]++|(?=\S*[/#]|\S*\.[A-Za-z0-9])\S++)(?=\s++["'(]|\s*+$))""")
 _LITERAL = regex.compile(
-    r"""\[\[[^\[\]\n]{1,200}+\]\]|\[[\w -]{1,30}+\]  # a wiki's link, a reference, an emoticon
-    |(?<![\w$])\$(?!\s)[^$\n]{1,100}+(?<!\s)\$(?!\w)  # mathematics
+    r"""\[\[[^\[\]\n]{1,200}+\]\]|\[[\w -]{1,30}+\]  # [[Wiki page]], [ref] or [doge]
+    |(?<![\w$])\$(?!\s)[^$\n]{1,100}+(?<!\s)\$(?!\w)  # $x + 1$
     |(?<![A-Za-z0-9_./\\~:-])(?:
-        (?:(?:~|\.\.?)/|/[A-Za-z0-9_.-]++/|[A-Z]:\\)[A-Za-z0-9_./\\-]{0,200}[A-Za-z0-9/]  # a path
-        |[A-Za-z0-9_-]++/[A-Za-z0-9_./-]{1,200}\.[a-z]{1,4}(?![A-Za-z])
-        |[A-Za-z0-9]++(?:_[A-Za-z0-9]++)++)  # a name in code""",
+        (?:(?:~|\.\.?)/|/[A-Za-z0-9_.-]++/|[A-Z]:\\)[A-Za-z0-9_./\\-]{0,200}[A-Za-z0-9/]  # ~/a, /opt/a or C:\a
+        |[A-Za-z0-9_-]++/[A-Za-z0-9_./-]{1,200}\.[a-z]{1,4}(?![A-Za-z])  # docs/a.md
+        |[A-Za-z0-9]++(?:_[A-Za-z0-9]++)++)  # snake_case""",
     regex.VERBOSE,
 )
-_SEEN = ("alt", "title", "placeholder", "aria-label")  # attributes whose words reach a reader
-_PROSE = regex.compile(r"""\s*+=\s*+["'](?=[^=]*+$).*?(?:\w \w|\p{Han})""", regex.DOTALL)
-_CELLS = regex.compile(r"(?m)^[ \t]*+\|.*")
-_BLANK = "\ufffc"  # stands in for what is marked already
+_VISIBLE_ATTRIBUTES = ("alt", "title", "placeholder", "aria-label")  # attributes whose words reach a reader
+_PROSE = regex.compile(r"""\s*+=\s*+["'](?=[^=]*+$).*?(?:\w \w|\p{Han})""", regex.DOTALL)  # ="two words"
+_TABLE_ROW = regex.compile(r"(?m)^[ \t]*+\|.*")  # | a | table's | row |
+_BLANK = "\ufffc"  # replaces what is marked already
 
 
 def marks(text: str, open_block: str = "") -> list[Mark]:
-    """In order, and never overlapping."""
-    if not open_block and not _ANY.search(text):
+    """All the markup in the text, in order and never overlapping."""
+    if not open_block and not _MARKUP_CHARACTER.search(text):
         return []
-    found = [Mark(start, end, "code") for start, end in blocks(text, open_block)[0]]
-    rest = _without(text, found, "\n")
-    found += (new := [mark for token in _TOKEN.finditer(rest) for mark in _token(token)])
-    rest = _without(rest, new)
-    for pattern in (_LINKED, _LINKED, None, *_EMPHASES, *_EMPHASES):  # twice, for one inside another
-        if pattern is None:
-            rest = LINK.sub(lambda link: "0" * len(link[0]), rest)
-            continue
-        found += (new := [mark for pair in pattern.finditer(rest) for mark in _pair(pair)])
-        rest = _without(rest, new)
-    found += [Mark(*literal.span(), "fixed") for literal in _LITERAL.finditer(rest) if _BLANK not in literal[0]]
-    for line in _CELLS.finditer(rest):
-        found += [Mark(*bar.span(), "break") for bar in regex.finditer(r"(?<!\\)\|", rest, 0, *line.span())]
-    found.sort(key=lambda mark: (mark.start, -mark.end))
+    marked = [Mark(start, end, "code") for start, end in blocks(text, open_block)[0]]
+    rest = _blanked(text, marked, "\n")
+    marked += (new := [mark for token in _TOKEN.finditer(rest) for mark in _token_marks(token)])
+    rest = _blanked(rest, new)
+    rest = mask_links(_mark_pairs(rest, [_LINKED], marked))
+    rest = _mark_pairs(rest, _EMPHASES, marked)
+    marked += [Mark(*literal.span(), "fixed") for literal in _LITERAL.finditer(rest) if _BLANK not in literal[0]]
+    for line in _TABLE_ROW.finditer(rest):
+        marked += [Mark(*bar.span(), "break") for bar in regex.finditer(r"(?<!\\)\|", rest, 0, *line.span())]
+    marked.sort(key=lambda mark: (mark.start, -mark.end))
     outermost: list[Mark] = []
-    for mark in found:
+    for mark in marked:
         if mark.end > mark.start and (not outermost or mark.start >= outermost[-1].end):
             outermost.append(mark)
     return outermost
 
 
-def _pair(pair: regex.Match[str]) -> Iterator[Mark]:
-    """What follows a link's address, or stands in its place, is judged."""
+def _mark_pairs(text: str, patterns: list[regex.Pattern[str]], marked: list[Mark]) -> str:
+    """Add the patterns' marks to `marked`, and return the text with them blanked."""
+    for pattern in patterns * 2:  # twice, for one pair inside another
+        marked += (new := [mark for pair in pattern.finditer(text) for mark in _pair_marks(pair)])
+        text = _blanked(text, new)
+    return text
+
+
+def _pair_marks(pair: regex.Match[str]) -> Iterator[Mark]:
+    """Mark both ends of a link or an emphasis. Words after a link's address, or in its place, are still judged."""
     yield Mark(*pair.span(1), "hidden")
     start, end = pair.span(2)
     if pair[2].startswith("]("):
@@ -111,15 +120,13 @@ def _pair(pair: regex.Match[str]) -> Iterator[Mark]:
     yield Mark(start, end, "hidden")
 
 
-def _token(token: regex.Match[str]) -> Iterator[Mark]:
+def _token_marks(token: regex.Match[str]) -> Iterator[Mark]:
     if token["tag"]:
         kind: Kind = "hidden" if _INLINE.fullmatch(token["name"] or "") else "break"
         start = token.start()
-        for key, value, (_, end) in zip(
-            token.captures("key"), token.captures("value"), token.spans("value"), strict=True
-        ):
-            seen = key.lower() in _SEEN or (key.lower() == "content" and _PROSE.match(value))
-            if seen and value.endswith(("'", '"')):
+        for key, value, end in zip(token.captures("key"), token.captures("value"), token.ends("value"), strict=True):
+            visible = key.lower() in _VISIBLE_ATTRIBUTES or (key.lower() == "content" and _PROSE.match(value))
+            if visible and value.endswith(("'", '"')):
                 opening = end - len(value) + value.index(value[-1]) + 1
                 yield Mark(start, opening, kind)
                 yield Mark(opening, start := end - 1, "aside")
@@ -132,28 +139,24 @@ def _token(token: regex.Match[str]) -> Iterator[Mark]:
             yield Mark(*token.span(group), "fixed" if group == "fixed" else "hidden")
 
 
-def _without(text: str, found: list[Mark], blank: str = _BLANK) -> str:
-    pieces, position = [], 0
-    for mark in found:
-        pieces += [text[position : mark.start], blank * (mark.end - mark.start)]
-        position = mark.end
-    return "".join(pieces) + text[position:]
+def _blanked(text: str, marked: list[Mark], blank: str = _BLANK) -> str:
+    return apply_edits(text, (Edit(start=m.start, end=m.end, new=blank * (m.end - m.start)) for m in marked))
 
 
-class View:
-    """`plain` is what is left to read. Its character i stands for the original's `starts[i]` to `ends[i]`."""
+class PlainView:
+    """`plain` is the text without markup. Its character i stands for the original's `starts[i]` to `ends[i]`."""
 
-    def __init__(self, text: str, found: list[Mark]) -> None:
-        pieces, position = [], 0
+    def __init__(self, text: str, marked: list[Mark]) -> None:
+        parts, position = [], 0
         self.starts, self.ends = array("I"), array("I")
-        for mark in [*found, Mark(len(text), len(text), "hidden")]:
+        for mark in [*marked, Mark(len(text), len(text), "hidden")]:
             stop = mark.end if mark.kind == "fixed" else mark.start
-            pieces.append(text[position:stop])
+            parts.append(text[position:stop])
             self.starts.extend(range(position, stop))
             self.ends.extend(range(position + 1, stop + 1))
             if mark.kind in ("entity", "break", "code"):
-                pieces.append(html.unescape(text[mark.start : mark.end]) if mark.kind == "entity" else "\n")
+                parts.append(html.unescape(text[mark.start : mark.end]) if mark.kind == "entity" else "\n")
                 self.starts.append(mark.start)
                 self.ends.append(mark.end)
             position = mark.end
-        self.plain = "".join(pieces)
+        self.plain = "".join(parts)

@@ -1,4 +1,4 @@
-"""The form in which models see a sentence, and the way back to the writer's own."""
+"""Converting a sentence to the form that models read, and a rewrite back to the writer's script and case."""
 
 import unicodedata
 from difflib import SequenceMatcher
@@ -8,18 +8,20 @@ import regex
 from opencc import OpenCC
 
 HAN = regex.compile(r"\p{Han}")
+# A web address, an email address or an @mention.
 LINK = regex.compile(
     r"(?:https?://|www\.)[!#-&*-;=?-~]*[A-Za-z0-9/=#_-]"
     r"|(?<![A-Za-z0-9._+-])[A-Za-z0-9._+-]{0,64}@[A-Za-z0-9_]+(?:[.-][A-Za-z0-9_]+)*",
     regex.IGNORECASE,
 )
 _INVISIBLE = regex.compile(r"\p{Cf}|[\p{Cc}--\s]", regex.V1)
+_converter = cache(OpenCC)
 _QUOTES = str.maketrans("“”‘’「」『』", "\"\"''\"\"''")
 
 
-@cache
-def _converter(name: str) -> OpenCC:
-    return OpenCC(name)
+def mask_links(text: str) -> str:
+    """Replace each link with as many zeros, so that no pattern matches inside it and offsets stay valid."""
+    return LINK.sub(lambda link: "0" * len(link[0]), text)
 
 
 def _convert(text: str, name: str) -> str:
@@ -27,7 +29,7 @@ def _convert(text: str, name: str) -> str:
 
 
 def is_traditional(text: str) -> bool:
-    """By the majority of the characters that tell, so that one stray character does not decide."""
+    """Most of the characters that differ between the scripts must agree, so one stray character does not decide."""
     if not HAN.search(text):
         return False
     traditional, simple = (sum(map(str.__ne__, _convert(text, name), text)) for name in ("t2s", "s2t"))
@@ -51,8 +53,8 @@ def normalize(text: str) -> str:
 
 
 def normalize_for_rewriter(text: str) -> str:
-    """Simplified characters, and lower case in place of capitals throughout."""
-    return text.lower() if _shouted(text) else simplified(text)
+    """Convert to simplified characters, or to lower case if the text is all capitals."""
+    return text.lower() if _is_all_capitals(text) else simplified(text)
 
 
 def restore(rewritten: str, original: str) -> str:
@@ -60,7 +62,7 @@ def restore(rewritten: str, original: str) -> str:
     plain = normalize_for_rewriter(original)
     if plain == original:
         return rewritten
-    if _shouted(original):
+    if _is_all_capitals(original):
         styled = rewritten.upper()
     elif not is_traditional(original):
         styled = rewritten
@@ -75,5 +77,5 @@ def restore(rewritten: str, original: str) -> str:
     return "".join(original[a:b] if kind == "equal" else styled[c:d] for kind, a, b, c, d in steps)
 
 
-def _shouted(text: str) -> bool:
+def _is_all_capitals(text: str) -> bool:
     return LINK.sub("", text).isupper() and not HAN.search(text)

@@ -4,22 +4,22 @@ from collections.abc import Iterator
 
 import regex
 
-from biasfix.text.normalization import LINK
+from biasfix.text.normalization import mask_links
 
-# In bytes of UTF-8, which track tokens in both languages: 150 Chinese characters, or some 80 English words.
-LONGEST = 450
+# UTF-8 bytes are close to tokens in both languages. This is 150 Chinese characters, or about 80 English words.
+MAX_SENTENCE_BYTES = 450
 
-_TITLES = r"mr|mrs|ms|dr|prof|st|sr|jr|vs|gen|sen|rep|gov|lt|sgt|capt|fig|approx|[a-hj-z]"
-# With no space after a stop, a short word is taken for an ending (node.js) unless it is one of these.
-_OPENERS = r"a|i|he|it|my|we|all|and|but|men|she|the|you|boys|that|they|this"
+_ABBREVIATIONS = r"mr|mrs|ms|dr|prof|st|sr|jr|vs|gen|sen|rep|gov|lt|sgt|capt|fig|approx|[a-hj-z]"
+# With no space after a full stop, a short word is read as a suffix (node.js) unless it is one of these.
+_FIRST_WORDS = r"a|i|he|it|my|we|all|and|but|men|she|the|you|boys|that|they|this"
 _BREAKS = r"\n\r\v\f\x85\u2028\u2029"
-_PAIRS = "|".join(rf"{a}[^{a}{b}{_BREAKS}]{{1,200}}{b}" for a, b in ("“”", "「」", "『』", "《》", '""'))
+_QUOTED = "|".join(rf"{a}[^{a}{b}{_BREAKS}]{{1,200}}{b}" for a, b in ("“”", "「」", "『』", "《》", '""'))
 # Nothing here depends on letter case. A quotation stays with the sentence that reports or rejects it.
 _TOKEN = regex.compile(
-    rf"""(?P<end>[{_BREAKS}]|(?:{_PAIRS})(?<=[.!?。！？].)(?=\s*[“「"]|[ \t]+(?:the|we)\ ))
-    |{_PAIRS}|(?<![A-Za-z0-9'’])(?:{_TITLES})\.|\.{{2,}}
-    |(?P<end>[。！？｡]+[!?。！？]*[”’」』）)]*|[.!?]++[”’"')\]]*(?=\s|\p{{Han}})|(?<=\p{{Han}})[!?]+
-        |(?<=[a-z]{{2}})[.!?](?=(?:[a-z]{{5,20}}|{_OPENERS})\ ))""",
+    rf"""(?P<end>[{_BREAKS}]|(?:{_QUOTED})(?<=[.!?。！？].)(?=\s*[“「"]|[ \t]+(?:the|we)\ ))  # "Go." The door
+    |{_QUOTED}|(?<![A-Za-z0-9'’])(?:{_ABBREVIATIONS})\.|\.{{2,}}  # not ends: “quoted text”, Dr., ...
+    |(?P<end>[。！？｡]+[!?。！？]*[”’」』）)]*|[.!?]++[”’"')\]]*(?=\s|\p{{Han}})|(?<=\p{{Han}})[!?]+  # 好。 Yes! 好?
+        |(?<=[a-z]{{2}})[.!?](?=(?:[a-z]{{5,20}}|{_FIRST_WORDS})\ ))  # tea.The site""",
     regex.VERBOSE | regex.IGNORECASE,
 )
 _LEAD = regex.compile(r"(?:[\s\ufeff]|[-*•>#]++(?=\s))*+")  # indentation, bullets and quote marks
@@ -28,23 +28,27 @@ _CUTS = [regex.compile(rf"(?r){cut}") for cut in (r"[。！？；;…]|[.!?]\s",
 
 def sentences(text: str) -> Iterator[tuple[int, int]]:
     """The start and end of each sentence. Only spacing and list marks lie between them."""
-    masked = LINK.sub(lambda link: "0" * len(link[0]), text)
+    masked = mask_links(text)
     start = 0
     for end in [*(token.end() for token in _TOKEN.finditer(masked) if token["end"]), len(text)]:
-        while (start := _skip(masked, start, end)) < end:
+        while (start := _skip_lead(masked, start, end)) < end:
             stop = _cut(text, masked, start, end)
             yield start, start + len(text[start:stop].rstrip() or " ")
             start = stop
 
 
-def _skip(text: str, start: int, end: int) -> int:
+def _skip_lead(text: str, start: int, end: int) -> int:
     lead = _LEAD.match(text, start, end)
     return lead.end() if lead else start
 
 
 def _cut(text: str, masked: str, start: int, end: int) -> int:
     """Where a sentence that is too long breaks: at its last clause, else its last space, else the limit."""
-    fits = text[start : min(end, start + LONGEST)].encode("utf-8", "replace")[:LONGEST].decode("utf-8", "ignore")
+    fits = (
+        text[start : min(end, start + MAX_SENTENCE_BYTES)]
+        .encode("utf-8", "replace")[:MAX_SENTENCE_BYTES]
+        .decode("utf-8", "ignore")
+    )
     limit = start + len(fits)
     if limit == end:
         return end

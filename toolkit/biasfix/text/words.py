@@ -1,4 +1,4 @@
-"""jieba, loaded quietly."""
+"""Chinese word segmentation with jieba, which is loaded without its warnings and log lines."""
 
 import logging
 import warnings
@@ -11,8 +11,7 @@ from biasfix.core.files import cache_folder
 
 @cache
 def jieba_tokenizer() -> Any:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # jieba's source has old escapes and imports
+    with warnings.catch_warnings(action="ignore"):  # jieba's source has old escapes and imports
         import jieba
     jieba.setLogLevel(logging.CRITICAL)  # it logs an error, and carries on, where its cache cannot be written
     tokenizer = jieba.Tokenizer()
@@ -24,7 +23,6 @@ def jieba_tokenizer() -> Any:
 @cache
 def jieba_tagger() -> Any:
     tokenizer = jieba_tokenizer()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with warnings.catch_warnings(action="ignore"):
         import jieba.posseg
     return jieba.posseg.POSTokenizer(tokenizer)

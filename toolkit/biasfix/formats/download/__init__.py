@@ -1,1 +1,1 @@
-"""Public data sets, fetched from their own repositories."""
+"""Downloading public data sets from their authors' repositories."""

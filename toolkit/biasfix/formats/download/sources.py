@@ -7,9 +7,11 @@ from pathlib import Path
 
 from biasfix.core.files import shipped
 
+DEFAULT_URL = "https://raw.githubusercontent.com"
+
 
 @dataclass(frozen=True)
-class Source:
+class PinnedFile:
     file: str  # where it goes, under its set's folder
     repository: str
     commit: str
@@ -17,12 +19,12 @@ class Source:
     blob: str
 
 
-def sources() -> dict[str, list[Source]]:
+def sources() -> dict[str, list[PinnedFile]]:
     """The files of each set, by the set's name."""
-    sets: dict[str, list[Source]] = {}
+    sets: dict[str, list[PinnedFile]] = {}
     with shipped("data/sources.tsv").open(encoding="utf-8", newline="") as table:
         for row in csv.DictReader(table, delimiter="\t"):
-            sets.setdefault(row.pop("set"), []).append(Source(**row))
+            sets.setdefault(row.pop("set"), []).append(PinnedFile(**row))
     return sets
 
 

@@ -1,1 +1,1 @@
-"""Rows in: bytes to text, and text to rows."""
+"""Reading input: bytes become text, and text becomes rows."""

@@ -1,4 +1,4 @@
-"""Batches of whatever has arrived, so that a file is read in bulk and a pipe is answered at once."""
+"""Grouping rows, so that a file is read in bulk and a pipe is answered at once."""
 
 import threading
 from collections.abc import Iterator
@@ -7,44 +7,43 @@ from biasfix.core.errors import InputError
 from biasfix.core.limits import MAX_TEXT
 from biasfix.formats.read.rows import Row
 
-_SETTLE = 0.002  # seconds of silence after which the rows in hand are answered
+_PAUSE = 0.002  # seconds without a new row, after which the waiting rows are passed on
 
 
-def in_batches(rows: Iterator[Row], most: int) -> Iterator[list[Row]]:
-    """For rows that never keep the reader waiting. An error is raised as in `as_available`."""
-    held, size = list[Row](), 0
+def in_batches(rows: Iterator[Row], max_rows: int) -> Iterator[list[Row]]:
+    """Full batches, for a regular file. An error is raised only after the rows before it have been yielded."""
+    pending, length = list[Row](), 0
     try:
         for row in rows:
-            held.append(row)
-            if (size := size + len(repr(row.fields))) >= MAX_TEXT or len(held) == most:
-                yield held
-                held, size = [], 0
+            pending.append(row)
+            if (length := length + len(repr(row.fields))) >= MAX_TEXT or len(pending) == max_rows:
+                yield pending
+                pending, length = [], 0
     except InputError:
-        yield from filter(None, [held])
+        yield from filter(None, [pending])
         raise
-    yield from filter(None, [held])
+    yield from filter(None, [pending])
 
 
-def as_available(rows: Iterator[Row], most: int) -> Iterator[list[Row]]:
-    """An error in reading is raised only after every row before it has been yielded."""
+def as_available(rows: Iterator[Row], max_rows: int) -> Iterator[list[Row]]:
+    """Batches of the rows that have arrived, which a thread reads. Errors are raised as in `in_batches`."""
     changed = threading.Condition()
-    held: list[Row] = []
-    ended: list[BaseException | None] = []
-    size = 0
+    pending: list[Row] = []
+    ended: list[BaseException | None] = []  # gets one item when the thread stops: its error, or None
+    length = 0
 
-    def full() -> bool:
-        return len(held) >= most or size >= MAX_TEXT
+    def is_full() -> bool:
+        return len(pending) >= max_rows or length >= MAX_TEXT
 
     def fill() -> None:
-        nonlocal size
+        nonlocal length
         outcome = None
         try:
             for row in rows:
-                weight = len(repr(row.fields))
                 with changed:
-                    changed.wait_for(lambda: not full())
-                    held.append(row)
-                    size += weight
+                    changed.wait_for(lambda: not is_full())
+                    pending.append(row)
+                    length += len(repr(row.fields))
                     changed.notify()
         except BaseException as error:
             outcome = error
@@ -55,11 +54,11 @@ def as_available(rows: Iterator[Row], most: int) -> Iterator[list[Row]]:
     threading.Thread(target=fill, daemon=True).start()
     while True:
         with changed:
-            changed.wait_for(lambda: held or ended)
-            while not (full() or ended) and changed.wait(_SETTLE):
+            changed.wait_for(lambda: pending or ended)
+            while not (is_full() or ended) and changed.wait(_PAUSE):
                 pass
-            batch, size = held.copy(), 0
-            held.clear()
+            batch, length = pending.copy(), 0
+            pending.clear()
             changed.notify()
         if batch:
             yield batch

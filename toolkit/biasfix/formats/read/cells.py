@@ -1,4 +1,4 @@
-"""Verdicts and labels, as JSON or a table spells them."""
+"""Parsing verdicts and labels from JSON values and table cells."""
 
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,9 @@ _TRUTH |= dict.fromkeys(("false", "0", "0.0", "no", "n", "否"), False)
 
 
 def as_text(value: Any) -> str:
-    return value.encoded_json if isinstance(value, RawJSON) else "" if value is None else str(value).strip()
+    if isinstance(value, RawJSON):
+        return value.encoded_json
+    return "" if value is None else str(value).strip()
 
 
 def is_missing(value: Any) -> bool:
@@ -21,7 +23,7 @@ def is_missing(value: Any) -> bool:
 
 
 def verdict_of(value: Any) -> bool | None:
-    """None for an empty cell."""
+    """True or False, or None for an empty cell."""
     text = as_text(value)
     if text and text.lower() not in _TRUTH:
         raise ValueError(f"the verdict {text[:40]!r} is neither true nor false; use those, yes and no, or 1 and 0")
@@ -29,12 +31,12 @@ def verdict_of(value: Any) -> bool | None:
 
 
 def implied_verdict(path: Path) -> bool | None:
-    """The shared task's files give their verdict by their name."""
+    """The shared task's files have no verdict field; their names tell it."""
     return {"biased": True, "non-biased": False}.get(path.stem)
 
 
 def labels_of(value: Any) -> tuple[str, ...]:
-    """From a list of codes, a vector of 0 and 1, or either as a table's cell."""
+    """Parse a list of codes or a vector of 0 and 1. In a table's cell, either is written as text."""
     items = [as_text(item) for item in value] if isinstance(value, list) else regex.findall(r"[\w.]+", as_text(value))
     if len(items) == len(CODES) and all(item.lower() in _TRUTH for item in items):
         return tuple(code for code, bit in zip(CODES, items, strict=True) if _TRUTH[bit.lower()])

@@ -1,55 +1,59 @@
-"""Plain lines, each told which block of code the lines before it left open."""
+"""Plain text, Markdown and HTML as rows. Each line records the code block that earlier lines left open."""
 
 import re
 from collections.abc import Iterator
 
+from biasfix.formats.read.decoding import lines
 from biasfix.formats.read.rows import HTML, MARKDOWN, Row, Source
-from biasfix.formats.read.stream import lines
 from biasfix.text.blocks import ALL_CODE, blocks
 
-_ITEM = re.compile(r"\s*(?:[-*+]|\d{1,9}[.)])\s")
+_LIST_ITEM = re.compile(r"\s*(?:[-*+]|\d{1,9}[.)])\s")
 _KEY = re.compile(r"[\w-]+\s*[:=]")
 
 
-def text_rows(parts: Iterator[str], source: Source, suffix: str) -> Iterator[Row]:
-    """A fence counts in any text. An open tag carries over only in a document, since lines may be unrelated posts."""
-    markdown, within = _Markdown() if suffix in MARKDOWN else None, ""
-    since = 0
-    for number, line in enumerate(lines(parts, source), 1):
+def text_rows(chunks: Iterator[str], source: Source, suffix: str) -> Iterator[Row]:
+    """A ``` fence stays open in any text. A tag does so only in a document, since lines may be unrelated posts."""
+    markdown = _Markdown() if suffix in MARKDOWN else None
+    open_block = ""
+    opened_at = 0
+    for number, line in enumerate(lines(chunks, source), 1):
         text = line.rstrip("\r\n")
-        row = Row(source, number, {"text": text}, ending=line[len(text) :], open_block=within)
-        if markdown and not within and markdown.is_code(number, text):
+        row = Row(source, number, {"text": text}, ending=line[len(text) :], open_block=open_block)
+        if markdown and not open_block and markdown.is_code(number, text):
             row.open_block = ALL_CODE
         else:
-            within = blocks(text, within)[1]
-            if suffix not in (*MARKDOWN, *HTML) and not within.startswith(("`", "~")):
-                within = ""
-            since = since if row.open_block else number
+            open_block = blocks(text, open_block)[1]
+            if suffix not in (*MARKDOWN, *HTML) and not open_block.startswith(("`", "~")):
+                open_block = ""
+            opened_at = opened_at if row.open_block else number
         yield row
-    if within and since < number:
-        source.note(f"line {since} opens a block of code that is never closed; code is judged, but not rewritten")
+    if open_block and opened_at < number:
+        source.note(f"line {opened_at} opens a block of code that is never closed; code is judged, but not rewritten")
 
 
 class _Markdown:
-    """Front matter, and code that is marked by its indentation alone."""
+    """Recognises front matter, and code that is marked only by its indentation."""
 
     def __init__(self) -> None:
-        self._matter, self._in_list, self._may_open = "", False, True
+        self._front_matter = ""  # the line that will close the front matter, while inside it
+        self._in_list = False
+        self._code_may_start = True  # indented code cannot start inside a paragraph
 
     def is_code(self, number: int, text: str) -> bool:
         if number == 1 and text.strip() in ("---", "+++"):
-            self._matter = text.strip()
+            self._front_matter = text.strip()
             return True
-        if self._matter and (number > 2 or _KEY.match(text) or text.startswith("#")):
-            self._matter = "" if text.strip() == self._matter else self._matter
+        if self._front_matter and (number > 2 or _KEY.match(text) or text.startswith("#")):
+            self._front_matter = "" if text.strip() == self._front_matter else self._front_matter
             return True
-        self._matter = ""
+        self._front_matter = ""
         if not text.strip():
-            self._may_open = True
+            self._code_may_start = True
             return False
-        indent = len(wide := text.expandtabs(4)) - len(wide.lstrip(" "))
-        if self._may_open and indent >= (8 if self._in_list else 4) and not (self._in_list and _ITEM.match(text)):
+        indent = len(expanded := text.expandtabs(4)) - len(expanded.lstrip(" "))
+        is_item = bool(_LIST_ITEM.match(text))
+        if self._code_may_start and indent >= (8 if self._in_list else 4) and not (self._in_list and is_item):
             return True
-        self._in_list = bool(_ITEM.match(text)) or (self._in_list and (indent > 0 or not self._may_open))
-        self._may_open = text.startswith("#")
+        self._in_list = is_item or (self._in_list and (indent > 0 or not self._code_may_start))
+        self._code_may_start = text.startswith("#")
         return False

@@ -7,27 +7,25 @@ import simplejson
 
 from biasfix.core.errors import InputError
 from biasfix.core.limits import MAX_DEPTH, MAX_ROW
-from biasfix.formats.read.rows import Row, Source, place
-from biasfix.formats.read.stream import lines, too_long
+from biasfix.formats.read.decoding import lines
+from biasfix.formats.read.rows import Row, Source, place, too_long
 
 # Numbers keep their spelling, so that 1.10 and a 30-digit id come back as they went in.
 _RAW = simplejson.RawJSON
 _DECODER = simplejson.JSONDecoder(parse_float=_RAW, parse_int=_RAW, parse_constant=_RAW, allow_nan=True, strict=False)
 
 
-def parse(text: str, where: str) -> tuple[Any, int]:
+def _parse(text: str, where: str) -> tuple[Any, int]:
     """The JSON value at the start of `text`, and where it ends."""
-    too_deep = InputError(f"{where}: JSON nested over {MAX_DEPTH} deep; flatten it")
+    too_deep = InputError(f"{where}: JSON nested over {MAX_DEPTH} deep", "flatten it")
     try:
         value, end = _DECODER.raw_decode(text)
     except RecursionError:
         raise too_deep from None
     level = [value]
     for _ in range(MAX_DEPTH):
-        containers = [
-            item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list)
-        ]
-        if not (level := [child for container in containers for child in container]):
+        nested = [item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list)]
+        if not (level := [child for container in nested for child in container]):
             break
     if any(isinstance(item, dict | list) for item in level):
         raise too_deep
@@ -38,66 +36,68 @@ def _row(source: Source, number: int, value: Any) -> Row:
     return Row(source, number, value if isinstance(value, dict) else {"text": value})
 
 
-def json_lines(parts: Iterator[str], source: Source) -> Iterator[Row]:
-    for number, line in enumerate(lines(parts, source), 1):
+def json_lines(chunks: Iterator[str], source: Source) -> Iterator[Row]:
+    for number, line in enumerate(lines(chunks, source), 1):
         if not (line := line.removeprefix("\ufeff")).strip():  # files joined by cat keep their byte order marks
             continue
         try:
-            value, end = parse(line, place(source, number))
+            value, end = _parse(line, place(source, number))
             if line[end:].strip():
                 raise simplejson.JSONDecodeError("Extra data", line, end)
         except simplejson.JSONDecodeError as error:
-            problem = f"not valid JSON at column {error.pos + 1}; mend the line, or use --input-format text"
+            problem = f"not valid JSON at column {error.pos + 1}; fix the line, or use --input-format text"
             yield Row(source, number, {"raw": line.rstrip("\r\n")}, problem=problem)
         else:
             yield _row(source, number, value)
 
 
-def json_array(parts: Iterator[str], source: Source) -> Iterator[Row]:
-    held = ""
+def json_array(chunks: Iterator[str], source: Source) -> Iterator[Row]:
+    """Parse one item at a time, so that the array is never in memory whole."""
+    buffer = ""
 
-    def more(least: int = 1) -> bool:
-        nonlocal held
-        before = len(held)
-        while len(held) < before + least and (piece := next(parts, "")):
-            held += piece
-        return len(held) > before
+    def read_more(at_least: int = 1) -> bool:
+        nonlocal buffer
+        before = len(buffer)
+        while len(buffer) < before + at_least and (chunk := next(chunks, "")):
+            buffer += chunk
+        return len(buffer) > before
 
     def peek() -> str:
-        nonlocal held
-        while not (held := held.lstrip()) and more():
+        nonlocal buffer
+        while not (buffer := buffer.lstrip()) and read_more():
             pass
-        return held[:1]
+        return buffer[:1]
 
-    def refuse(number: int, what: str) -> InputError:
-        return InputError(f"{place(source, number)}: {what}; mend the file, or name its format with --input-format")
+    def fault(number: int, what: str) -> InputError:
+        return InputError(f"{place(source, number)}: {what}", "fix the file, or name its format with --input-format")
 
     if peek() == "{":
-        raise InputError(f"{source.name}: one object, not a JSON array of rows; pipe its rows in, as with jq .data")
+        raise InputError(f"{source.name}: one object, not a JSON array of rows", "pipe its rows in, as with jq .data")
     if peek() != "[":
-        raise refuse(1, "not a JSON array")
-    held, number = held[1:], 0
+        raise fault(1, "not a JSON array")
+    buffer = buffer[1:]
+    number = 0
     while peek() != "]":
         number += 1
-        if not held:
-            raise refuse(number, "the array is cut short")
+        if not buffer:
+            raise fault(number, "the array is cut short")
         if number > 1:
-            if held[0] != ",":
-                raise refuse(number, "a comma is missing")
-            held = held[1:]
+            if buffer[0] != ",":
+                raise fault(number, "a comma is missing")
+            buffer = buffer[1:]
         while True:
             try:
-                value, end = parse(held, place(source, number))
-                if end < len(held) or isinstance(value, dict | str) or not more():  # a number may go on
+                value, end = _parse(buffer, place(source, number))
+                if end < len(buffer) or isinstance(value, dict | str) or not read_more():  # a number may continue
                     break
             except simplejson.JSONDecodeError:
-                if len(held) > MAX_ROW:
+                if len(buffer) > MAX_ROW:
                     raise too_long(f"{place(source, number)} is not valid JSON, or") from None
-                # Doubling keeps a row of many lines linear; a small row is tried again after every line.
-                if not more(len(held) if len(held) > 4096 else 1):
-                    raise refuse(number, "not valid JSON, or cut short") from None
-        held = held[end:]
+                # Doubling keeps the time linear for a row of many lines; a small row is tried again after every line.
+                if not read_more(len(buffer) if len(buffer) > 4096 else 1):
+                    raise fault(number, "not valid JSON, or cut short") from None
+        buffer = buffer[end:]
         yield _row(source, number, value)
-    held = held[1:]
+    buffer = buffer[1:]
     if peek():
-        raise refuse(number + 1, "there is more after the array's end")
+        raise fault(number + 1, "there is more after the array's end")

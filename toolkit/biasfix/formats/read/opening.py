@@ -1,4 +1,4 @@
-"""A file or standard input as bytes, unpacked if its first bytes say that it is compressed."""
+"""Opening a file or standard input as bytes. Its first bytes tell whether to decompress it."""
 
 import gzip
 import io
@@ -22,15 +22,16 @@ else:
     from backports import zstd
 
 STDIN = Path("-")
-_GZIP, _ZSTD = (b"\x1f\x8b",), (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")
+_GZIP = b"\x1f\x8b"
+_ZSTD = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")
 _CONTAINERS = {b"PK\x03\x04": Format.XLSX, b"PAR1\x15": Format.PARQUET}
-_UNREAD = {
-    b"\xd0\xcf\x11\xe0": "an old or password-protected Office file; save it as .xlsx or .csv, with no password",
-    b"%PDF-": "a PDF; save its text as .txt",
-    b"\xfd7zXZ\0": "compressed with xz; pipe it in through xzcat",
-    b"BZh91AY&SY": "compressed with bzip2; pipe it in through bzcat",
+_UNSUPPORTED = {
+    b"\xd0\xcf\x11\xe0": ("an old or password-protected Office file", "save it as .xlsx or .csv, with no password"),
+    b"%PDF-": ("a PDF", "save its text as .txt"),
+    b"\xfd7zXZ\0": ("compressed with xz", "pipe it in through xzcat"),
+    b"BZh91AY&SY": ("compressed with bzip2", "pipe it in through bzcat"),
 }
-_LONG_WINDOW = 31  # as `zstd --long=31` writes, which public dumps of forum posts use
+_LONG_WINDOW = 31  # public dumps of forum posts are written with `zstd --long=31`
 
 
 @dataclass
@@ -39,26 +40,27 @@ class OpenFile:
     raw: io.FileIO
     size: int  # 0 for a pipe
     container: Format | None  # a format that is not a stream of text
-    taken: int = 0  # bytes that have been handed on as text
+    bytes_read: int = 0  # bytes that have been passed on as text
 
-    def counted(self, pieces: Iterator[str], encoding: str) -> Iterator[str]:
-        """The file's own position runs ahead by a buffer, which is minutes of rewriting."""
-        for piece in pieces:
-            self.taken += len(piece.encode(encoding, "replace"))
-            yield piece
+    def counted(self, chunks: Iterator[str], encoding: str) -> Iterator[str]:
+        """Count the bytes for `progress`. The file's position is a buffer ahead, which is minutes of rewriting."""
+        for chunk in chunks:
+            self.bytes_read += len(chunk.encode(encoding, "replace"))
+            yield chunk
 
     @property
     def progress(self) -> float:
         if not self.size:
             return 0.0
         if self.binary.raw is self.raw:
-            return min(1.0, self.taken / self.size)
+            return min(1.0, self.bytes_read / self.size)
         return 1.0 if self.raw.closed else self.raw.tell() / self.size  # the decoder closes it at its end
 
     @contextmanager
     def seekable(self, source: Source) -> Iterator[IO[bytes]]:
+        """The file itself, or a temporary copy of a pipe."""
         if self.binary.raw is not self.raw:
-            raise InputError(f"{source.name}: {self.container} is compressed already; unpack the file first")
+            raise InputError(f"{source.name}: {self.container} is compressed already", "unpack the file first")
         if self.size:
             yield self.binary
             return
@@ -67,23 +69,23 @@ class OpenFile:
             yield copy
 
 
-class _Unpacked(io.RawIOBase):
-    def __init__(self, packed: Any, source: Source) -> None:
-        self._packed, self._source = packed, source
+class _Decompressor(io.RawIOBase):
+    def __init__(self, stream: Any, source: Source) -> None:
+        self._stream, self._source = stream, source
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
         try:
-            return int(self._packed.readinto1(buffer))
+            return int(self._stream.readinto1(buffer))
         except (EOFError, zlib.error, gzip.BadGzipFile, zstd.ZstdError) as error:
-            message = f"the compressed file is damaged or cut short ({first_line(error)}); copy it again"
-            raise InputError(f"{self._source.name}: {message}") from error
+            message = f"the compressed file is damaged or cut short ({first_line(error)})"
+            raise InputError(f"{self._source.name}: {message}", "copy it again") from error
 
 
 def is_descriptor(path: Path) -> bool:
-    """A name for a stream that this process was given, which may well lead to a regular file."""
+    """Whether the path names an open stream of this process. Such a path can look like a regular file."""
     return path.as_posix().startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/"))
 
 
@@ -96,19 +98,19 @@ def is_regular(path: Path) -> bool:
 def opened(path: Path, source: Source) -> Iterator[OpenFile]:
     try:
         with ExitStack() as stack:
-            # Standard input gets a reader of its own: a thread left waiting on sys.stdin would abort Python's exit.
+            # Standard input gets a separate reader: a thread left waiting on sys.stdin would abort Python's exit.
             raw = io.FileIO(sys.stdin.fileno(), closefd=False) if path == STDIN else io.FileIO(path)
             binary: io.BufferedReader[Any] = stack.enter_context(io.BufferedReader(raw, 1 << 14))
             if binary.peek(4).startswith(_GZIP):
-                binary = io.BufferedReader(_Unpacked(gzip.GzipFile(fileobj=binary), source))
+                binary = io.BufferedReader(_Decompressor(gzip.GzipFile(fileobj=binary), source))
             elif binary.peek(4).startswith(_ZSTD):
                 options: dict[int, int] = {zstd.DecompressionParameter.window_log_max: _LONG_WINDOW}
-                binary = io.BufferedReader(_Unpacked(zstd.ZstdFile(binary, options=options), source))
+                binary = io.BufferedReader(_Decompressor(zstd.ZstdFile(binary, options=options), source))
             head = binary.peek(10)
-            for magic, what in _UNREAD.items():
+            for magic, (kind, hint) in _UNSUPPORTED.items():
                 if head.startswith(magic):
-                    raise InputError(f"{source.name}: it is {what}")
-            container = next((form for magic, form in _CONTAINERS.items() if head.startswith(magic)), None)
+                    raise InputError(f"{source.name}: it is {kind}", hint)
+            container = next((kind for magic, kind in _CONTAINERS.items() if head.startswith(magic)), None)
             yield OpenFile(binary, raw, os.fstat(raw.fileno()).st_size if raw.seekable() else 0, container)
     except OSError as error:
-        raise InputError(f"{source.name}: {error.strerror or error}; give a file that can be read") from error
+        raise InputError(f"{source.name}: {error.strerror or error}", "pass a file that can be read") from error

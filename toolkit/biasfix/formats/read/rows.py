@@ -1,10 +1,12 @@
-"""A row of input, and what a writer must know to give it back as it came."""
+"""A row of input, and what a writer must know to write it back in the same form."""
 
-import logging
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import PurePath
 from typing import Any
+
+from biasfix.core.errors import InputError
+from biasfix.core.progress import log
 
 
 class Format(StrEnum):
@@ -40,25 +42,27 @@ def suffix_of(path: PurePath) -> str:
 
 @dataclass
 class Source:
+    """One input file or stream."""
+
     name: str
-    # What the user may say about it.
+    # The caller sets these.
     sheet: str | None = None
     separator: str | None = None
     quiet: bool = False
     field_option: str = "--field"  # the option that chose the field to look for; errors name it
-    # What reading finds.
+    # The reader fills these in.
     format: Format = Format.TEXT
     encoding: str = "utf-8"
     bom: bool = False
     delimiter: str = ","
     newline: str = "\n"
-    header: dict[str, str] = field(default_factory=dict)  # a table's distinct field names, and their headings
-    schema: Any = None  # Parquet's
+    header: dict[str, str] = field(default_factory=dict)  # each column's unique field name, and its heading
+    schema: Any = None  # a Parquet file's Arrow schema
 
     def note(self, message: str) -> None:
         """Tell the user of a choice that was made for them."""
         if not self.quiet:
-            logging.getLogger("biasfix").warning("%s: %s", self.name, message)
+            log.warning("%s: %s", self.name, message)
 
 
 @dataclass
@@ -73,7 +77,7 @@ class Row:
     lacks_field: bool = False
     progress: float = 0.0  # about how much of the input has been read, from 0 to 1
     styles: dict[str, str] | None = None  # a sheet's number formats
-    links: dict[str, str] | None = None  # where a sheet's cells lead
+    links: dict[str, str] | None = None  # a sheet's hyperlinks
     arrow: Any = None  # a Parquet row as a batch of one, whose types Python's values cannot all hold
 
     @property
@@ -82,4 +86,10 @@ class Row:
 
 
 def place(source: Source, number: int) -> str:
-    return f"{source.name}, {'row' if source.format in (Format.JSON, Format.XLSX, Format.PARQUET) else 'line'} {number}"
+    unit = "row" if source.format in (Format.JSON, Format.XLSX, Format.PARQUET) else "line"
+    return f"{source.name}, {unit} {number}"
+
+
+def too_long(subject: str) -> InputError:
+    """The error for a row over the size limit. `subject` starts the message, as in "a.csv, line 3:"."""
+    return InputError(f"{subject} longer than the limit of 1 MB", "split it into shorter rows")

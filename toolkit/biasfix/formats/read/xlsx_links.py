@@ -11,28 +11,27 @@ MAX_LINKS = 65_530  # Excel's limit for a sheet
 _FORMULA = re.compile(r'=\s*HYPERLINK\(\s*"([^"]*)"\s*[,;)]', re.IGNORECASE)
 
 
-def links_of(sheet: Any) -> dict[tuple[int, int], str]:
-    """By the row and column of each link's first cell, from 1. Links to places in the workbook are left out."""
+def sheet_links(sheet: Any) -> dict[tuple[int, int], str]:
+    """Each link by the row and column of its first cell, from 1. Links to places in the workbook are left out."""
     archive, path = sheet.parent._archive, sheet._worksheet_path
     if get_rels_path(path) not in archive.namelist():
         return {}
-    targets = {each.Id: each.Target for each in get_dependents(archive, get_rels_path(path))}
-    found: dict[tuple[int, int], str] = {}
+    targets = {relation.Id: relation.Target for relation in get_dependents(archive, get_rels_path(path))}
+    links: dict[tuple[int, int], str] = {}
 
     def start(name: str, attributes: dict[str, str]) -> None:
-        if name.endswith(" hyperlink") and len(found) < MAX_LINKS:
+        if name.endswith(" hyperlink") and len(links) < MAX_LINKS:
             named = {key.rpartition(" ")[2]: value for key, value in attributes.items()}
             if target := targets.get(named.get("id")):
                 column, row, *_ = range_boundaries(named["ref"])
-                found[row or 1, column or 1] = target + (f"#{named['location']}" if named.get("location") else "")
+                links[row or 1, column or 1] = target + (f"#{named['location']}" if named.get("location") else "")
 
     parser = expat.ParserCreate(namespace_separator=" ")
     parser.StartElementHandler = start
     with archive.open(path) as content:
         parser.ParseFile(content)
-    return found
+    return links
 
 
-def link_in(formula: Any) -> str | None:
-    found = _FORMULA.match(formula) if isinstance(formula, str) else None
-    return found[1] if found else None
+def formula_link(formula: Any) -> str | None:
+    return match[1] if isinstance(formula, str) and (match := _FORMULA.match(formula)) else None

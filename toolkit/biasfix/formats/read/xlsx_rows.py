@@ -11,11 +11,10 @@ from openpyxl.utils.escape import unescape
 
 from biasfix.core.errors import InputError, first_line
 from biasfix.formats.read.fields import find_field, no_such_field
-from biasfix.formats.read.rows import Row, Source, place
-from biasfix.formats.read.stream import too_long
+from biasfix.formats.read.rows import Row, Source, place, too_long
 from biasfix.formats.read.tables import HEADER_WITHIN, is_header, set_header, surplus_field
-from biasfix.formats.read.workbook import Oversized, survey, workbook
-from biasfix.formats.read.xlsx_links import link_in, links_of
+from biasfix.formats.read.workbook import OversizedString, open_workbook, scan_workbook
+from biasfix.formats.read.xlsx_links import formula_link, sheet_links
 
 warnings.filterwarnings("ignore", module="openpyxl")  # about charts and styles, which are not read
 
@@ -25,7 +24,7 @@ class _Line:
     number: int
     values: list[Any]
     styles: list[str | None]
-    links: list[str | None]  # those that formulas make
+    links: list[str | None]  # from HYPERLINK formulas
 
     @property
     def headings(self) -> list[str]:
@@ -35,90 +34,88 @@ class _Line:
 def xlsx_rows(file: IO[bytes], source: Source, wanted: Sequence[str]) -> Iterator[Row]:
     try:
         with ExitStack() as stack:
-            surveyed = survey(file, source)
-            book = stack.enter_context(workbook(file, values=True))
-            if (found := _sheet(book, source, wanted)) is None:
+            scan = scan_workbook(file, source)
+            book = stack.enter_context(open_workbook(file, values=True))
+            if (location := _find_sheet(book, source, wanted)) is None:
                 return
-            source.sheet, header = found
-            formulas = stack.enter_context(workbook(file, values=False)) if surveyed.has_formulas else None
-            links = links_of(book[source.sheet]) if surveyed.has_links else {}
-            if surveyed.has_comments:
+            source.sheet, header = location
+            formulas = stack.enter_context(open_workbook(file, values=False)) if scan.has_formulas else None
+            links = sheet_links(book[source.sheet]) if scan.has_links else {}
+            if scan.has_comments:
                 source.note("the comments on its cells are left out")
             for line in _lines(book[source.sheet], formulas and formulas[source.sheet], source):
                 if line.number > header:
-                    yield _row(source, line, links, min(1, line.number / surveyed.rows))
+                    yield _row(source, line, links, min(1, line.number / scan.rows))
     except InputError:
         raise
-    except Exception as error:  # the zip, the XML and openpyxl's own checks share no narrower class
-        raise InputError(f"{source.name}: not a sound xlsx file ({first_line(error)}); save it again") from error
+    except Exception as error:  # the zip, the XML and openpyxl raise errors with no narrower common class
+        raise InputError(f"{source.name}: not a valid xlsx file ({first_line(error)})", "save it again") from error
 
 
-def _row(source: Source, line: _Line, links: dict[tuple[int, int], str], share: float) -> Row:
-    row = Row(source, line.number, dict.fromkeys(source.header), progress=share)
+def _row(source: Source, line: _Line, links: dict[tuple[int, int], str], progress: float) -> Row:
+    row = Row(source, line.number, dict.fromkeys(source.header), progress=progress)
     row.fields.update(zip(source.header, line.values, strict=False))
     row.styles = {name: style for name, style in zip(source.header, line.styles, strict=False) if style}
     row.links = {
         name: link
-        for column, (name, made) in enumerate(zip(source.header, line.links, strict=False), 1)
-        if (link := made or links.get((line.number, column)))
+        for column, (name, from_formula) in enumerate(zip(source.header, line.links, strict=False), 1)
+        if (link := from_formula or links.get((line.number, column)))
     }
     if surplus := line.values[len(source.header) :]:  # notes beside the table
         row.fields[surplus_field(source)] = surplus
     return row
 
 
-def _sheet(book: Any, source: Source, wanted: Sequence[str]) -> tuple[str, int] | None:
-    """The sheet's name and its header's row."""
+def _find_sheet(book: Any, source: Source, wanted: Sequence[str]) -> tuple[str, int] | None:
+    """Record the header. Return the sheet's name and the header's row number, or None if all sheets are empty."""
     names = [sheet.title for sheet in book.worksheets]
     if source.sheet:
         if not (chosen := find_field(names, [source.sheet])):
-            raise InputError(f"{source.name}: no sheet {source.sheet!r}; give --sheet one of {', '.join(names)}")
+            raise InputError(f"{source.name}: no sheet {source.sheet!r}", f"pass --sheet one of {', '.join(names)}")
         names = [chosen]
-    tops = {name: top for name in names if (top := list(islice(_lines(book[name], None, source), HEADER_WITHIN)))}
-    shown = {name: [line.headings for line in top] for name, top in tops.items()}
-    headers = {
-        name: at
-        for name, top in shown.items()
-        if (at := [index for index, cells in enumerate(top) if is_header(cells, top[:index], wanted)])
-    }
-    if not tops:
+    top_rows = {name: top for name in names if (top := list(islice(_lines(book[name], None, source), HEADER_WITHIN)))}
+    if not top_rows:
         return None
+    headers: dict[str, int] = {}
+    for name, top in top_rows.items():
+        rows = [line.headings for line in top]
+        if indexes := [index for index, cells in enumerate(rows) if is_header(cells, rows[:index], wanted)]:
+            headers[name] = indexes[0]
     if not headers:
-        top = next(iter(tops.values()))
-        raise no_such_field(
-            source, source.name, wanted, next((line for line in top if line.values[1:]), top[0]).headings
-        )
+        top = next(iter(top_rows.values()))
+        likeliest = next((line for line in top if len(line.values) > 1), top[0])
+        raise no_such_field(source, source.name, wanted, likeliest.headings)
     if len(headers) > 1:
-        raise InputError(f"{source.name}: sheets {', '.join(headers)} all have the text; choose one with --sheet")
-    ((name, (index, *_)),) = headers.items()
-    if len(tops) > 1:
+        raise InputError(f"{source.name}: sheets {', '.join(headers)} all have the text", "choose one with --sheet")
+    name, index = headers.popitem()
+    if len(top_rows) > 1:
         source.note(f"read sheet {name!r}; the others are left out")
-    set_header(source, tops[name][index].headings, tops[name][index].number, index)
-    return name, tops[name][index].number
+    set_header(source, top_rows[name][index].headings, top_rows[name][index].number, index)
+    return name, top_rows[name][index].number
 
 
 def _lines(sheet: Any, formulas: Any, source: Source) -> Iterator[_Line]:
-    """The rows that are not blank, less their empty last cells. A formula with no stored result is its own text."""
-    for each in filter(None, (sheet, formulas)):
-        each.reset_dimensions()  # many programs state them wrongly
+    """The rows that are not blank, without trailing empty cells. A formula with no stored result is read as text."""
+    for view in filter(None, (sheet, formulas)):
+        view.reset_dimensions()  # many programs state them wrongly
     pairs = zip(sheet.iter_rows(), formulas.iter_rows() if formulas else repeat(()), strict=False)
     for number in count(1):
         try:
-            cells, written = next(pairs)
-        except Oversized:
+            cells, raw_cells = next(pairs)
+        except OversizedString:
             raise too_long(f"{place(source, number)}:") from None
         except StopIteration:
             return
-        values = [_value(cell, raw) for cell, raw in zip(cells, written or cells, strict=True)]
+        values = [_value(cell, raw) for cell, raw in zip(cells, raw_cells or cells, strict=True)]
         while values and values[-1] is None:
             values.pop()
         if any(value is not None and str(value).strip() for value in values):
-            yield _Line(number, values, list(map(_style, cells)), [link_in(raw.value) for raw in written])
+            yield _Line(number, values, list(map(_style, cells)), [formula_link(raw.value) for raw in raw_cells])
 
 
-def _value(cell: Any, written: Any) -> Any:
-    if cell.value is None and written.data_type == "f" and cell.data_type != "str":
-        return str(getattr(written.value, "text", written.value))
+def _value(cell: Any, raw: Any) -> Any:
+    if cell.value is None and raw.data_type == "f" and cell.data_type != "str":
+        return str(getattr(raw.value, "text", raw.value))
     return unescape(cell.value) if isinstance(cell.value, str) else cell.value
 
 

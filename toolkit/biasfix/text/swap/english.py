@@ -5,16 +5,16 @@ from functools import cache
 
 import regex
 
-from biasfix.text.swap.pronouns import her_owns, his_owns
+from biasfix.text.swap.pronouns import her_is_possessive, his_precedes_noun
 from biasfix.text.swap.words import FEMALE, MALE, Swap, match_case, partner_map, word_file, word_set, word_tuples
 
 _LETTER = r"[[\p{L}\p{M}\p{N}_\u00ad]--\p{Han}]"
 _WORD = regex.compile(rf"(?i:ma['’]am)(?!{_LETTER})|{_LETTER}+", regex.V1)
-# A quotation mark that opens is made curly, and a dash is told from a hyphen.
+# The groups pick out opening quotation marks and dashes, which are not closing marks and hyphens.
 _TOKEN = regex.compile(r"""(?P<opens>(?<=\s)["'(](?=\w))|(?P<dash>(?<!\w)-|-(?!\w))|\w+(?:['’]\w+)?|\S""")
 _NAME = regex.compile(r"\.? +\p{Lu}\p{Ll}")
 _NEAR = 80  # characters that a rule looks at, on either side
-_AHEAD = 6
+_AHEAD = 6  # tokens of padding, so that rules can look past the end
 
 
 @cache
@@ -34,31 +34,33 @@ def _fixed() -> regex.Pattern[str]:
 
 
 def _tokens(text: str) -> list[str]:
-    found = _TOKEN.finditer(text.replace("’", "'"))
-    return ["“" if token["opens"] else "—" if token["dash"] else token[0] for token in found]
+    tokens = _TOKEN.finditer(text.replace("’", "'"))
+    return ["“" if token["opens"] else "—" if token["dash"] else token[0] for token in tokens]
 
 
 def english_swaps(sentence: str) -> Iterator[Swap]:
-    fixed = {place for phrase in _fixed().finditer(sentence) for place in range(*phrase.span())}
-    for found in _WORD.finditer(sentence):
-        old, (start, end) = found[0], found.span()
+    fixed = {index for phrase in _fixed().finditer(sentence) for index in range(*phrase.span())}
+    for match in _WORD.finditer(sentence):
+        old = match[0]
+        start, end = match.span()
         word = old.lower().replace("’", "'")
         if word not in _partners() or start in fixed:
             continue
-        (new, group), rest = _partners()[word], sentence[end : end + _NEAR]
+        new, group = _partners()[word]
+        rest = sentence[end : end + _NEAR]
+        before_name = bool(_NAME.match(rest))
         *earlier, before = ["", *_tokens(sentence[max(0, start - _NEAR) : start])]
         after = [*map(str.lower, _tokens(rest)), *[""] * _AHEAD]
-        if _means_otherwise(old, before, after, rest):
+        if _has_other_meaning(old, before, after, rest, before_name):
             continue
-        if word == "her" and her_owns(
-            before.lower(), after, "she" in map(str.lower, earlier[-2:]), bool(_NAME.match(rest))
-        ):
+        subject_is_she = "she" in map(str.lower, earlier[-2:])
+        if word == "her" and her_is_possessive(before.lower(), after, subject_is_she, before_name):
             new = "his"
-        elif word == "his" and his_owns(before, after):
+        elif word == "his" and his_precedes_noun(before, after):
             new = "her"
-        elif word == "lady" and old[0].isupper() and _NAME.match(rest):
+        elif word == "lady" and old[0].isupper() and before_name:
             new = "lord"
-        elif word == "sir" and _NAME.match(rest) and rest[0] != ".":
+        elif word == "sir" and before_name and rest[0] != ".":
             new = "dame"
         elif word == "ladies" and regex.match(r"['’] \w", rest) and not regex.search(r"(?<!\w)['‘]", sentence[:start]):
             new, end = f"{new}{rest[0]}s", end + 1
@@ -67,11 +69,11 @@ def english_swaps(sentence: str) -> Iterator[Swap]:
         yield Swap(start, end, match_case(new, old), group)
 
 
-def _means_otherwise(old: str, before: str, after: list[str], rest: str) -> bool:
-    """A verb, a unit, or part of a name."""
-    word, named = old.lower(), bool(_NAME.match(rest))
+def _has_other_meaning(old: str, before: str, after: list[str], rest: str, before_name: bool) -> bool:
+    """Whether the word is a verb, a unit, an exclamation or part of a name here."""
+    word = old.lower()
     if word == "miss":
-        return not (old == "Miss" and named and rest[0] != ".")
+        return not (old == "Miss" and before_name and rest[0] != ".")
     if word == "ms":
         return before[-1:].isdigit() or not (old == "Ms" or regex.match(r"\. \w", rest))
     if word in ("man", "boy") and not before and after[0] in (",", "!"):
@@ -81,5 +83,9 @@ def _means_otherwise(old: str, before: str, after: list[str], rest: str) -> bool
     if word in ("man", "groom", "father", "mother") and before.lower() in ("to", "will", "must", "should", "please"):
         return after[0] in ("the", "a", "an", "his", "her", "their", "your")
     if word in word_set("en", "surnames") and old.istitle():
-        return before.istitle() and before.lower() not in word_set("en", "closers") and not (named and rest[0] != ".")
+        return (
+            before.istitle()
+            and before.lower() not in word_set("en", "closers")
+            and not (before_name and rest[0] != ".")
+        )
     return False

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from biasfix.core.errors import BiasfixError
+from biasfix.core.errors import UsageError
 from biasfix.text.edits import apply_edits
 from biasfix.text.language import language
-from biasfix.text.markup import View, marks
-from biasfix.text.normalization import HAN, LINK
+from biasfix.text.markup import PlainView, marks
+from biasfix.text.normalization import HAN, mask_links
 from biasfix.text.sentences import sentences
 from biasfix.text.swap.chinese import chinese_swaps
 from biasfix.text.swap.english import english_swaps
@@ -21,30 +21,31 @@ class Swaps:
 
 def find_swaps(text: str, open_block: str = "") -> Swaps:
     marked = marks(text, open_block)
-    view = View(text, marked)
-    kept = {place for mark in marked if mark.kind == "fixed" for place in range(mark.start, mark.end)}
-    plain = LINK.sub(lambda link: "0" * len(link[0]), view.plain)
-    found, foreign = [], False
+    view = PlainView(text, marked)
+    protected = {index for mark in marked if mark.kind == "fixed" for index in range(mark.start, mark.end)}
+    plain = mask_links(view.plain)
+    swaps = []
+    has_other_language = False
     for offset, stop in sentences(plain):
         sentence = plain[offset:stop]
-        if language(sentence) not in ("en", "zh", None):  # the French son, the German man
-            foreign = True
+        if language(sentence) not in ("en", "zh", None):  # French has the word "son", and German has "man"
+            has_other_language = True
             continue
-        for own in sorted([*english_swaps(sentence), *(chinese_swaps(sentence) if HAN.search(sentence) else ())]):
-            start, end = view.starts[offset + own.start], view.ends[offset + own.end - 1]
-            if end - start == own.end - own.start and start not in kept:
-                found.append(own._replace(start=start, end=end))
-    return Swaps(found, foreign)
+        for edit in sorted([*english_swaps(sentence), *(chinese_swaps(sentence) if HAN.search(sentence) else ())]):
+            start, end = view.starts[offset + edit.start], view.ends[offset + edit.end - 1]
+            if end - start == edit.end - edit.start and start not in protected:
+                swaps.append(edit._replace(start=start, end=end))
+    return Swaps(swaps, has_other_language)
 
 
 def gender_mentioned(text: str) -> str | None:
-    """By the words that a swap would change. None if there are none, or some of each."""
-    groups = frozenset(own.group for own in find_swaps(text).swaps)
+    """Which of "women" and "men" the gendered words refer to. None if there are no such words, or some of each."""
+    groups = frozenset(edit.group for edit in find_swaps(text).swaps)
     return {frozenset([FEMALE]): "women", frozenset([MALE]): "men"}.get(groups)
 
 
 def swap(text: str) -> str:
     """The text with male and female words exchanged, in English and Chinese."""
     if not isinstance(text, str):
-        raise BiasfixError(f"swap takes one string, not {type(text).__name__}")
+        raise UsageError(f"swap takes one string, not {type(text).__name__}")
     return apply_edits(text, find_swaps(text).swaps)

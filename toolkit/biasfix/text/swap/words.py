@@ -32,12 +32,12 @@ def word_tuples(name: str, key: str) -> list[list[str]]:
 
 
 def partner_map(entries: Iterable[Sequence[str]], shift: int = 1) -> dict[str, tuple[str, int]]:
-    """For each word, the one `shift` places on in its first tuple, and its own place."""
-    found: dict[str, tuple[str, int]] = {}
+    """Map each word to its partner, `shift` places later in the first tuple that has it, and to its own index."""
+    partners: dict[str, tuple[str, int]] = {}
     for entry in entries:
         for group, word in enumerate(entry):
-            found.setdefault(word, (entry[(group + shift) % len(entry)], group))
-    return found
+            partners.setdefault(word, (entry[(group + shift) % len(entry)], group))
+    return partners
 
 
 def match_case(new: str, old: str) -> str:

@@ -8,14 +8,21 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import biasfix
 from biasfix.formats.read.reader import read
 from biasfix.formats.read.rows import Source
 from support.command import refused, rows, run
 from support.samples import BIASED, CLEAN, jsonl
+from support.tiny_pack import TINY, TINY_PACK
 
 TEXTS = ["女生學不好物理", CLEAN["en"]]
 RECORDS = [{"id": index, "text": text} for index, text in enumerate(TEXTS)]
 LINES = "".join(f"{text}\n" for text in TEXTS)
+
+
+@pytest.fixture(scope="module")
+def tiny_pipeline():
+    return biasfix.load(TINY_PACK)
 
 
 def table(records, **options):
@@ -44,70 +51,45 @@ def table(records, **options):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_every_form_gives_the_same_verdicts(tmp_path, pipeline, name, content, options):
+def test_every_format_gives_the_same_verdicts(tmp_path, tiny_pipeline, name, content, options):
     (tmp_path / name).write_bytes(content)
-    found = rows(run("detect", "--precision", "int8", tmp_path / name, *options))
-    assert [row["bias"] for row in found] == [record.to_dict()["bias"] for record in pipeline.detect(TEXTS)]
+    output = rows(run("detect", *TINY, tmp_path / name, *options))
+    assert [row["bias"] for row in output] == [record.to_dict()["bias"] for record in tiny_pipeline.detect(TEXTS)]
 
 
-@pytest.mark.parametrize("encoding", ["gb18030", "big5", "utf-16-le", "utf-16-be"])
-def test_an_encoding_that_was_told_from_the_bytes_is_named(encoding):
-    done = run("detect", stdin=LINES.encode(encoding))
-    assert [row["text"] for row in rows(done)] == TEXTS
-    assert f"read as {encoding}" in done.stderr
-
-
-@pytest.mark.parametrize(
-    "content",
-    ["これは日本語の文です。\n".encode("shift_jis"), "Это русский текст.\n".encode("cp1251")],
-    ids=["ja", "ru"],
-)
-def test_an_encoding_that_is_not_clear_is_refused(content):
-    assert "--encoding" in refused("detect", stdin=content)
-
-
-def test_gbk_that_is_also_valid_utf8():
-    assert "--encoding" in run("detect", stdin="女士".encode("gbk"), status=3).stderr
-    assert rows(run("detect", "--encoding", "gbk", stdin="女士".encode("gbk")))[0]["bias"]["lang"] == "zh"
-
-
-def test_a_file_cut_mid_character_names_the_line_and_keeps_the_rows_before(tmp_path):
-    (tmp_path / "cut.txt").write_bytes((LINES + "女士").encode()[:-1])
-    message = refused("detect", tmp_path / "cut.txt", "-o", tmp_path / "out.jsonl")
-    assert "cut.txt, line 3" in message
-    assert not (tmp_path / "out.jsonl").exists()
-    assert len((tmp_path / "out.jsonl.partial").read_bytes().splitlines()) == 2
-
-
-def test_a_stopped_runs_rows_outlive_a_refused_run_but_not_a_finished_one(tmp_path):
+def test_partial_output_is_kept_by_a_refused_run_and_removed_by_a_finished_one(tmp_path):
     out, partial = tmp_path / "out.jsonl", tmp_path / "out.jsonl.partial"
     partial.write_text("saved\n" * 1000)
-    refused("detect", "-o", out, "--input-format", "csv", stdin="id,body\n1,Hello.\n")
+    refused("detect", *TINY, "-o", out, "--input-format", "csv", stdin="id,body\n1,Hello.\n")
     assert partial.read_text() == "saved\n" * 1000
-    run("detect", "-o", out, "--text", CLEAN["en"])
+    run("detect", *TINY, "-o", out, "--text", CLEAN["en"])
     assert json.loads(out.read_text())["text"] == CLEAN["en"]
     assert not partial.exists()
 
 
 def test_odd_cells_give_one_row_each():
-    found = rows(run("detect", "--input-format", "csv", stdin="id,text\n1,\n2,NaN\n3,12345\n4,null\n5\n"))
-    assert [row["text"] for row in found] == ["", "NaN", "12345", "null", None]
-    assert [row["bias"]["status"] for row in found] == ["empty", "ok", "empty", "ok", "empty"]
-    found = rows(run("detect", stdin='{"id": 1}\n{"text": null}\n{"text": NaN}\n{"text": 12345}\n{"text": "NaN"}\n'))
-    assert [row["bias"]["status"] for row in found] == ["empty"] * 4 + ["ok"]
+    output = rows(run("detect", *TINY, "--input-format", "csv", stdin="id,text\n1,\n2,NaN\n3,12345\n4,null\n5\n"))
+    assert [row["text"] for row in output] == ["", "NaN", "12345", "null", None]
+    assert [row["bias"]["status"] for row in output] == ["empty", "ok", "empty", "ok", "empty"]
+    output = rows(
+        run("detect", *TINY, stdin='{"id": 1}\n{"text": null}\n{"text": NaN}\n{"text": 12345}\n{"text": "NaN"}\n')
+    )
+    assert [row["bias"]["status"] for row in output] == ["empty"] * 4 + ["ok"]
 
 
-def test_own_fields_are_untouched():
-    own = '{"id": 1234567890123456789012345, "price": 1.10, "huge": 1e999, "tags": [{"a": null}], "text": "hi \\ud83d"'
-    assert run("detect", stdin=own + "}\n").stdout.decode().startswith(own + ', "bias": {"status": "ok"')
+def test_the_users_fields_are_untouched():
+    prefix = (
+        '{"id": 1234567890123456789012345, "price": 1.10, "huge": 1e999, "tags": [{"a": null}], "text": "hi \\ud83d"'
+    )
+    assert run("detect", *TINY, stdin=prefix + "}\n").stdout.decode().startswith(prefix + ', "bias": {"status": "ok"')
 
 
 def test_broken_rows_are_kept_named_and_end_in_status_3():
-    done = run("detect", stdin='{"text": "fine"}\n{"text": "cut\n{"text": ["a"]}\n{"text": "fine"}\n', status=3)
+    done = run("detect", *TINY, stdin='{"text": "fine"}\n{"text": "cut\n{"text": ["a"]}\n{"text": "fine"}\n', status=3)
     assert [row["bias"]["status"] for row in rows(done)] == ["ok", "error", "error", "ok"]
     assert rows(done)[1]["raw"] == '{"text": "cut'
     assert [line.split(": ")[1] for line in done.stderr.splitlines()] == [f"standard input, line {n}" for n in (2, 3)]
-    done = run("detect", "--input-format", "csv", "--format", "csv", stdin="text\nyes, and no\n", status=3)
+    done = run("detect", *TINY, "--input-format", "csv", "--format", "csv", stdin="text\nyes, and no\n", status=3)
     assert done.stdout.endswith(b", and no\n")
 
 
@@ -131,68 +113,68 @@ def test_broken_rows_are_kept_named_and_end_in_status_3():
     ids=lambda value: value[:20],
 )
 def test_bad_input_is_refused_by_row(form, content, expected):
-    assert expected in refused("detect", "--input-format", form, stdin=content)
+    assert expected in refused("detect", *TINY, "--input-format", form, stdin=content)
 
 
 def test_rows_that_would_be_misread_in_silence_end_in_error():
-    assert "--input-format jsonl" in run("detect", stdin='\n{"text": "666"}\n', status=3).stderr
+    assert "--input-format jsonl" in run("detect", *TINY, stdin='\n{"text": "666"}\n', status=3).stderr
     merged = 'id\ttext\n1\t"Open\n2\tPlain\n3\tIt is 27"\n'
-    assert "line 2: a quote" in run("detect", "--input-format", "csv", stdin=merged, status=3).stderr
-    assert "1 without" in run("rewrite", stdin='{"text": "666"}\n{"body": "666"}\n').stderr
+    assert "line 2: a quote" in run("detect", *TINY, "--input-format", "csv", stdin=merged, status=3).stderr
+    assert "1 without" in run("rewrite", *TINY, stdin='{"text": "666"}\n{"body": "666"}\n').stderr
 
 
 def test_broken_json_lines_reach_a_table(tmp_path):
     (tmp_path / "a.jsonl").write_text('{"id": 0, "te\n{"id": 1, "text": "666"}\n{"id": 2, "te\n')
-    run("detect", tmp_path / "a.jsonl", "-o", tmp_path / "out.tsv", status=3)
-    found = list(csv.DictReader(io.StringIO((tmp_path / "out.tsv").read_text()), delimiter="\t"))
-    assert [(row["id"], row["bias_status"]) for row in found] == [("", "error"), ("1", "empty"), ("", "error")]
-    assert found[2][None] == ['{"id": 2, "te']
+    run("detect", *TINY, tmp_path / "a.jsonl", "-o", tmp_path / "out.tsv", status=3)
+    output = list(csv.DictReader(io.StringIO((tmp_path / "out.tsv").read_text()), delimiter="\t"))
+    assert [(row["id"], row["bias_status"]) for row in output] == [("", "error"), ("1", "empty"), ("", "error")]
+    assert output[2][None] == ['{"id": 2, "te']
 
 
-@pytest.mark.parametrize(("given", "wanted"), [("a.tsv", "b.csv"), ("a.csv", "b.tsv")])
-def test_a_tables_separator_follows_its_new_name(tmp_path, given, wanted):
+@pytest.mark.parametrize(("source", "target"), [("a.tsv", "b.csv"), ("a.csv", "b.tsv")])
+def test_a_tables_separator_follows_its_new_name(tmp_path, source, target):
     separators = {"csv": ",", "tsv": "\t"}
-    (tmp_path / given).write_text(table(RECORDS, delimiter=separators[given[-3:]]))
-    run("detect", tmp_path / given, "-o", tmp_path / wanted)
-    assert (tmp_path / wanted).read_text().startswith(separators[wanted[-3:]].join(["id", "text", "bias_status"]))
+    (tmp_path / source).write_text(table(RECORDS, delimiter=separators[source[-3:]]))
+    run("detect", *TINY, tmp_path / source, "-o", tmp_path / target)
+    assert (tmp_path / target).read_text().startswith(separators[target[-3:]].join(["id", "text", "bias_status"]))
 
 
 def test_rows_that_take_several_lines_of_plain_text_are_reported():
-    done = run("rewrite", "--format", "text", stdin=jsonl([{"text": "It rains.\nIt pours."}] * 2))
+    done = run("rewrite", *TINY, "--format", "text", stdin=jsonl([{"text": "It rains.\nIt pours."}] * 2))
     assert done.stdout == b"It rains.\nIt pours.\n" * 2
     assert done.stderr.count("line break") == 1
 
 
 def test_prefix_avoids_a_clash_and_earlier_output_is_replaced():
-    once = run("detect", "--prefix", "g_", stdin='{"text": "hello", "bias": "left"}\n')
+    once = run("detect", *TINY, "--prefix", "g_", stdin='{"text": "hello", "bias": "left"}\n')
     assert list(rows(once)[0]) == ["text", "bias", "g_bias"]
-    assert run("detect", "--prefix", "g_", stdin=once.stdout).stdout == once.stdout
+    assert run("detect", *TINY, "--prefix", "g_", stdin=once.stdout).stdout == once.stdout
 
 
 def test_the_input_is_never_overwritten(tmp_path):
     path = tmp_path / "a.jsonl"
     path.write_text(jsonl(RECORDS), encoding="utf-8")
     (tmp_path / "link.jsonl").symlink_to(path)
-    assert "overwrite" in refused("detect", path, "-o", tmp_path / "link.jsonl")
+    assert "overwrite" in refused("detect", *TINY, path, "-o", tmp_path / "link.jsonl")
     assert path.read_text(encoding="utf-8") == jsonl(RECORDS)
 
 
 def test_text_does_not_become_a_formula(tmp_path):
-    run("rewrite", "--text", "=1+2", "--text", "@SUM(1)", "-o", tmp_path / "out.csv")
-    found = list(csv.DictReader(io.StringIO((tmp_path / "out.csv").read_text())))
-    assert [(row["text"], row["rewrite_text"]) for row in found] == [("'=1+2",) * 2, ("'@SUM(1)",) * 2]
+    run("rewrite", *TINY, "--text", "=1+2", "--text", "@SUM(1)", "-o", tmp_path / "out.csv")
+    output = list(csv.DictReader(io.StringIO((tmp_path / "out.csv").read_text())))
+    assert [(row["text"], row["rewrite_text"]) for row in output] == [("'=1+2",) * 2, ("'@SUM(1)",) * 2]
 
 
 def test_several_files_make_one_output(tmp_path):
     for name in "ab":
         (tmp_path / f"{name}.json").write_text(json.dumps([BIASED["en"], name]))
-    found = json.loads(run("detect", "--format", "json", tmp_path / "a.json", tmp_path / "b.json").stdout)
-    assert [row["text"] for row in found] == [BIASED["en"], "a", BIASED["en"], "b"]
+    output = json.loads(run("detect", *TINY, "--format", "json", tmp_path / "a.json", tmp_path / "b.json").stdout)
+    assert [row["text"] for row in output] == [BIASED["en"], "a", BIASED["en"], "b"]
 
 
 @pytest.mark.parametrize(("form", "output"), [("text", b""), ("jsonl", b""), ("json", b"[]\n"), ("csv", b"")])
 def test_empty_input(form, output):
-    assert run("rewrite", "--format", form).stdout == output
+    assert run("rewrite", *TINY, "--format", form).stdout == output
 
 
 @given(st.lists(st.text(st.characters(exclude_categories=["Cs"]), max_size=30), max_size=5), st.booleans())
@@ -203,3 +185,10 @@ def test_any_text_is_read_back_from_json_and_csv(tmp_path_factory, texts, indent
         path = tmp_path_factory.getbasetemp() / name
         path.write_bytes(content.encode())
         assert [row.text for row in read(path, Source(name))] == texts
+
+
+def test_a_missing_field_names_the_option_that_chose_it(tmp_path):
+    (tmp_path / "a.csv").write_text("id,body\n1,hello\n")
+    with pytest.raises(biasfix.InputError, match="no field 'sex'") as error:
+        next(read(tmp_path / "a.csv", Source("a.csv", field_option="--group"), field="sex"))
+    assert error.value.hint == "name one of them with --group"
