@@ -59,7 +59,7 @@ def test_swap_files(tmp_path):
         ({"files": "absent.txt"}, InputError, "absent.txt"),
         ({"output_format": "pdf"}, UsageError, "--format pdf"),
         ({"threshold": 2}, UsageError, "threshold 2"),
-        ({"batch_size": 0}, UsageError, "batch size 0"),
+        ({"batch_size": 0}, UsageError, "--batch-size 0"),
         ({"ray_workers": 2}, UsageError, "needs a cluster"),
         ({"ray_workers": 0, "ray": "no address"}, UsageError, "from 1 up"),
         ({"temperatures": [0]}, TypeError, "'temperatures'"),
