@@ -162,7 +162,7 @@ def test_balance_evens_the_cells_and_keeps_the_other_rows(tmp_path):
 def test_a_rewrite_is_balanced_with_its_rows_group(data, tmp_path):
     records = [row | {"site": "ab"[number % 3 == 0]} for number, row in enumerate(table_of(data))]
     files = [save(tmp_path / "rows.jsonl", records)]
-    balance = Balance.from_options("1.6", "site", files, None, None)
+    balance = Balance.parse("1.6", "site", files, None, None)
     kept = balance.downsample(with_rewrites_as_negatives(read_examples(files)), "en", seed=0)
     assert 2 * sum(row.biased for row in kept) == pytest.approx(len(kept), abs=2)
 

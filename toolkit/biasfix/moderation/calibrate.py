@@ -1,13 +1,13 @@
 """Fitting a policy to rows that a moderator has reviewed."""
 
 import math
-import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from biasfix.core.arguments import as_list
 from biasfix.core.defaults import BATCH_SIZE
 from biasfix.core.errors import InputError, StoredFileError, UsageError
 from biasfix.core.files import StrPath
@@ -110,7 +110,7 @@ def calibrate(
     """
     budget = _parse_share(str(max_false_alarms))
     inputs = Inputs(
-        _as_list(files), field=field, encoding=encoding, input_format=input_format, sheet=sheet, separator=separator
+        as_list(files), field=field, encoding=encoding, input_format=input_format, sheet=sheet, separator=separator
     )
     path = Path(output)
     check_output(path, inputs.paths)
@@ -125,11 +125,11 @@ def calibrate(
     threshold = fit_threshold(rows, budget, pack_threshold)
     false_alarms = FlagRate.of([row.score >= threshold for row in rows if not row.biased])
     caught = FlagRate.of([row.score >= threshold for row in rows if row.biased])
-    allowed = still_allowed(rows, previous.allowed) + _as_list(allow) + sentences_to_allow(rows, threshold)
+    allowed = still_allowed(rows, previous.allowed) + as_list(allow) + sentences_to_allow(rows, threshold)
     policy = Policy(
         threshold=threshold,
         allowed=list(dict.fromkeys(allowed)),
-        keep=list(dict.fromkeys(previous.keep + _as_list(keep))),
+        keep=list(dict.fromkeys(previous.keep + as_list(keep))),
         experts=opened_pack.experts_hash,
         fitted={"max_false_alarms": budget, "false_alarms": asdict(false_alarms), "caught": asdict(caught)},
     )
@@ -167,10 +167,6 @@ def still_allowed(rows: list[ReviewedRow], allowed: list[str]) -> list[str]:
     for text in revoked:
         log.info(f"no longer allowed, since it is now reviewed as biased: {text}")
     return [text for text in allowed if text not in revoked]
-
-
-def _as_list(values: StrPath | Sequence[StrPath] | None) -> list[str]:
-    return [os.fspath(value) for value in ([values] if isinstance(values, str | os.PathLike) else values or [])]
 
 
 def _parse_share(text: str) -> float:

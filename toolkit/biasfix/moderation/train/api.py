@@ -1,10 +1,10 @@
 """The whole training job: read the rows, train each part, tune thresholds, calibrate, and report."""
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
+from biasfix.core.arguments import as_list
 from biasfix.core.errors import UsageError
 from biasfix.core.extras import require_extra
 from biasfix.core.files import StrPath
@@ -13,10 +13,8 @@ from biasfix.core.progress import Progress, log, no_progress
 from biasfix.moderation.packs.pack import Pack
 from biasfix.moderation.train.balance import Balance
 from biasfix.moderation.train.calibration import TrainResult, finish_pack
-from biasfix.moderation.train.examples import hold_out, read_examples, unseen
+from biasfix.moderation.train.examples import Files, hold_out, read_examples, unseen
 from biasfix.moderation.train.options import TrainOptions
-
-Files = StrPath | Sequence[StrPath]
 
 
 def train(
@@ -49,30 +47,29 @@ def train(
     require_extra("torch", "train")
     if balance_by and not balance:
         raise UsageError("--balance-by: it names the groups for a strategy", "add --balance")
-    paths = _paths(files)
     options = TrainOptions(
         folder=Path(output),
         recipe_name=recipe,
-        parts=[part] if isinstance(part, str) else part or (),
+        parts=as_list(part),
         encoders=encoder or {},
         base=base,
         start=None if from_ is None else Pack.open(from_),
-        balance=None if balance is None else Balance.from_options(balance, balance_by, paths, field, encoding),
+        balance=None if balance is None else Balance.parse(balance, balance_by, files, field, encoding),
         epochs=epochs,
         learning_rate=learning_rate,
         batch_size=batch_size,
         seed=seed,
         progress=progress,
     )
-    examples = read_examples(paths, field, encoding)
+    examples = read_examples(files, field, encoding)
     if dev:
-        held_out = read_examples(_paths(dev), field, encoding)
+        held_out = read_examples(dev, field, encoding)
         training = unseen(examples, held_out)
         if overlap := len(examples) - len(training):
             log.info(f"left out {overlap} rows whose text or group is also in --dev")
     else:
         training, held_out = hold_out(examples, seed)
-    tuning = unseen(read_examples(_paths(tune), field, encoding), training) if tune else None
+    tuning = unseen(read_examples(tune, field, encoding), training) if tune else None
 
     from biasfix.moderation.train import build, plan  # these import torch
 
@@ -81,7 +78,3 @@ def train(
         pack = build.build_pack(jobs, options, overwrite)
         langs = [name for job in jobs for name in job.parts if name in pack.manifest.experts]
         return finish_pack(pack, langs, held_out, tuning)
-
-
-def _paths(files: Files) -> list[Path]:
-    return [Path(files)] if isinstance(files, str | os.PathLike) else list(map(Path, files))

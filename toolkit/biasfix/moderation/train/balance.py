@@ -2,17 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from biasfix.core.errors import BiasfixError, InputError, UsageError
 from biasfix.core.progress import log
-from biasfix.formats.read.reader import read
-from biasfix.formats.read.rows import Source
 from biasfix.formats.table.columns import BLANK, Categories, category_key, cell_of
 from biasfix.formats.table.table import quoted
-from biasfix.moderation.train.examples import Example, example_of
+from biasfix.moderation.train.examples import Example, Files, rows_with_examples
 from biasfix.stats.downsampling import downsample
 from biasfix.stats.strategies import DOWNSAMPLING, Strategy, describe_steps
 from biasfix.text.swap.swap import gender_mentioned
@@ -25,9 +22,7 @@ class Balance:
     group_of: Callable[[str], str | None] = gender_mentioned
 
     @classmethod
-    def from_options(
-        cls, name: str, column: str | None, paths: list[Path], field: str | None, encoding: str | None
-    ) -> "Balance":
+    def parse(cls, name: str, column: str | None, files: Files, field: str | None, encoding: str | None) -> "Balance":
         strategy = Strategy.parse(name, "--balance")
         if not set(strategy.steps) <= set(DOWNSAMPLING):
             hint = f"choose from {describe_steps(DOWNSAMPLING)}"
@@ -35,12 +30,10 @@ class Balance:
         if column is None:
             return cls(strategy)
         groups: dict[str, str] = {}  # by text; a text that is in two groups gets neither
-        for path in paths:
-            for row in read(path, Source(str(path), quiet=True), field=field, encoding=encoding):
-                example = example_of(row, path)
-                group = cell_of(row, column)
-                for text in filter(None, (example.text, example.rewrite)):  # a rewrite may be added as a clean row
-                    groups[text] = group if category_key(groups.get(text, group)) == category_key(group) else ""
+        for row, example in rows_with_examples(files, field, encoding, quiet=True):
+            group = cell_of(row, column)
+            for text in filter(None, (example.text, example.rewrite)):  # a rewrite may be added as a clean row
+                groups[text] = group if category_key(groups.get(text, group)) == category_key(group) else ""
         if not any(groups.values()):
             raise InputError(f"--balance-by {column}: no row has that field", "name the one with each row's group")
         return cls(strategy, column, groups.get)

@@ -1,12 +1,15 @@
 """Reading labelled rows, and splitting them into training and held-out rows."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from pathlib import Path
 
 import regex
 
+from biasfix.core.arguments import as_list
 from biasfix.core.errors import InputError
+from biasfix.core.files import StrPath
 from biasfix.core.seeds import seed_from
 from biasfix.formats.read.cells import CODES, as_text, implied_verdict, is_missing, labels_of, verdict_of
 from biasfix.formats.read.reader import read
@@ -16,6 +19,8 @@ from biasfix.text.language import UNKNOWN, language
 from biasfix.text.normalization import normalize
 from biasfix.text.sentences import sentences
 from biasfix.text.surrogates import replace_surrogates
+
+Files = StrPath | Sequence[StrPath]
 
 _MEANINGS = (
     Label("activities and career choices", cue="roles"),
@@ -41,15 +46,19 @@ class Example:
     group: str
 
 
-def read_examples(paths: list[Path], field: str | None = None, encoding: str | None = None) -> list[Example]:
-    return [example_of(row, path) for path in paths for row in read(path, Source(str(path)), None, field, encoding)]
+def read_examples(files: Files, field: str | None = None, encoding: str | None = None) -> list[Example]:
+    return [example for _, example in rows_with_examples(files, field, encoding)]
 
 
-def example_of(row: Row, path: Path) -> Example:
-    try:
-        return _parse(row, path)
-    except ValueError as error:
-        raise InputError(f"{row.place}: {error}") from error
+def rows_with_examples(
+    files: Files, field: str | None, encoding: str | None, quiet: bool = False
+) -> Iterator[tuple[Row, Example]]:
+    for path in map(Path, as_list(files)):
+        for row in read(path, Source(str(path), quiet=quiet), field=field, encoding=encoding):
+            try:
+                yield row, _parse(row, path)
+            except ValueError as error:
+                raise InputError(f"{row.place}: {error}") from error
 
 
 def _parse(row: Row, path: Path) -> Example:

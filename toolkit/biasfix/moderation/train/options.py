@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from biasfix.core.arguments import require_range
 from biasfix.core.errors import UsageError
 from biasfix.core.files import StrPath
 from biasfix.core.progress import Progress, no_progress
@@ -30,11 +31,9 @@ class TrainOptions:
     def __post_init__(self) -> None:
         if self.recipe_name not in (None, *RECIPES):
             raise UsageError(f"--recipe {self.recipe_name}: unknown", f"choose from {', '.join(RECIPES)}")
-        for flag, value in (("--epochs", self.epochs), ("--batch-size", self.batch_size)):
-            if value is not None and value < 1:
-                raise UsageError(f"{flag} {value}: out of range", "pass 1 or more")
-        if self.learning_rate is not None and not 1e-9 <= self.learning_rate <= 1:
-            raise UsageError(f"--learning-rate {self.learning_rate}: out of range", "pass a number from 1e-9 to 1")
+        require_range("--epochs", self.epochs, lowest=1)
+        require_range("--batch-size", self.batch_size, lowest=1)
+        require_range("--learning-rate", self.learning_rate, lowest=1e-9, highest=1)
         for lang, model in self.encoders.items():
             if not (model and lang.isalpha() and len(lang) <= 3):
                 raise UsageError(f"--encoder {lang}: not valid", "pass LANG=MODEL, as in en=FacebookAI/roberta-base")
