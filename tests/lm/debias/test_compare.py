@@ -13,6 +13,7 @@ from support.command import refused, run
 from support.language_models import audited
 
 
+@pytest.mark.slow
 def test_compare_shows_the_figures_of_audit_and_plots_them(small, erased, sets, tmp_path):
     folder = shutil.copytree(erased, tmp_path / "$x^$ [b]")
     tests = [f"--test={name}" for name in ("stereoset", "crows", "seat", "perplexity")]

@@ -1,5 +1,6 @@
 """What each debiasing method does to a model."""
 
+import functools
 import itertools
 import random
 
@@ -11,6 +12,7 @@ from biasfix.lm.debias.api import debias
 from biasfix.lm.debias.corpus import Corpus
 from biasfix.lm.debias.examples import sentence_classes
 from biasfix.lm.debias.groups import GroupWords
+from biasfix.lm.model import language_model
 from biasfix.lm.model.intervention import PROJECTIONS, Method
 from biasfix.lm.model.language_model import LanguageModel
 from biasfix.lm.model.settings import Profile, RunSettings
@@ -31,6 +33,14 @@ CASES = [
     pytest.param(*case, marks=() if case in QUICK else pytest.mark.slow)
     for case in itertools.product(Method, Profile, ["bert", "albert", "gpt2", "opt"])
 ]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def tokenizers_loaded_once():
+    """Loading a real tokenizer takes longer than fitting a tiny model."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(language_model, "load_tokenizer", functools.cache(language_model.load_tokenizer))
+        yield
 
 
 @pytest.mark.parametrize(("method", "profile", "kind"), CASES)

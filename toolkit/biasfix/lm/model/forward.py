@@ -82,7 +82,7 @@ class ModelRunner:
         trimmed: dict[Ids, list[tuple[int, int]]] = defaultdict(list)
         for ids, pairs in by_input.items():  # in a causal model, the tokens after the last position have no effect
             trimmed[ids[: 1 + max(position for _, position in pairs)] if self._causal else ids] += pairs
-        states = {}
+        states: dict[int, torch.Tensor] = {}
         for done, (ids, hidden) in enumerate(self.all_states(list(trimmed)), 1):
             indexes, positions = zip(*trimmed[ids], strict=True)
             states.update(zip(indexes, hidden[list(positions)], strict=True))
