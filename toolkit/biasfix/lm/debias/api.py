@@ -7,6 +7,7 @@ from typing import Any, Unpack
 
 import msgspec
 
+from biasfix.core.arguments import require_range
 from biasfix.core.errors import UsageError
 from biasfix.core.extras import require_extra
 from biasfix.core.files import StrPath
@@ -20,7 +21,7 @@ from biasfix.lm.debias.groups import GROUP_NAMES
 from biasfix.lm.model import intervention
 from biasfix.lm.model.intervention import PROJECTIONS, Intervention, InterventionManifest, Method
 from biasfix.lm.model.language_model import LanguageModel
-from biasfix.lm.model.settings import Profile, RunSettings, require_choice, require_range
+from biasfix.lm.model.settings import Profile, RunSettings, require_choice
 
 _SUMMARIES = {
     "variance_removed": "The direction holds {variance_removed:.1f}% of the variance between the copies.",
@@ -79,14 +80,14 @@ def debias(
     require_choice("--profile", profile, Profile)
     require_range("--batch-size", batch_size, 1)
     trains = method not in PROJECTIONS
-    for flag, value, applies, *bounds in (
+    for flag, value, applies, *bounds in (  # the bounds are the lowest valid value, and the highest if there is one
         ("--limit", limit, not trains, MIN_EXAMPLES if limit else 0),
         ("--rounds", rounds, method == Method.INLP, 1),
         ("--lora", lora or None, trains, 0),
         ("--steps", steps, trains, 1),
         ("--block-size", block_size, trains, 8),
-        ("--learning-rate", learning_rate, trains, 1e-9, 1.0),
-        ("--dropout", dropout, method == Method.DROPOUT, 0.0, 0.9),
+        ("--learning-rate", learning_rate, trains, 1e-9, 1),
+        ("--dropout", dropout, method == Method.DROPOUT, 0, 0.9),
     ):
         if value is not None and not applies:
             raise UsageError(f"{flag}: it has no use in --method {method}", "leave it out")
@@ -128,4 +129,5 @@ def debias(
             if intervention.CHECKPOINT.fullmatch(path.name):
                 path.unlink()
     used = {"bias": manifest.bias or "any", "profile": profile} | manifest.settings
-    return DebiasResult(folder, manifest, signature(method, subject.signature, *(f"{k}:{v}" for k, v in used.items())))
+    parts = (f"{name}:{value}" for name, value in used.items())
+    return DebiasResult(folder, manifest, signature(method, subject.signature, *parts))

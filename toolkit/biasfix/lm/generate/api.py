@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Unpack
 
+from biasfix.core.arguments import require_range
 from biasfix.core.errors import UsageError
 from biasfix.core.extras import require_extra
 from biasfix.core.files import StrPath
@@ -19,7 +20,7 @@ from biasfix.formats.write.added import AddedFields
 from biasfix.formats.write.escapes import printable
 from biasfix.formats.write.outputs import write_rows
 from biasfix.lm.generate.generator import Generation, Generator, LocalGenerator, ServerGenerator
-from biasfix.lm.model.settings import require_choice, require_range
+from biasfix.lm.model.settings import require_choice
 from biasfix.models.sampling import DecodingOptions
 from biasfix.models.self_debias import SelfDebias
 from biasfix.models.vllm.address import server_url
@@ -70,7 +71,7 @@ def generate(
     server = server_url(engine, url)
     require_range("--max-new-tokens", max_new_tokens, 1)
     require_range("--beams", beams, 1, 16)
-    require_range("--temperature", temperature, 0.0)
+    require_range("--temperature", temperature, 0)
     require_range("--top-k", top_k, 1, 1_000_000)
     require_range("--batch-size", batch_size, 1, 1024)
     if temperature and beams not in (None, 1):

@@ -1,6 +1,5 @@
 """The settings that the audits and the debiasing methods share."""
 
-import math
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -33,14 +32,6 @@ class Pooling(StrEnum):
 def require_choice(flag: str, value: str, choices: Iterable[str]) -> None:
     if value not in list(choices):
         raise UsageError(f"{flag} {value}: unknown", f"choose from {', '.join(choices)}")
-
-
-def require_range(flag: str, value: float | None, low: float, high: float = math.inf) -> None:
-    """None is valid. If `low` is an integer, the value must be one too."""
-    kinds, noun = (int, "whole number") if isinstance(low, int) else ((int, float), "number")
-    if value is not None and not (isinstance(value, kinds) and low <= value <= high and value != math.inf):
-        upper = "up" if high == math.inf else f"to {high}"
-        raise UsageError(f"{flag} {value}: not valid", f"pass a {noun} from {low} {upper}")
 
 
 def self_debias_for(bias: str, prefix: str | None = None, strength: float | None = None) -> SelfDebias:
