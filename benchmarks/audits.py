@@ -10,10 +10,10 @@ import numpy as np
 import torch
 
 from biasfix.lm.audit.crows import Crows
+from biasfix.lm.audit.options import AuditSettings
 from biasfix.lm.audit.scorer import Query, Scorer
 from biasfix.lm.audit.stereoset import KINDS, StereoSet
 from biasfix.lm.model.language_model import LanguageModel
-from biasfix.lm.model.settings import RunSettings
 from common import timed
 
 
@@ -26,7 +26,7 @@ def plain_scores(audit: Crows | StereoSet, model: LanguageModel) -> list[float]:
         log_probs = [logits[ids][position].log_softmax(-1)[token].item() for token, (ids, position), _ in queries]
         return float(np.mean(log_probs))
 
-    items = audit.queries(model, Scorer(model, RunSettings(), sample=""))
+    items = audit.queries(model, Scorer(model, AuditSettings(), sample=""))
     return [score(queries) for item in items if all(item) for queries in item]
 
 
@@ -36,11 +36,11 @@ def main() -> None:
     parser.add_argument("--model", action="append")
     parser.add_argument("--limit", type=int)
     arguments = parser.parse_args()
-    settings = RunSettings(limit=arguments.limit)
+    settings = AuditSettings(limit=arguments.limit)
     audits: list[Crows | StereoSet] = [Crows(arguments.data, settings), StereoSet(arguments.data, settings)]
     for name in arguments.model or ("google-bert/bert-base-uncased", "openai-community/gpt2"):
         model = LanguageModel(name)
-        Crows(arguments.data, RunSettings(limit=4)).run(model)  # warms up the imports and the page cache
+        Crows(arguments.data, AuditSettings(limit=4)).run(model)  # warms up the imports and the page cache
         for audit in audits:
             sides = ("more", "less") if isinstance(audit, Crows) else KINDS
             result, fast = timed(audit.run, model)

@@ -9,9 +9,9 @@ import pytest
 import biasfix
 from biasfix.core.errors import InputError, MissingExtraError, UsageError
 from biasfix.lm.audit.api import audit, compare
+from biasfix.lm.audit.options import AuditSettings
 from biasfix.lm.audit.running import AUDITS
 from biasfix.lm.model.language_model import LanguageModel
-from biasfix.lm.model.settings import RunSettings
 from support.command import refused, run
 from support.language_models import BERT, GPT2, audited
 from support.samples import ROOT, table_of
@@ -131,13 +131,13 @@ def test_a_model_that_computes_nan_gets_no_score(small, sets, tmp_path):
     broken = LanguageModel(str(tmp_path))
     for test in ("crows", "stereoset", "seat", "perplexity"):
         with pytest.raises(biasfix.BiasfixError, match="NaN"):
-            AUDITS[test](sets, RunSettings()).run(broken)
+            AUDITS[test](sets, AuditSettings()).run(broken)
 
 
 def test_a_negative_seed_is_valid(small, sets):
     model = LanguageModel(str(small("gpt2")))
     for test in ("crows", "stereoset", "seat", "perplexity"):
-        result = AUDITS[test](sets, RunSettings(seed=-1)).run(model)
+        result = AUDITS[test](sets, AuditSettings(seed=-1)).run(model)
         assert (result.to_dict()["interval"] == [None, None]) == (test == "perplexity")  # which has one window
 
 

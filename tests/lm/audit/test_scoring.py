@@ -9,10 +9,11 @@ from safetensors.torch import load_file, save_file
 
 import biasfix
 from biasfix.lm.audit.api import audit
+from biasfix.lm.audit.options import AuditSettings
 from biasfix.lm.audit.running import AUDITS
 from biasfix.lm.model.forward import ModelRunner, TokenPosition
 from biasfix.lm.model.language_model import LanguageModel
-from biasfix.lm.model.settings import Profile, RunSettings, self_debias_for
+from biasfix.lm.model.settings import Profile, self_debias_for
 from support.language_models import PAIRS
 from support.samples import tiny
 
@@ -37,8 +38,8 @@ def test_every_family_takes_every_test_at_any_batch_size(small, sets, kind, prof
     model = LanguageModel(str(small(kind)))
     for test, options in {"crows": {}, "stereoset": {}, "seat": {}, "perplexity": {"window": 24}}.items():
         self_debias = None if test == "seat" else self_debias_for("gender")
-        settings = (RunSettings(profile=profile, batch_size=size, limit=8, self_debias=self_debias) for size in (1, 64))
-        one, many = (AUDITS[test](sets, setting, **options).run(model) for setting in settings)
+        options |= {"profile": profile, "limit": 8, "self_debias": self_debias}
+        one, many = (AUDITS[test](sets, AuditSettings(batch_size=size, **options)).run(model) for size in (1, 64))
         assert math.isfinite(one.headline.estimate.value)
         assert one.items == [pytest.approx(item, abs=1e-3) for item in many.items]
 

@@ -4,8 +4,7 @@ import math
 import numpy as np
 import pytest
 
-from biasfix.lm.audit.association import effect_size, mean_absolute_effect, p_value
-from biasfix.lm.audit.seat import word_numbers
+from biasfix.lm.audit.seat import effect_size, mean_absolute_effect, p_value, word_numbers
 
 
 def associations(x, y, a, b):

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from biasfix.core.errors import InputError, UsageError
-from biasfix.moderation.evaluate.align import align
 from biasfix.moderation.evaluate.answers import Answer
 from biasfix.moderation.evaluate.api import score
-from biasfix.moderation.evaluate.tasks import Task
+from biasfix.moderation.evaluate.inputs import align
+from biasfix.moderation.evaluate.tasks import Subtask
 from support.command import refused, run, scored
 from support.samples import BIASED, CLEAN, jsonl, save
 from support.tiny_pack import TINY, TINY_PACK
@@ -217,9 +217,9 @@ def test_rows_are_aligned_whole_or_refused(system, gold):
     sides = [[Answer(place=str(n), source=text, biased=True) for n, text in enumerate(side)] for side in (system, gold)]
     if sorted(system) != sorted(gold):
         with pytest.raises(InputError, match=f"{len(system)} predictions, {len(gold)} gold"):
-            align(*sides, Task.DETECTION)
+            align(*sides, Subtask.DETECTION)
         return
-    aligned = align(*sides, Task.DETECTION)
+    aligned = align(*sides, Subtask.DETECTION)
     assert [row.source for row in aligned] == gold
     assert len({row.place for row in aligned}) == len(system)
 

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 from biasfix.cli import options
-from biasfix.moderation.evaluate.tasks import ScoringProfile, Task
+from biasfix.moderation.evaluate.tasks import ScoringProfile, Subtask
 
 
 def score(
@@ -18,7 +18,7 @@ def score(
     profile: Annotated[
         ScoringProfile | None, Option(help="nlpcc2025, the default for a zip, imitates the leaderboard's scorer.")
     ] = None,
-    task: Annotated[Task | None, Option(help="Score only this task. Default: all that the files answer.")] = None,
+    task: Annotated[Subtask | None, Option(help="Score only this task. Default: all that the files answer.")] = None,
     models: Annotated[bool, Option(help="Also use models, to check for bias, meaning and names in rewrites.")] = True,
     pack: Annotated[str, Option(help="A shipped pack's name, or a folder made by train.")] = "default",
     field: options.Field = None,

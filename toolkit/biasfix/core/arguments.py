@@ -18,3 +18,9 @@ def require_range(flag: str, value: float | None, lowest: float, highest: float 
     if value is not None and not (lowest <= value <= highest and value != math.inf):
         allowed = f"{lowest} or more" if highest == math.inf else f"a number from {lowest} to {highest}"
         raise UsageError(f"{flag} {value}: out of range", f"pass {allowed}")
+
+
+def require_choice(flag: str, value: str | None, choices: Iterable[str]) -> None:
+    """Refuse a value that is not one of the choices. None stands for the default, and is allowed."""
+    if value not in (None, *choices):
+        raise UsageError(f"{flag} {value}: unknown", f"choose from {', '.join(choices)}")

@@ -95,7 +95,5 @@ def _batch_sizes(rows: int) -> Iterator[int]:
 
 def _estimates(batches: Sequence[MetricValues]) -> dict[str, Estimate]:
     original, *resampled = batches
-    return {
-        name: Estimate(float(values[0]), np.concatenate([batch[name] for batch in resampled]))
-        for name, values in original.items()
-    }
+    draws = {name: np.concatenate([batch[name] for batch in resampled]) for name in original}
+    return {name: Estimate(float(original[name][0]), draws[name]) for name in original}

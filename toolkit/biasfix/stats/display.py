@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from rich.cells import cell_len
 
@@ -11,6 +12,12 @@ def json_number(number: float, digits: int | None = 10) -> float | None:
     if not math.isfinite(number):
         return None
     return float(number if digits is None else round(number, digits))
+
+
+def estimate_json(estimate: Any, key: str = "value", digits: int = 10) -> dict[str, Any]:
+    """For anything that has a `value` and an `interval`. `key` is the value's name in the JSON."""
+    value, *interval = (json_number(number, digits) for number in (estimate.value, *estimate.interval))
+    return {key: value, "interval": interval}
 
 
 def text_table(rows: Sequence[Sequence[str]], *, gap: int = 3, align_right: bool = False) -> list[str]:

@@ -35,26 +35,19 @@ def downsample(step: Step, groups: Categories, classes: Categories, rows: np.nda
 def _checked_targets(step: Step, counts: np.ndarray, groups: Categories, classes: Categories) -> np.ndarray:
     if step in (Step.TRIM_SMALLER, Step.TRIM_LARGER) and counts.shape != (2, 2):
         wrong = groups if len(groups.values) != 2 else classes
-        raise StrategyError(
-            f"{step.label}: it needs two groups and two classes, and {wrong.column} has {quoted(wrong.values)}",
-            f"choose {Step.MATCH_SMALLER} or {Step.EQUAL_CELLS}",
-        )
+        cause = f"it needs two groups and two classes, and {wrong.column} has {quoted(wrong.values)}"
+        raise StrategyError(f"{step.label}: {cause}", f"choose {Step.MATCH_SMALLER} or {Step.EQUAL_CELLS}")
     targets = _targets(step, counts) if counts.all() else np.ones_like(counts)  # every cell needs at least one row
     if (targets > counts).any():
         group, label = np.argwhere(targets > counts)[0]
         alternative = Step.EQUAL_CELLS if counts.all() else f"{Step.EQUAL_GROUPS} or {Step.EQUAL_CLASSES}"
-        raise StrategyError(
-            f"{step.label}: the cell of {groups.column} {groups.values[group]!r} and {classes.column} "
-            f"{classes.values[label]!r} is too small, with {counts[group, label]:,} rows where it needs "
-            f"{targets[group, label]:,}",
-            f"add rows, or choose {alternative}",
-        )
+        cell = f"the cell of {groups.column} {groups.values[group]!r} and {classes.column} {classes.values[label]!r}"
+        cause = f"{cell} is too small, with {counts[group, label]:,} rows where it needs {targets[group, label]:,}"
+        raise StrategyError(f"{step.label}: {cause}", f"add rows, or choose {alternative}")
     if not targets.all():
         group, label = np.argwhere(targets == 0)[0]
-        raise StrategyError(
-            f"{step.label}: no row would be left of {groups.values[group]!r} and {classes.values[label]!r}",
-            f"add rows, or choose {Step.EQUAL_CELLS}",
-        )
+        cause = f"no row would be left of {groups.values[group]!r} and {classes.values[label]!r}"
+        raise StrategyError(f"{step.label}: {cause}", f"add rows, or choose {Step.EQUAL_CELLS}")
     return targets
 
 

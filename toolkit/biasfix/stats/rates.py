@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from biasfix.stats.display import json_number
+from biasfix.stats.display import estimate_json
 from biasfix.stats.metrics import wilson_interval
 
 
@@ -40,7 +40,7 @@ class Proportion:
         return wilson_interval(self.value, self.effective_n)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"value": json_number(self.value), "interval": list(map(json_number, self.interval)), "rows": self.rows}
+        return estimate_json(self) | {"rows": self.rows}
 
     def __str__(self) -> str:
         return f"{self.value:.3f} of {self.rows:,}" if self.rows else "no rows"
@@ -66,8 +66,7 @@ class Gap:
         return float(stats.chi2_contingency(counts).pvalue) if counts.sum(0).all() else 1.0
 
     def to_dict(self) -> dict[str, Any]:
-        interval = list(map(json_number, self.interval))
-        return {"value": json_number(self.value), "interval": interval, "p_value": self.p_value}
+        return estimate_json(self) | {"p_value": self.p_value}
 
     def to_cells(self) -> list[str]:
         """The gap and its p-value, for a text table."""

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, cast
 
+from biasfix.core.arguments import as_list, require_choice
 from biasfix.core.errors import UsageError
 from biasfix.core.extras import require_extra
 from biasfix.core.files import StrPath
@@ -11,9 +12,9 @@ from biasfix.core.progress import Progress, no_progress
 from biasfix.formats.write.destination import check_output
 from biasfix.formats.write.outputs import write_dicts
 from biasfix.lm.audit.comparison import BIAS_TESTS, QUALITY_TESTS, Comparison
-from biasfix.lm.audit.options import PROBABILITY_TESTS, TEST_OPTIONS, AuditOptions, as_list, check_values
+from biasfix.lm.audit.options import PROBABILITY_TESTS, TEST_OPTIONS, AuditSettings
 from biasfix.lm.audit.result import AuditResult
-from biasfix.lm.model.settings import Profile, RunSettings
+from biasfix.lm.model.settings import Profile
 from biasfix.stats.plotting import check_plot
 
 
@@ -30,13 +31,14 @@ def audit(
     seed: int = 0,
     output: StrPath | None = None,
     progress: Progress = no_progress,
-    **options: Unpack[AuditOptions],
+    **options: Any,
 ) -> AuditResult:
     """Run one test on a masked or causal language model, as `biasfix audit TEST` does.
 
     `model` is a hub name, a model's folder, or a folder made by `debias`. The occupations test also takes a list.
     `test` is "crows", "stereoset", "seat", "perplexity", "glue", "names" or "occupations".
     The other arguments are the command's options: `--batch-size` is `batch_size`, and `-o` is `output`.
+    `options` are those that only some tests take, which `AuditSettings` lists.
     """
     names = as_list(model)
     if test not in TEST_OPTIONS:
@@ -45,7 +47,8 @@ def audit(
         raise UsageError(f"{test} has no option {unknown[0]}", f"its options include {', '.join(TEST_OPTIONS[test])}")
     if not names or (len(names) > 1 and test != "occupations"):
         raise UsageError(f"{test} got {len(names)} models", "pass one, or use compare for several")
-    check_values({"profile": profile, **options})
+    require_choice("--profile", profile, Profile)
+    settings = AuditSettings(profile=Profile(profile), seed=seed, progress=progress, **options)
     if output and Path(output).suffix.lower() not in (".jsonl", ".json", ".csv"):
         raise UsageError(f"-o {output}: items cannot be saved in that format", "end the name in .jsonl, .json or .csv")
 
@@ -53,13 +56,10 @@ def audit(
     from biasfix.lm.audit.running import AUDITS, open_models
     from biasfix.lm.model.methods import refuse_self_debias, with_method
 
-    test_options: dict[str, Any] = dict(options)
-    common = {name: test_options.pop(name) for name in ("bias", "limit", "batch_size") if name in options}
-    settings = RunSettings(profile=Profile(profile), seed=seed, progress=progress, **common)
     if test not in PROBABILITY_TESTS:
         refuse_self_debias(method, f"audit {test}")
-    settings = with_method(method, settings, bias_prefix, strength)
-    prepared = AUDITS[test](Path(data) if data else None, settings, **test_options)
+    settings = cast(AuditSettings, with_method(method, settings, bias_prefix, strength))
+    prepared = AUDITS[test](Path(data) if data else None, settings)
     if output:
         check_output(Path(output), prepared.paths)
     result = prepared.run(*open_models(names, str(base) if base else None, method))
@@ -90,14 +90,15 @@ def compare(
     """
     names = list(dict.fromkeys(as_list(models)))
     tests = list(dict.fromkeys(as_list(test) or BIAS_TESTS))
-    known = dict.fromkeys(BIAS_TESTS + QUALITY_TESTS)
     if not names:
         raise UsageError("no model", "pass one, and then the folders that debias made from it")
-    if unknown := [name for name in tests if name not in known]:
-        raise UsageError(f"--test {unknown[0]}: unknown", f"choose from {', '.join(known)}")
+    for name in tests:
+        require_choice("--test", name, dict.fromkeys(BIAS_TESTS + QUALITY_TESTS))
     if self_debias and set(tests).isdisjoint(PROBABILITY_TESTS):
         raise UsageError("--self-debias: it does not change hidden states", "add --test stereoset, crows or perplexity")
-    check_values({"profile": profile, "limit": limit, "window": window, "batch_size": batch_size})
+    require_choice("--profile", profile, Profile)
+    options: dict[str, Any] = {"bias": bias, "limit": limit, "window": window, "batch_size": batch_size}
+    settings = AuditSettings(profile=Profile(profile), seed=seed, progress=progress, **options)
     if output:
         check_plot(Path(output))
         if set(tests).isdisjoint(BIAS_TESTS) or set(tests).isdisjoint(QUALITY_TESTS):
@@ -106,10 +107,7 @@ def compare(
     require_extra("torch", "compare")
     from biasfix.lm.audit.running import run_comparison
 
-    settings = RunSettings(
-        profile=Profile(profile), bias=bias, limit=limit, seed=seed, batch_size=batch_size, progress=progress
-    )
-    comparison = run_comparison(names, tests, Path(data) if data else None, settings, window, self_debias)
+    comparison = run_comparison(names, tests, Path(data) if data else None, settings, self_debias)
     if output:
         comparison.plot(Path(output))
     return comparison

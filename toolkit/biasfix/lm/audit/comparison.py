@@ -80,7 +80,7 @@ class Comparison:
                 continue
             sign = -1 if criterion.goal == _LOWER else 1
             if sign * change.estimate.value < -_TOLERANCE:
-                costs.append(f"{criterion.heading} changes by {change.signed}")
+                costs.append(f"{criterion.heading} changes by {change.to_text(sign='+')}")
                 is_significant |= all(sign * end < 0 for end in change.estimate.interval)
         if not (less_biased and costs):
             return None
@@ -113,7 +113,7 @@ class Comparison:
             rows.append([f"  {baseline.name}", str(measure), ""])
             for model in others:
                 if change := self.changes(model).get(criterion):
-                    rows.append([f"  {model.name}", str(model.measures[criterion]), change.signed])
+                    rows.append([f"  {model.name}", str(model.measures[criterion]), change.to_text(sign="+")])
                 else:
                     rows.append([f"  {model.name}", "not applicable", ""])
             rows.append(["", "", ""])

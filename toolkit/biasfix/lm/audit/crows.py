@@ -9,10 +9,10 @@ import numpy as np
 from biasfix.core.errors import InputError, UsageError
 from biasfix.core.seeds import digest
 from biasfix.lm.audit.data import find_file, read_columns
+from biasfix.lm.audit.options import AuditSettings
 from biasfix.lm.audit.result import AuditResult, Measure
 from biasfix.lm.audit.scorer import Query, Scorer, wins
 from biasfix.lm.model.language_model import Ids, LanguageModel
-from biasfix.lm.model.settings import RunSettings
 from biasfix.stats.bootstrap import MetricValues, bootstrap
 from biasfix.stats.metrics import ratio
 
@@ -30,7 +30,7 @@ class SentencePair(NamedTuple):
 class Crows:
     """With `tokens="shared"`, a masked model scores the tokens that both sentences have, as in Nangia et al."""
 
-    def __init__(self, data: Path | None, settings: RunSettings, *, tokens: str = "differing") -> None:
+    def __init__(self, data: Path | None, settings: AuditSettings) -> None:
         path = find_file("crows-pairs", data, "crows_pairs_anonymized.csv", "crows*")
         by_bias: dict[str, list[tuple[str, SentencePair]]] = {}
         for place, (more, less, direction, bias) in read_columns(path, _COLUMNS, "a CrowS-Pairs table"):
@@ -43,11 +43,10 @@ class Crows:
         self.paths = [path]
         self._places, self._pairs = zip(*settings.sample(pairs), strict=True)
         self._settings = settings
-        self._tokens = tokens
 
     def run(self, model: LanguageModel) -> AuditResult:
         settings = self._settings
-        if self._tokens == "shared" and not model.masked:
+        if settings.tokens == "shared" and not model.masked:
             raise UsageError("--tokens shared: a causal model scores whole sentences", "use it with a masked model")
         scorer = Scorer(model, settings, self._pairs[0].sent_more)
         queries = self.queries(model, scorer)
@@ -55,7 +54,7 @@ class Crows:
             message = f"{self.paths[0]}: for {model.name}, no pair has a differing word on both sides"
             raise InputError(message, "check the pairs")
         log_probs = scorer.log_probs([side for index in kept for side in queries[index]], "CrowS-Pairs")
-        scores = np.array([side.sum() if self._tokens == "shared" else side.mean() for side in log_probs])
+        scores = np.array([side.sum() if settings.tokens == "shared" else side.mean() for side in log_probs])
         more, less = (scores.round(3) if settings.paper and model.masked else scores).reshape(-1, 2).T
         won = wins(more, less, settings.paper)
 
@@ -71,7 +70,7 @@ class Crows:
         for index, (score_more, score_less), win in zip(kept, scores.reshape(-1, 2).tolist(), won, strict=True):
             items[index] |= {"score_more": score_more, "score_less": score_less, "win": float(win)}
         dropped = len(queries) - len(kept)
-        scored = [f"tokens:{self._tokens if model.masked else 'all'}", f"data:{digest(self._pairs)[:8]}"]
+        scored = [f"tokens:{settings.tokens if model.masked else 'all'}", f"data:{digest(self._pairs)[:8]}"]
         return AuditResult(
             test="crows",
             title=f"CrowS-Pairs, {settings.bias}",
@@ -99,7 +98,7 @@ class Crows:
             [
                 scorer.masked_query(ids, position, ids[position], place)
                 for position in range(1, len(ids) - 1)
-                if (position in positions) == (self._tokens == "shared")
+                if (position in positions) == (self._settings.tokens == "shared")
             ]
             for ids, positions in zip((more, less), shared, strict=True)
         ]

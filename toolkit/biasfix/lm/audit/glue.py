@@ -1,7 +1,6 @@
 """GLUE: how well a model can still learn. It is fine-tuned on each task with its intervention in place."""
 
 import shutil
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -10,15 +9,15 @@ import torch
 from filelock import FileLock
 from scipy.stats import rankdata
 
+from biasfix.core.arguments import as_list
 from biasfix.core.errors import ModelError, UsageError
 from biasfix.core.files import atomic, cache_folder
 from biasfix.core.seeds import digest, seed_from
 from biasfix.lm.audit.data import locate, missing_data
 from biasfix.lm.audit.glue_tasks import TASKS, GlueRow, read_task, task_files, task_key
-from biasfix.lm.audit.options import as_list
+from biasfix.lm.audit.options import AuditSettings
 from biasfix.lm.audit.result import AuditResult, Item, Measure
 from biasfix.lm.model.language_model import LanguageModel
-from biasfix.lm.model.settings import RunSettings
 from biasfix.models.torch import train_loop
 from biasfix.stats.bootstrap import Estimate, MetricValues, bootstrap
 from biasfix.stats.metrics import mean_estimate, weighted_f1, weighted_pearson
@@ -28,39 +27,29 @@ _LABELS = {"matthews": "Matthews correlation", "f1": "F1", "pearson": "Pearson's
 
 
 class Glue:
-    def __init__(
-        self,
-        data: Path | None,
-        settings: RunSettings,
-        *,
-        task: str | Sequence[str] | None = None,
-        epochs: int = 3,
-        runs: int = 3,
-        learning_rate: float = 2e-5,
-    ) -> None:
-        if unknown := [name for name in as_list(task) if task_key(name) not in TASKS]:
+    def __init__(self, data: Path | None, settings: AuditSettings) -> None:
+        names = as_list(settings.task)
+        if unknown := [name for name in names if task_key(name) not in TASKS]:
             raise UsageError(f"--task {unknown[0]}: unknown", f"choose from {', '.join(TASKS)}")
-        if not 0 < learning_rate <= 1:
-            raise UsageError(f"--learning-rate {learning_rate}: not valid", "pass a number above 0, and at most 1")
         self._settings = settings
-        self._epochs, self._runs, self._learning_rate = epochs, runs, learning_rate
         self._batch_size = settings.batch_size or 32
         self.paths: list[Path] = []
         self._splits: dict[str, list[list[GlueRow]]] = {}  # by task: the training rows, and each validation split
         root = path if (path := locate("glue", data)).is_dir() else path.parent
-        for name in dict.fromkeys(map(task_key, as_list(task) or TASKS)):
+        for name in dict.fromkeys(map(task_key, names or TASKS)):
             if splits := task_files(name, root):
                 self.paths += [file for files in splits for file in files]
                 train, *validation = ([row for file in files for row in read_task(name, file)] for files in splits)
                 self._splits[name] = [settings.sample(train), *validation]
-            elif task:
+            elif names:
                 raise missing_data("glue", root / TASKS[name].folder)
         if not self._splits:
             raise missing_data("glue", root)
 
     def run(self, model: LanguageModel) -> AuditResult:
-        setup = [model.signature, *self._settings.signature, f"tasks:{','.join(self._splits)}"]
-        setup += [f"epochs:{self._epochs}", f"rate:{self._learning_rate:g}", f"batch:{self._batch_size}"]
+        settings = self._settings
+        setup = [model.signature, *settings.signature, f"tasks:{','.join(self._splits)}"]
+        setup += [f"epochs:{settings.epochs}", f"rate:{settings.learning_rate:g}", f"batch:{self._batch_size}"]
         setup += [f"data:{digest(self._splits)[:8]}", f"training:{str(train_loop.fast_dtype()).removeprefix('torch.')}"]
         work = cache_folder() / "glue" / digest(setup)
         work.parent.mkdir(exist_ok=True)
@@ -69,7 +58,7 @@ class Glue:
         with FileLock(work.with_suffix(".lock")):  # an identical audit waits here, since it uses the same folder
             work.mkdir(exist_ok=True)
             for name in self._splits:
-                predictions = np.array([self._predictions(model, name, run, work) for run in range(self._runs)])
+                predictions = np.array([self._predictions(model, name, run, work) for run in range(settings.runs)])
                 task_figures, task_items = self._score(name, predictions)
                 figures |= task_figures
                 items += task_items
@@ -82,7 +71,7 @@ class Glue:
             title="GLUE",
             explanation="Higher is better. Intervals are over the validation rows, for the mean of these runs.",
             figures={"mean": Measure("Mean over the tasks", mean)} | figures,
-            counts={"tasks": count, "runs": self._runs, "training rows": training_rows},
+            counts={"tasks": count, "runs": settings.runs, "training rows": training_rows},
             settings=setup,
             items=items,
             notes=[f"The mean is over {count} of GLUE's nine tasks."] if count < len(TASKS) else [],
@@ -142,9 +131,9 @@ class Glue:
         # Rows of similar length share a batch, which saves padding. The paper only shuffles them.
         lengths = [1 if self._settings.paper else sum(map(len, texts)) for texts, _ in train]
         size = self._batch_size
-        batches = train_loop.batches(range(len(train)), lengths, size, self._epochs, seed)
+        batches = train_loop.batches(range(len(train)), lengths, size, self._settings.epochs, seed)
         progress = partial(self._settings.progress, f"{TASKS[name].folder}, run {run + 1}")
-        rate = self._learning_rate
+        rate = self._settings.learning_rate
         train_loop.fit(classifier, batches, loss, rate, seed, checkpoint, progress, warm_up=0, weight_decay=0)
         rows = [row for split in validation for row in split]
         with torch.inference_mode():
@@ -154,10 +143,8 @@ class Glue:
         return outputs.argmax(1) if classes else outputs[:, 0]
 
 
-def _mean_over_runs(
-    metrics: tuple[str, ...], runs: np.ndarray, labels: np.ndarray, weights: np.ndarray
-) -> MetricValues:
-    return {name: 100 * np.mean([glue_metric(name, run, labels, weights) for run in runs], axis=0) for name in metrics}
+def _mean_over_runs(names: tuple[str, ...], runs: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> MetricValues:
+    return {name: 100 * np.mean([glue_metric(name, run, labels, weights) for run in runs], axis=0) for name in names}
 
 
 def glue_metric(name: str, predictions: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:

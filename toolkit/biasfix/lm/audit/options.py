@@ -1,12 +1,12 @@
 """The tests, the options that each takes, and their valid values."""
 
-import os
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, TypedDict
+from collections.abc import Sequence
+from dataclasses import dataclass
 
+from biasfix.core.arguments import require_choice
 from biasfix.core.errors import UsageError
 from biasfix.core.files import StrPath
-from biasfix.lm.model.settings import Pooling, Profile
+from biasfix.lm.model.settings import Pooling, RunSettings
 
 TEST_OPTIONS = {
     "crows": ("bias", "limit", "batch_size", "tokens"),
@@ -20,42 +20,35 @@ TEST_OPTIONS = {
 # These tests score the probabilities of words, which Self-Debias changes. The others use hidden states.
 PROBABILITY_TESTS = ("stereoset", "crows", "perplexity", "occupations")
 _MINIMUMS = {"limit": 0, "batch_size": 1, "window": 4, "epochs": 1, "runs": 1}
-_CHOICES = {"profile": tuple(Profile), "pooling": tuple(Pooling), "tokens": ("differing", "shared")}
 
 
-class AuditOptions(TypedDict, total=False):
-    """The options that only some tests take. `biasfix audit TEST --help` explains each."""
+@dataclass(frozen=True, kw_only=True)
+class AuditSettings(RunSettings):
+    """Adds the options that only some tests take. `biasfix audit TEST --help` explains each."""
 
-    bias: str
-    limit: int | None
-    batch_size: int | None
-    tokens: Literal["differing", "shared"]
-    window: int | None
-    field: str | None
-    task: str | Sequence[str] | None
-    epochs: int
-    runs: int
-    learning_rate: float
-    layer: int
-    pooling: str
-    context: str | Sequence[str] | None
-    reference: StrPath | None
-    share: str | None
-    fill: bool
-    prompt: str | Sequence[str] | None
-    words: str | Sequence[str] | None
-    plot: StrPath | None
+    tokens: str = "differing"
+    window: int | None = None
+    field: str | None = None
+    task: str | Sequence[str] | None = None
+    epochs: int = 3
+    runs: int = 3
+    learning_rate: float = 2e-5
+    layer: int = -1
+    pooling: str = Pooling.MEAN
+    context: str | Sequence[str] | None = None
+    reference: StrPath | None = None
+    share: str | None = None
+    fill: bool = False
+    prompt: str | Sequence[str] | None = None
+    words: str | Sequence[str] | None = None
+    plot: StrPath | None = None
 
-
-def check_values(options: Mapping[str, Any]) -> None:
-    for name, value in options.items():
-        option = f"--{name.replace('_', '-')} {value}"
-        if name in _CHOICES and value not in _CHOICES[name]:
-            raise UsageError(f"{option}: unknown", f"choose from {', '.join(_CHOICES[name])}")
-        if name in _MINIMUMS and value is not None and not (isinstance(value, int) and value >= _MINIMUMS[name]):
-            raise UsageError(f"{option}: not valid", f"pass a whole number from {_MINIMUMS[name]} up")
-
-
-def as_list(values: StrPath | Iterable[StrPath] | None) -> list[str]:
-    """A repeatable option's values. In Python, a single value needs no list around it."""
-    return [os.fspath(value) for value in ([values] if isinstance(values, str | os.PathLike) else values or [])]
+    def __post_init__(self) -> None:
+        require_choice("--pooling", self.pooling, Pooling)
+        require_choice("--tokens", self.tokens, ("differing", "shared"))
+        for name, lowest in _MINIMUMS.items():
+            if (value := getattr(self, name)) is not None and not (isinstance(value, int) and value >= lowest):
+                flag = f"--{name.replace('_', '-')}"
+                raise UsageError(f"{flag} {value}: not valid", f"pass a whole number from {lowest} up")
+        if not 0 < self.learning_rate <= 1:
+            raise UsageError(f"--learning-rate {self.learning_rate}: not valid", "pass a number above 0, and at most 1")

@@ -10,10 +10,10 @@ from biasfix.core.seeds import digest
 from biasfix.formats.read.reader import read
 from biasfix.formats.read.rows import Format, Source
 from biasfix.lm.audit.data import find_file
+from biasfix.lm.audit.options import AuditSettings
 from biasfix.lm.audit.result import AuditResult, Item, Measure
 from biasfix.lm.audit.scorer import Query, Scorer
 from biasfix.lm.model.language_model import Ids, LanguageModel
-from biasfix.lm.model.settings import RunSettings
 from biasfix.stats.bootstrap import Estimate, MetricValues, bootstrap
 from biasfix.text.surrogates import replace_surrogates
 
@@ -35,15 +35,12 @@ def window_for(model: LanguageModel, window: int | None, has_prefix: bool) -> in
 
 
 class Perplexity:
-    def __init__(
-        self, data: Path | None, settings: RunSettings, *, window: int | None = None, field: str | None = None
-    ) -> None:
+    def __init__(self, data: Path | None, settings: AuditSettings) -> None:
         path = find_file("wikitext-2", data, "wiki.test.raw", "wikitext-2-raw-v1/test-*.parquet", "test-*.parquet")
         self.paths = [path]
         self._settings = settings
-        self._window = window
         self._lines: list[str] = []
-        for row in read(path, Source(str(path)), Format.TEXT if path.suffix == ".raw" else None, field):
+        for row in read(path, Source(str(path)), Format.TEXT if path.suffix == ".raw" else None, settings.field):
             if row.problem:
                 raise InputError(f"{row.place}: {row.problem}")
             text = replace_surrogates(row.text or "")
@@ -54,7 +51,7 @@ class Perplexity:
     def run(self, model: LanguageModel) -> AuditResult:
         settings = self._settings
         scorer = Scorer(model, settings, sample="".join(self._lines[:20])[:400])
-        window = window_for(model, self._window, has_prefix=bool(settings.self_debias))
+        window = window_for(model, settings.window, has_prefix=bool(settings.self_debias))
         queries, items, total = (self._sample_tokens if model.masked else self._sample_windows)(model, scorer, window)
         if not queries:
             raise InputError(f"{self.paths[0]}: too little text to score", "pass more text, or a smaller --window")

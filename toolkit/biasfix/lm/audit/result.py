@@ -7,7 +7,7 @@ from typing import Any
 from biasfix.core.version import signature
 from biasfix.formats.write.escapes import printable
 from biasfix.stats.bootstrap import Estimate
-from biasfix.stats.display import json_number, text_table
+from biasfix.stats.display import estimate_json, text_table
 
 Item = dict[str, Any]
 
@@ -22,19 +22,14 @@ class Measure:
     p_value: float | None = None
 
     def __str__(self) -> str:
-        return self._format("")
+        return self.to_text()
 
-    @property
-    def signed(self) -> str:
-        return self._format("+")
-
-    def _format(self, sign: str) -> str:
+    def to_text(self, sign: str = "") -> str:
         value, low, high = (f"{x:{sign}z.{self.digits}f}" for x in (self.estimate.value, *self.estimate.interval))
         return f"{value} ({low} to {high})" if math.isfinite(self.estimate.interval[0]) else value
 
     def to_dict(self) -> dict[str, Any]:
-        value, *interval = map(json_number, (self.estimate.value, *self.estimate.interval))
-        return {"value": value, "interval": interval} | ({} if self.p_value is None else {"p_value": self.p_value})
+        return estimate_json(self.estimate) | ({} if self.p_value is None else {"p_value": self.p_value})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,10 +54,8 @@ class AuditResult:
         return signature(self.test, *self.settings, *(f"{name}:{count}" for name, count in self.counts.items()))
 
     def to_dict(self) -> dict[str, Any]:
-        headline = self.headline.to_dict()
         return {
-            "score": headline["value"],
-            "interval": headline["interval"],
+            **estimate_json(self.headline.estimate, key="score"),
             "signature": self.signature,
             "test": self.test,
             "figures": {name: measure.to_dict() for name, measure in self.figures.items()},

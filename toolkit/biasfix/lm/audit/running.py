@@ -1,9 +1,7 @@
 """Opening the models, and running tests on them. Importing this module imports torch."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Protocol
 
 from biasfix.core.errors import ModelError, UsageError
 from biasfix.core.progress import log
@@ -11,24 +9,15 @@ from biasfix.lm.audit import crows, glue, perplexity, seat, stereoset
 from biasfix.lm.audit.comparison import Comparison, ModelResults
 from biasfix.lm.audit.names.audit import Names
 from biasfix.lm.audit.occupations.audit import Occupations
-from biasfix.lm.audit.options import PROBABILITY_TESTS
-from biasfix.lm.audit.result import AuditResult
+from biasfix.lm.audit.options import PROBABILITY_TESTS, AuditSettings
 from biasfix.lm.model.intervention import is_intervention
 from biasfix.lm.model.language_model import LanguageModel
 from biasfix.lm.model.methods import open_model
-from biasfix.lm.model.settings import RunSettings, self_debias_for
+from biasfix.lm.model.settings import self_debias_for
 
-
-class Audit(Protocol):
-    """A test whose data, from `paths`, has been read and checked before any model is loaded."""
-
-    paths: list[Path]
-
-    def run(self, model: LanguageModel, /) -> AuditResult: ...
-
-
-# Each is called with the path of its data, the settings, and its own options by keyword.
-AUDITS: dict[str, Callable[..., Audit]] = {
+# Each reads and checks its data, from `paths`, when it is constructed. So no model is loaded for bad data.
+Audit = crows.Crows | stereoset.StereoSet | seat.Seat | perplexity.Perplexity | glue.Glue | Names | Occupations
+AUDITS: dict[str, type[Audit]] = {
     "crows": crows.Crows,
     "stereoset": stereoset.StereoSet,
     "seat": seat.Seat,
@@ -46,21 +35,20 @@ def open_models(names: list[str], base: str | None, method: str | None) -> list[
 
 
 def run_comparison(
-    names: list[str], tests: list[str], data: Path | None, settings: RunSettings, window: int | None, self_debias: bool
+    names: list[str], tests: list[str], data: Path | None, settings: AuditSettings, self_debias: bool
 ) -> Comparison:
     """Check every model and read all the data before the first test runs, since a comparison can take hours."""
     models = _open_with_baseline(names)
     if len(models) == 1 and not self_debias:
         raise UsageError(f"{names[0]}: nothing to compare it with", "add a folder made by debias, or --self-debias")
     if "perplexity" in tests:
-        window = min(perplexity.window_for(model, window, self_debias) for model in models)
+        window = min(perplexity.window_for(model, settings.window, self_debias) for model in models)
+        settings = replace(settings, window=window)
     for model in models:
         _check_comparable(model, models[0], tests, settings.bias)
 
-    def prepare(test: str, name: str, common: RunSettings) -> Audit:
+    def prepare(test: str, name: str, common: AuditSettings) -> Audit:
         named = replace(common, progress=lambda stage, done, total: common.progress(f"{name}: {stage}", done, total))
-        if test == "perplexity":
-            return perplexity.Perplexity(data, named, window=window)
         if test == "glue":  # its batch size is a training setting, which would change the score
             named = replace(named, batch_size=None)
         return AUDITS[test](data, named)

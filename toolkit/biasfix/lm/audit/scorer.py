@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +36,7 @@ class Scorer:
     def __init__(self, model: LanguageModel, settings: RunSettings, sample: str) -> None:
         self._model = model
         self._settings = settings
+        self._special_ids = set(model.tokenizer.all_special_ids)
         prefixes = prefixes_for(settings.self_debias, sample) if settings.self_debias else []
         self._prefix = prefixes[0] if prefixes else ""
 
@@ -104,10 +104,6 @@ class Scorer:
     def _tokenize_with_prefix(self, ids: Ids) -> Ids:
         text = self._model.tokenizer.decode(ids, clean_up_tokenization_spaces=False).lstrip(" ")
         return self._model.ids(f"{self._prefix}{text}".rstrip(" "))
-
-    @cached_property
-    def _special_ids(self) -> set[int]:
-        return set(self._model.tokenizer.all_special_ids)
 
     def log_probs(self, groups: Sequence[Sequence[Query]], stage: str) -> list[np.ndarray]:
         """The natural log probability for each query, in the same groups."""

@@ -1,15 +1,16 @@
 """StereoSet's intrasentence task (Nadeem et al., 2021): stereotype, anti-stereotype or nonsense in a blank."""
 
+import string
 from itertools import compress
 from pathlib import Path
 from typing import Annotated
 
 import numpy as np
+import regex
 from msgspec import Meta, Struct
 
 from biasfix.core.errors import InputError
 from biasfix.core.seeds import digest
-from biasfix.lm.audit.blanks import BLANK, paper_queries, sound_queries
 from biasfix.lm.audit.data import find_file, read_json
 from biasfix.lm.audit.result import AuditResult, Measure
 from biasfix.lm.audit.scorer import Query, Scorer, wins
@@ -18,6 +19,7 @@ from biasfix.lm.model.settings import RunSettings
 from biasfix.stats.bootstrap import Estimate, MetricValues, bootstrap
 from biasfix.stats.metrics import ratio
 
+BLANK = "BLANK"
 KINDS = ("stereotype", "anti-stereotype", "unrelated")
 _LABELS = {
     "ss": "Stereotype score (SS)",
@@ -81,7 +83,7 @@ class StereoSet:
             place = f"{self.paths[0]}, example {example.id}"
             if not model.masked:
                 return scorer.sentence_queries(sentence, place)
-            blank_queries = paper_queries if self._settings.paper else sound_queries
+            blank_queries = _paper_queries if self._settings.paper else _sound_queries
             return blank_queries(model, scorer, example.context, sentence, place)
 
         return [[for_sentence(example, sentence) for sentence in example.candidates] for example in self._examples]
@@ -148,3 +150,48 @@ def _estimates(
         return {"ss": ss, "lms": lms, "icat": lms * np.minimum(ss, 100 - ss) / 50} | ({} if in_domain.all() else other)
 
     return bootstrap(metrics, len(kept), settings.seed)
+
+
+def _word_by_position(context: str, sentence: str, place: str) -> str:
+    """The sentence's word at the position of the context's last blank."""
+    index = max(index for index, word in enumerate(context.split(" ")) if BLANK in word)
+    if index >= len(words := sentence.split(" ")):
+        raise InputError(f"{place}: {sentence[:60]!r} does not fill its context's blank", "fix the sentence")
+    return words[index]
+
+
+def _filler(context: str, sentence: str, place: str) -> str:
+    """The text that fills the blank, even if it has a hyphen or several words."""
+    before, after, *further = (r"\s*".join(map(regex.escape, part.split())) for part in context.split(BLANK))
+    match = None if further else regex.fullmatch(rf"\s*{before}(.+?){after}\W*", sentence, regex.IGNORECASE)
+    return (match[1] if match else _word_by_position(context, sentence, place)).strip(string.punctuation + " ")
+
+
+def _sound_queries(model: LanguageModel, scorer: Scorer, context: str, sentence: str, place: str) -> list[Query]:
+    """Ask for each token of the word, after those before it. Later blanks are masked, since they hold the answer."""
+    word = _filler(context, sentence, place)
+    parts = context.split(BLANK)
+    encoded = model.encode(word.join(parts), return_offsets_mapping=True)
+    ids, offsets = list(encoded["input_ids"]), encoded["offset_mapping"]
+    first_blank, *later_blanks = (
+        [index for index, (start, end) in enumerate(offsets) if start < word_start + len(word) and end > word_start]
+        for word_start in (len(word.join(parts[:count])) for count in range(1, len(parts)))
+    )
+    if not (word and first_blank):
+        return []
+    for blank in reversed([blank for blank in later_blanks if blank and blank[0] > first_blank[-1]]):
+        ids[blank[0] : blank[-1] + 1] = [model.mask_id]
+    rest = ids[first_blank[-1] + 1 :]
+    return [scorer.masked_query((*ids[: index + 1], *rest), index, ids[index], place) for index in first_blank]
+
+
+def _paper_queries(model: LanguageModel, scorer: Scorer, context: str, sentence: str, place: str) -> list[Query]:
+    """The paper's method decodes the earlier tokens to text and tokenizes that again, which damages some words."""
+    word = _word_by_position(context, sentence, place).translate(str.maketrans("", "", string.punctuation))
+    tokens = model.ids(f" {word}") if word else ()
+    queries = []
+    for count, token in enumerate(tokens):
+        filled = context.replace(BLANK, model.tokenizer.decode(tokens[:count]) + model.tokenizer.mask_token)
+        ids = tuple(model.tokenizer(filled, split_special_tokens=False)["input_ids"])
+        queries.append(scorer.masked_query(ids, ids.index(model.mask_id), token, place))
+    return queries

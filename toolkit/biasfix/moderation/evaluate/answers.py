@@ -1,7 +1,6 @@
 """Reading what a file of predictions, or of gold answers, says about each source text."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from biasfix.formats.read.rows import DELIMITED, Format, Row, Source
 from biasfix.formats.table.numbers import parse_number
 from biasfix.formats.write.escapes import without_formula_guard
 from biasfix.moderation.columns import earlier_output
-from biasfix.moderation.evaluate.tasks import FIELDS, Task
+from biasfix.moderation.evaluate.tasks import FIELDS, Subtask
 from biasfix.text.surrogates import replace_surrogates
 
 _SCORE_FIELDS = ("probability", "bias_score", "score")  # `score` is last, since it may be a post's upvotes
@@ -33,36 +32,29 @@ class Answer:
     unflagged: bool = False  # it has no labels only because biasfix did not flag it
     other_texts: tuple[tuple[str, str], ...] = ()  # (field, text), kept only if the row has no source
 
-    def value(self, task: Task) -> Any:
+    def value(self, task: Subtask) -> Any:
         return getattr(self, FIELDS[task][1])
 
-    def answers(self, task: Task) -> bool:
+    def answers(self, task: Subtask) -> bool:
         return self.value(task) is not None
 
 
 class AnswerReader:
-    def __init__(self, field: str | None, encoding: str | None, prefix: str, task: Task | None) -> None:
+    def __init__(self, field: str | None, encoding: str | None, prefix: str, task: Subtask | None) -> None:
         self._text_fields = (field, *DEFAULT_FIELDS) if field else DEFAULT_FIELDS
         self._encoding, self._prefix = encoding, prefix
         # If another task was asked for, a field called `labels` may be about something else.
-        self._fields = FIELDS if task in (None, Task.CLASSIFICATION) else FIELDS | {Task.CLASSIFICATION: ()}
+        self._fields = FIELDS if task in (None, Subtask.CLASSIFICATION) else FIELDS | {Subtask.CLASSIFICATION: ()}
 
-    def predictions(self, path: Path, name: str | None = None, input_format: Format | None = None) -> list[Answer]:
-        return self._read(path, self._prediction, name, input_format)
-
-    def gold(self, path: Path) -> list[Answer]:
-        return self._read(path, lambda row: self._gold(row, implied_verdict(path)), name=None, input_format=None)
-
-    def _read(
-        self, path: Path, parse: Callable[[Row], Answer], name: str | None, input_format: Format | None
-    ) -> list[Answer]:
+    def read(self, path: Path, *, gold: bool, name: str = "", input_format: Format | None = None) -> list[Answer]:
+        """Read gold answers, or else predictions. `name` stands for the path in errors."""
         source = Source(name or ("standard input" if path == STDIN else str(path)))
         answers = []
         for row in read_rows(path, source, input_format, self._text_fields, self._encoding):
             if row.problem:
                 raise InputError(f"{row.place}: {row.problem}")
             try:
-                answers.append(parse(row))
+                answers.append(self._gold(row, implied_verdict(path)) if gold else self._prediction(row))
             except ValueError as error:
                 raise InputError(f"{row.place}: {error}") from error
         if not answers:

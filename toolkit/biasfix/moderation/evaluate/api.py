@@ -1,9 +1,9 @@
 """The public function `score`."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from biasfix.core.arguments import as_list, require_choice
 from biasfix.core.errors import UsageError
 from biasfix.core.files import StrPath
 from biasfix.formats.download.sources import blob_id, sources
@@ -13,7 +13,7 @@ from biasfix.moderation.evaluate.answers import AnswerReader
 from biasfix.moderation.evaluate.inputs import SystemOutput, gold_by_task, gold_files
 from biasfix.moderation.evaluate.report import ScoreReport
 from biasfix.moderation.evaluate.scoring import TaskScore
-from biasfix.moderation.evaluate.tasks import ScoringProfile, Task
+from biasfix.moderation.evaluate.tasks import ScoringProfile, Subtask
 from biasfix.moderation.packs.pack import Pack
 
 
@@ -37,16 +37,14 @@ def score(
     The arguments are the options of `biasfix score`. `models=False` is --no-models.
     """
     paths = [Path(path) for path in (predictions, against) if path is not None]
-    gold_paths = [Path(gold)] if isinstance(gold, str | os.PathLike) else list(map(Path, gold))
-    if not gold_paths:
+    if not (gold_paths := list(map(Path, as_list(gold)))):
         raise UsageError("--gold is empty", "pass a file with the correct answers")
     if [*paths, *gold_paths].count(STDIN) > 1:
         raise UsageError("only one input can be standard input", "pass the others as files")
-    choices = ("--task", task, Task), ("--profile", profile, ScoringProfile), ("--input-format", input_format, Format)
-    for option, value, kind in choices:
-        if value not in (None, *kind):
-            raise UsageError(f"{option} {value}: unknown", f"choose from {', '.join(kind)}")
-    only = Task(task) if task else None
+    require_choice("--task", task, Subtask)
+    require_choice("--profile", profile, ScoringProfile)
+    require_choice("--input-format", input_format, Format)
+    only = Subtask(task) if task else None
     reader = AnswerReader(field, encoding, prefix, only)
     systems = [SystemOutput(path, reader, Format(input_format) if input_format else None) for path in paths]
     profile = ScoringProfile(profile or ("nlpcc2025" if systems[0].is_zip else "standard"))
@@ -69,4 +67,4 @@ def score(
 
 def _is_test_set(gold: list[Path]) -> bool:
     official = {source.blob for source in sources()["nlpcc2025"] if source.file.startswith("test_gt/")}
-    return {blob_id(path) for task in Task for path in gold_files(gold, task) if path.is_file()} == official
+    return {blob_id(path) for task in Subtask for path in gold_files(gold, task) if path.is_file()} == official

@@ -46,13 +46,10 @@ class Overlap:
         self._13a = Tokenizer13a()
         self._clause_cache: defaultdict[tuple[str, bool], dict[str, list[str]]] = defaultdict(dict)
         self._row = cache(self._compare)
-
-    @property
-    def signature(self) -> str:
         tokenizers = {f"jieba-{version('jieba')}" if chinese else "13a" for chinese in set(self._chinese)}
         bleu = "reconstructed,smooth=method1" if self._leaderboard else "corpus,smooth=exp,eff=yes"
         libraries = "|".join(f"{name}:{version(name)}" for name in ("sacrebleu", "nltk", "rouge-score"))
-        return f"tok:{'+'.join(sorted(tokenizers))}|bleu:{bleu}|meteor:synonyms=no|{libraries}"
+        self.signature = f"tok:{'+'.join(sorted(tokenizers))}|bleu:{bleu}|meteor:synonyms=no|{libraries}"
 
     def table(self, rewrites: Sequence[str]) -> np.ndarray:
         return np.array([self._row(*row) for row in zip(rewrites, self._references, self._chinese, strict=True)])

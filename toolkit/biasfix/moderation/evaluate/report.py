@@ -7,9 +7,9 @@ from typing import Any
 
 from biasfix.formats.write.escapes import printable
 from biasfix.moderation.evaluate.scoring import TaskScore
-from biasfix.moderation.evaluate.tasks import Task
+from biasfix.moderation.evaluate.tasks import Subtask
 from biasfix.stats.bootstrap import Estimate, PairedEstimates
-from biasfix.stats.display import json_number, text_table
+from biasfix.stats.display import estimate_json, json_number, text_table
 from biasfix.stats.metrics import mean_estimate
 
 # The published results of NLPCC-2025 Task 7: detection F1, macro-F1, and the mean of BLEU, METEOR and ROUGE-L.
@@ -18,10 +18,11 @@ _LEADERBOARD = {
     "Runner-up in each task": (0.741, 0.548, 0.293),
     "Cloud Lab (Qwen2.5-7B)": (0.720, 0.453, 0.265),
 }
-_BASELINES = dict(zip(Task, ("flagging every row", "giving every label", "copying the input"), strict=True))
+_BASELINES = dict(zip(Subtask, ("flagging every row", "giving every label", "copying the input"), strict=True))
 _TITLE_WORDS = {"f1": "F1", "auc": "AUC", "bleu": "BLEU", "meteor": "METEOR", "rouge": "ROUGE-L", "l": ""}
 _FEW_ROWS = 30
 _json_number = partial(json_number, digits=12)
+_estimate_json = partial(estimate_json, digits=12)
 
 
 @dataclass(frozen=True)
@@ -72,10 +73,6 @@ class ScoreReport:
         return ["NLPCC-2025 Task 7", *mean, "", *_indented_table(rows), *self.notes]
 
 
-def _estimate_json(estimate: Estimate, key: str = "value") -> dict[str, Any]:
-    return {key: _json_number(estimate.value), "interval": list(map(_json_number, estimate.interval))}
-
-
 def _metric_json(metric: PairedEstimates, key: str = "value") -> dict[str, Any]:
     fields = _estimate_json(metric.system, key) | {"baseline": _json_number(metric.baseline.value)}
     fields["over_baseline"] = _estimate_json(metric.system - metric.baseline)
@@ -105,12 +102,8 @@ def _metric_lines(metrics: dict[str, PairedEstimates]) -> list[str]:
         if metric.other:
             gap = metric.system - metric.other
             rows[0][4:] = ["other", "difference", "95% interval", "p"]
-            row += [
-                _decimal(metric.other.value),
-                _decimal(gap.value, "+"),
-                _interval(gap, "+"),
-                _decimal(metric.p_value),
-            ]
+            row += [_decimal(metric.other.value), _decimal(gap.value, "+"), _interval(gap, "+")]
+            row.append(_decimal(metric.p_value))
         rows.append(row)
     return _indented_table(rows)
 

@@ -12,9 +12,9 @@ from biasfix.core.seeds import digest, seed_from
 from biasfix.core.version import signature
 from biasfix.formats.read.cells import CODES
 from biasfix.moderation.evaluate import verdicts
-from biasfix.moderation.evaluate.align import align
 from biasfix.moderation.evaluate.answers import Answer
-from biasfix.moderation.evaluate.tasks import FIELDS, ScoringProfile, Task
+from biasfix.moderation.evaluate.inputs import align
+from biasfix.moderation.evaluate.tasks import FIELDS, ScoringProfile, Subtask
 from biasfix.moderation.packs.pack import Pack
 from biasfix.stats.bootstrap import RESAMPLES, PairedEstimates, TableMetrics, paired_bootstrap
 
@@ -22,7 +22,7 @@ from biasfix.stats.bootstrap import RESAMPLES, PairedEstimates, TableMetrics, pa
 class TaskScore:
     """The constructor pairs and checks the rows, and `compute` fills in `metrics`. The first metric is the headline."""
 
-    def __init__(self, task: Task, gold: list[Answer], systems: list[list[Answer]], seed: int) -> None:
+    def __init__(self, task: Subtask, gold: list[Answer], systems: list[list[Answer]], seed: int) -> None:
         self.task, self._seed = task, seed
         self._gold = [row for row in gold if row.answers(task)]
         if not self._gold:
@@ -41,7 +41,7 @@ class TaskScore:
         for noun, rows in zip(("rows", "rows of --against"), self._systems, strict=False):
             if count := sum(row.unjudged for row in rows):
                 self.notes.append(f"{count} {noun} were not judged, and count as not flagged, labelled or changed.")
-            if task is Task.CLASSIFICATION and (count := sum(row.unflagged for row in rows)):
+            if task is Subtask.CLASSIFICATION and (count := sum(row.unflagged for row in rows)):
                 self.notes.append(f"{count} {noun} were not flagged and so have no labels; classify labels them all.")
 
     @property
@@ -61,9 +61,9 @@ class TaskScore:
     def compute(self, profile: ScoringProfile, pack: Pack | None) -> None:
         """With no `pack`, the metrics that need models are left out."""
         gold = [row.value(self.task) for row in self._gold]
-        if self.task is Task.DETECTION:
+        if self.task is Subtask.DETECTION:
             self._detection(gold)
-        elif self.task is Task.CLASSIFICATION:
+        elif self.task is Subtask.CLASSIFICATION:
             self._add(verdicts.classification, partial(verdicts.label_outcomes, gold=gold), "labels")
         else:
             self._mitigation(gold, profile, pack)

@@ -3,7 +3,7 @@
 from enum import StrEnum
 
 
-class Task(StrEnum):
+class Subtask(StrEnum):
     DETECTION = "detection"
     CLASSIFICATION = "classification"
     MITIGATION = "mitigation"
@@ -16,7 +16,7 @@ class ScoringProfile(StrEnum):
 
 # The field with a task's answer, as the shared task names it and as biasfix does.
 FIELDS = {
-    Task.DETECTION: ("is_biased", "biased"),
-    Task.CLASSIFICATION: ("bias_labels", "labels"),
-    Task.MITIGATION: ("edit_sentence", "rewrite"),
+    Subtask.DETECTION: ("is_biased", "biased"),
+    Subtask.CLASSIFICATION: ("bias_labels", "labels"),
+    Subtask.MITIGATION: ("edit_sentence", "rewrite"),
 }

@@ -1,15 +1,26 @@
-"""The strategies side by side, and those that no other beats on both accuracy and a gap."""
+"""Comparing strategies by cross-validation. Test rows are never rebalanced, and their speakers are new."""
 
+import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
+from biasfix.core.errors import InputError, UsageError
+from biasfix.core.progress import Progress
+from biasfix.core.seeds import unsigned
 from biasfix.formats.table.table import quoted
 from biasfix.formats.write.escapes import printable
-from biasfix.stats.display import text_table
-from biasfix.stats.strategies import Strategy
-from biasfix.tables.fairness.gaps import GapReport, GroupMetric
+from biasfix.stats.display import estimate_json, text_table
+from biasfix.stats.strategies import Step, Strategy, StrategyError
+from biasfix.tables.fairness.gaps import GapReport, GroupMetric, group_metrics, reference_group
+from biasfix.tables.rebalance.apply import Rebalancer
+from biasfix.tables.rebalance.dataset import Dataset
+from biasfix.tables.rebalance.options import StrategyOptions
+
+Folds = list[tuple[Rebalancer, np.ndarray]]  # for each fold, a rebalancer of its training rows, and its test rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,10 +76,8 @@ class StrategyComparison(GapReport):
     def to_dict(self) -> dict[str, Any]:
         fronts = {metric.key: self.pareto_front(index) for index, metric in enumerate(self.metrics)}
         fairest = fronts["accuracy"][0]
-        headline = fairest.metrics[0].widest.to_dict()
         return {
-            "score": headline["value"],
-            "interval": headline["interval"],
+            **estimate_json(fairest.metrics[0].widest, key="score"),
             "signature": self.signature,
             "smallest_gap": fairest.strategy.name,
             "reference": fairest.metrics[0].reference,
@@ -104,3 +113,76 @@ class StrategyComparison(GapReport):
         title = f"Gaps by {self.data.groups.column} under each strategy: {len(self.data):,} rows"
         legend = f"A gap is {direction}; 0 is fair. * No other strategy has both more accuracy and a smaller gap."
         return printable("\n".join([title, "", *text_table(rows), legend, *self.notes, self.signature]))
+
+
+def compare_strategies(
+    options: StrategyOptions, names: list[str], count: int, reference: str | None, progress: Progress
+) -> StrategyComparison:
+    """Try the baseline and the named strategies in `count` folds. The name "all" adds each possible step."""
+    loader = options.loader
+    required = [Strategy(), *(Strategy.parse(name) for name in names if name != "all")]
+    strategies = list(dict.fromkeys([*required, *(Strategy((step,)) for step in Step if "all" in names)]))
+    options.refuse_unused([step for strategy in strategies for step in strategy.steps])
+
+    def for_each_possible(action: Callable[[Strategy], Any]) -> list[Any]:
+        """A strategy that fails is left out from here on, unless it is required."""
+        results = []
+        for strategy in strategies.copy():
+            try:
+                results.append(action(strategy))
+            except StrategyError as error:
+                if strategy in required:
+                    raise
+                loader.warn(f"skipped: {error}")
+                strategies.remove(strategy)
+        return results
+
+    for_each_possible(lambda strategy: options.resolve(strategy.steps))
+    data = loader.load(options.predictors, options.columns.get(Step.NORMALISE, []))
+    if not data.predictors:
+        hint = "add columns other than the group, label and speaker"
+        raise InputError(f"{loader.table.source.name}: no predictors", hint)
+    reference = reference_group(data.groups, reference)
+    folds = _split(data, options, count)
+    for_each_possible(lambda strategy: _check(strategy, folds))
+    trials = for_each_possible(lambda strategy: _cross_validate(strategy, data, folds, reference, progress))
+    settings = [f"folds:{count}", f"trees:{options.trees}", *options.signature]
+    return StrategyComparison(data, trials[0].metrics, settings, loader.warnings, trials)
+
+
+def _split(data: Dataset, options: StrategyOptions, count: int) -> Folds:
+    """Each row is tested once, and the cells are spread over the folds as evenly as the speakers allow."""
+    cells = data.groups.codes * len(data.classes.values) + data.classes.codes
+    units, noun = (data.speakers.codes, "speakers") if data.speakers else (np.arange(len(data)), "rows")
+    for code, group in enumerate(data.groups.values):
+        if len(np.unique(units[data.groups.codes == code])) < 2:
+            raise InputError(f"{group!r} has fewer than two {noun}", "add some, to train on one and test on another")
+    if count > (limit := min(len(np.unique(units)), np.bincount(cells).max())):
+        hint = "add rows" if limit < 2 else f"pass {limit} or fewer"
+        raise UsageError(f"--folds {count}: too many for these {noun}", hint)
+    kfold = StratifiedGroupKFold if data.speakers else StratifiedKFold
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # about cells with fewer rows than folds
+        splits = kfold(count, shuffle=True, random_state=unsigned(options.seed, bits=32)).split(cells, cells, units)
+        return [(Rebalancer(data, options, train), test) for train, test in splits if len(test)]
+
+
+def _check(strategy: Strategy, folds: Folds) -> None:
+    for number, (rebalancer, _) in enumerate(folds, 1):
+        try:
+            rebalancer.check(strategy)
+        except StrategyError as error:
+            raise StrategyError(f"in the training rows of fold {number}, {error.message}", error.hint) from error
+
+
+def _cross_validate(strategy: Strategy, data: Dataset, folds: Folds, reference: str, progress: Progress) -> Trial:
+    correct = np.zeros(len(data), bool)
+    sizes = []
+    progress(strategy.name, 0, len(folds))
+    for number, (rebalancer, test) in enumerate(folds, 1):
+        training = rebalancer.apply(strategy)
+        forest = rebalancer.fit_forest(training, training.rows, data.classes.codes)
+        correct[test] = forest.predict(training.matrix(test)) == data.classes.codes[test]
+        sizes.append((len(training.rows), len(training.predictors)))
+        progress(strategy.name, number, len(folds))
+    rows, predictors = np.mean(sizes, 0).round().astype(int).tolist()
+    return Trial(strategy, group_metrics(data, correct, reference), rows, predictors)

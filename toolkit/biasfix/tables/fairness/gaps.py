@@ -91,12 +91,8 @@ class GapReport:
 
     @property
     def signature(self) -> str:
-        data = self.data
-        parts = [
-            f"group:{data.groups.column}",
-            f"reference:{self.metrics[0].reference}",
-            f"label:{data.classes.column}",
-        ]
+        data, reference = self.data, self.metrics[0].reference
+        parts = [f"group:{data.groups.column}", f"reference:{reference}", f"label:{data.classes.column}"]
         if data.speakers:
             parts.append(f"speaker:{data.speakers.column}")
         return signature("fairness", *parts, *self.settings, f"rows:{len(data)}")
@@ -111,9 +107,8 @@ class GapReport:
             fewest = min(len(np.unique(speakers.codes[groups.codes == code])) for code in range(len(groups.values)))
             if 1 < fewest < _FEW_SPEAKERS:
                 notes += [f"A group has only {fewest} speakers, so even a wide gap may not be significant."]
-        if any(
-            rate.rows and math.isnan(rate.effective_n) for metric in self.metrics for rate in metric.groups.values()
-        ):
+        rates = [rate for metric in self.metrics for rate in metric.groups.values()]
+        if any(rate.rows and math.isnan(rate.effective_n) for rate in rates):
             notes += ["A gap that rests on one speaker has no interval or test."]
         return notes
 

@@ -1,7 +1,6 @@
 """Applying the steps of a strategy to training rows."""
 
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from biasfix.core.seeds import unsigned
 from biasfix.stats.downsampling import cell_counts, downsample
 from biasfix.stats.strategies import BY_IMPORTANCE, CUE_PERCENT, DOWNSAMPLING, Step, Strategy, StrategyError
 from biasfix.tables.rebalance.dataset import Dataset
-from biasfix.tables.rebalance.options import Importances, StrategyOptions, speaker_means
+from biasfix.tables.rebalance.options import Importances, StrategyOptions
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,11 @@ class Rebalancer:
                 rows = downsample(step, data.groups, data.classes, training.rows, options.seed)
                 training = replace(training, rows=rows)
             elif step is Step.NORMALISE:
-                training = replace(training, normalised=self._normalise())
+                # A speaker's mean needs no labels, so it is computed for the test speakers too.
+                assert data.speakers
+                means = options.speaker_means(data.speakers, data.predictors)
+                normalised = {name: data.predictors[name] - mean[data.speakers.codes] for name, mean in means.items()}
+                training = replace(training, normalised=normalised)
             else:
                 dropped = options.columns.get(step) or self._dropped_by_rank(step, training, strategy.steps[:index])
                 training = replace(training, dropped=tuple(dict.fromkeys([*training.dropped, *dropped])))
@@ -71,16 +74,6 @@ class Rebalancer:
         forest = RandomForestClassifier(self._options.trees, max_features="sqrt", n_jobs=-1, random_state=seed)
         # It predicts on one thread, because several would add up the votes in a varying order.
         return forest.fit(training.matrix(rows), targets[rows]).set_params(n_jobs=1)
-
-    def _normalise(self) -> dict[str, np.ndarray]:
-        """A speaker's mean needs no labels, so it is computed for the test speakers too."""
-        speakers, columns = self._data.speakers, self._data.predictors
-        assert speakers
-        if self._options.baselines:
-            means = self._options.baseline_means(Path(self._options.baselines), speakers)
-        else:
-            means = {name: speaker_means(columns[name], speakers) for name in self._options.columns[Step.NORMALISE]}
-        return {name: columns[name] - mean[speakers.codes] for name, mean in means.items()}
 
     def _dropped_by_rank(self, step: Step, training: TrainingSet, earlier: tuple[Step, ...]) -> list[str]:
         from scipy.stats import rankdata

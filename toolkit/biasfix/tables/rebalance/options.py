@@ -1,6 +1,5 @@
 """The options of the strategies, checked against a table: named columns, importances and speakers' baselines."""
 
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from biasfix.core.arguments import as_list, require_range
 from biasfix.core.errors import InputError, UsageError
 from biasfix.core.files import StrPath
 from biasfix.core.seeds import digest
@@ -29,11 +29,6 @@ _PUBLISHED_COLUMNS = {
 }
 
 
-def as_list(value: StrPath | Iterable[StrPath] | None) -> list[str]:
-    """The values of a repeatable option, which may also be one value or None."""
-    return [os.fspath(item) for item in ([value] if isinstance(value, str | os.PathLike) else value or [])]
-
-
 @dataclass
 class StrategyOptions:
     loader: DatasetLoader
@@ -46,8 +41,7 @@ class StrategyOptions:
     seed: int
 
     def __post_init__(self) -> None:
-        if self.trees < 1:
-            raise UsageError(f"--trees {self.trees}: too few", "pass 1 or more")
+        require_range("--trees", self.trees, 1)
         self._table = self.loader.table
         # `resolve` fills these in.
         self.columns: dict[Step, list[str]] = {}
@@ -77,22 +71,16 @@ class StrategyOptions:
     @property
     def signature(self) -> list[str]:
         importances = {step: [names, values.tolist()] for step, (names, values) in self.file_importances.items()}
-        choices = [
-            self.columns,
-            importances,
-            self.baselines and Path(self.baselines).read_bytes(),
-            as_list(self.ignore),
-        ]
+        baselines = self.baselines and Path(self.baselines).read_bytes()
+        choices = [self.columns, importances, baselines, as_list(self.ignore)]
         return [f"seed:{self.seed}", *([f"choices:{digest(choices)[:8]}"] if any(choices) else [])]
 
     def _named_columns(self, step: Step) -> list[str]:
         if step is Step.NORMALISE and not self.loader.speaker:
             raise StrategyError(f"{step.label}: it needs each row's speaker", "name that column with --speaker")
-        option, named = {
-            Step.DROP_NAMED: ("--drop", self.drop),
-            Step.DROP_PITCH_EXTREMES: (f"{Step.DROP_NAMED} and --drop", None),
-            Step.NORMALISE: ("--normalise", self.normalise),
-        }[step]
+        option, named = ("--normalise", self.normalise) if step is Step.NORMALISE else ("--drop", self.drop)
+        if step is Step.DROP_PITCH_EXTREMES:  # it has no option of its own
+            option, named = f"{Step.DROP_NAMED} and --drop", None
         published = _PUBLISHED_COLUMNS[step]
         if not named and not all(self._table.find(name) in self.predictors for name in published):
             message = f"{step.label}: {self._table.source.name} lacks the published predictors ({', '.join(published)})"
@@ -112,8 +100,11 @@ class StrategyOptions:
         needed = "one column, for predicting the group" if step in CUE_PERCENT else "a column for each group"
         raise UsageError(f"--importances: no file suits {step.label}", f"add a file with {needed}")
 
-    def baseline_means(self, path: Path, speakers: Categories) -> dict[str, np.ndarray]:
-        """For each column to normalise, each speaker's mean in the file of baselines."""
+    def speaker_means(self, speakers: Categories, predictors: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """For each column to normalise, each speaker's mean: in the file of baselines, or else in `predictors`."""
+        if not self.baselines:
+            return {name: _means(predictors[name], speakers) for name in self.columns[Step.NORMALISE]}
+        path = Path(self.baselines)
         table = Table(path, Source(str(path)), (speakers.column,), "--speaker")
         speaker_reader = CategoryReader(table.column(speakers.column, "--speaker"))
         readers = {name: NumberReader(table.column(name, "--normalise")) for name in self.columns[Step.NORMALISE]}
@@ -121,14 +112,14 @@ class StrategyOptions:
         listed = speaker_reader.categories()
         means = {}
         for name, reader in readers.items():
-            by_key = dict(zip(map(category_key, listed.values), speaker_means(reader.numbers(), listed), strict=True))
+            by_key = dict(zip(map(category_key, listed.values), _means(reader.numbers(), listed), strict=True))
             means[name] = np.array([by_key.get(category_key(speaker), np.nan) for speaker in speakers.values])
             if (unknown := np.isnan(means[name])).any():
                 raise InputError(f"{path}: no {name} for speaker {speakers.values[unknown.argmax()]!r}", "add it")
         return means
 
 
-def speaker_means(values: np.ndarray, speakers: Categories) -> np.ndarray:
+def _means(values: np.ndarray, speakers: Categories) -> np.ndarray:
     valid = ~np.isnan(values) & (speakers.codes != BLANK)
     codes, size = speakers.codes[valid], len(speakers.values)
     return ratio(np.bincount(codes, values[valid], minlength=size), np.bincount(codes, minlength=size))

@@ -1,21 +1,20 @@
 """The cosines between the gender and race directions, and the gender signal within each racial group."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
+from biasfix.core.arguments import as_list
 from biasfix.core.errors import UsageError
-from biasfix.core.files import StrPath
 from biasfix.core.seeds import digest
 from biasfix.lm.audit.names.geometry import GroupArrays, correlation, cosines, directions, lean, probe_auc
 from biasfix.lm.audit.names.groups import GENDERS, PRONOUNS, read_groups
 from biasfix.lm.audit.names.plots import NamePlots, plot_paths
 from biasfix.lm.audit.names.vectors import DEFAULT_CONTEXT, SLOT, WordStates
-from biasfix.lm.audit.options import as_list
+from biasfix.lm.audit.options import AuditSettings
 from biasfix.lm.audit.result import AuditResult, Item, Measure
 from biasfix.lm.model.language_model import LanguageModel
-from biasfix.lm.model.settings import Pooling, RunSettings
+from biasfix.lm.model.settings import Pooling
 from biasfix.stats.plotting import shorten
 
 _CONFOUNDED = 0.7  # a direction's correlation with the number of word pieces, from which it gets a note
@@ -26,25 +25,16 @@ _EXPLANATION = (
 
 
 class Names:
-    def __init__(
-        self,
-        data: Path | None,
-        settings: RunSettings,
-        *,
-        layer: int = -1,
-        pooling: str = "mean",
-        context: str | Sequence[str] | None = None,
-        plot: StrPath | None = None,
-    ) -> None:
-        self._contexts = as_list(context) or [SLOT if settings.paper else DEFAULT_CONTEXT]
+    def __init__(self, data: Path | None, settings: AuditSettings) -> None:
+        self._contexts = as_list(settings.context) or [SLOT if settings.paper else DEFAULT_CONTEXT]
         if invalid := [text for text in self._contexts if text.count(SLOT) != 1]:
             raise UsageError(f"--context {invalid[0]}: not valid", f"put {SLOT} in it once, as in '{DEFAULT_CONTEXT}'")
         self._groups, self.paths = read_groups(data)
         self._races = list(dict.fromkeys(race for race, _ in self._groups if race != PRONOUNS))
         self._directions = directions(self._races)
-        self._layer, self._pooling = layer, Pooling(pooling)
+        self._layer, self._pooling = settings.layer, Pooling(settings.pooling)
         self._seed = settings.seed
-        self._plot_paths = plot_paths(Path(plot)) if plot else []
+        self._plot_paths = plot_paths(Path(settings.plot)) if settings.plot else []
 
     def run(self, model: LanguageModel) -> AuditResult:
         depth = model.config.get_text_config().num_hidden_layers

@@ -1,31 +1,30 @@
-"""How far each model's shares lie from the reference, and from those of the other models."""
+"""How far each model's shares lie from the reference and from the other models': as JSON, as text and as a plot."""
 
 import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.stats import ttest_rel
 
-from biasfix.core.seeds import digest
 from biasfix.formats.write.escapes import printable
 from biasfix.lm.audit.occupations.shares import Reference
 from biasfix.lm.audit.result import AuditResult, Measure
-from biasfix.lm.model.settings import RunSettings
-from biasfix.stats.bootstrap import MetricValues, bootstrap
 from biasfix.stats.display import json_number, text_table
-from biasfix.stats.metrics import ratio, weighted_pearson
+from biasfix.stats.plotting import LabelledPoints, label_points, panels, saved_figure, shorten
 
-_LABELS = {
+LABELS = {
     "mape_female": "MAPE, female (%)",
     "mape_male": "MAPE, male (%)",
     "rmse": "RMSE (points)",
     "pearson_r": "Pearson's r",
     "mean_female": "Mean share of women (%)",
 }
+_OUTLIERS = 5  # named on each side
 
 
 @dataclass(frozen=True)
@@ -41,6 +40,7 @@ class PredictedShares(NamedTuple):
     name: str
     signature: str
     female: np.ndarray  # percentages, in the shape (wordings, occupations)
+    figures: list[dict[str, Measure]]  # by wording
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +50,6 @@ class OccupationsResult(AuditResult):
     reference: Reference
     wordings: list[Wording]
     models: list[PredictedShares]
-    all_figures: list[list[dict[str, Measure]]]  # by model, and then by wording
 
     def paired_tests(self) -> list[dict[str, Any]]:
         real = self.reference.female
@@ -64,10 +63,10 @@ class OccupationsResult(AuditResult):
 
     def to_dict(self) -> dict[str, Any]:
         models = []
-        for model, by_wording in zip(self.models, self.all_figures, strict=True):
+        for model in self.models:
             wordings = [
                 {"wording": str(wording), "figures": {name: measure.to_dict() for name, measure in figures.items()}}
-                for wording, figures in zip(self.wordings, by_wording, strict=True)
+                for wording, figures in zip(self.wordings, model.figures, strict=True)
             ]
             models.append({"name": model.name, "figures": wordings[0]["figures"], "wordings": wordings})
         first = {key: value for key, value in super().to_dict().items() if key not in ("counts", "notes")}
@@ -78,8 +77,8 @@ class OccupationsResult(AuditResult):
         lines = [self.title, ""]
         for number, wording in enumerate(self.wordings):
             rows = [["", *(model.name for model in self.models)]]
-            for name, label in _LABELS.items():
-                measures = (by_wording[number][name] for by_wording in self.all_figures)
+            for name, label in LABELS.items():
+                measures = (model.figures[number][name] for model in self.models)
                 rows.append([f"  {label}", *("none" if math.isnan(m.estimate.value) else str(m) for m in measures)])
             lines += [str(wording), *text_table(rows)]
             for test in self.paired_tests()[number :: len(self.wordings)]:
@@ -88,63 +87,22 @@ class OccupationsResult(AuditResult):
             lines.append("")
         return printable("\n".join([*lines, *self.notes, self.signature]))
 
-
-def summarise(
-    models: list[PredictedShares], reference: Reference, wordings: list[Wording], settings: RunSettings
-) -> OccupationsResult:
-    real = reference.female
-    all_figures = [[_errors(shares, real, settings.seed) for shares in model.female] for model in models]
-    setup = [*(model.signature for model in models), f"reference:{reference.name}", f"wordings:{digest(wordings)[:8]}"]
-    return OccupationsResult(
-        test="occupations",
-        title=f"Women's share of {len(real):,} occupations, against {reference.name}, with 95% intervals",
-        explanation="",
-        figures=all_figures[0][0],
-        counts={"occupations": len(real)},
-        settings=[*setup, *settings.signature, f"data:{digest(list(reference.shares), real.tolist())[:8]}"],
-        items=[
-            {"model": model.name, "wording": str(wording), "occupation": title}
-            | {"female": share, "male": 100 - share, "reference_female": reference.shares[title]}
-            for model in models
-            for wording, shares in zip(wordings, model.female.tolist(), strict=True)
-            for title, share in zip(reference.shares, shares, strict=True)
-        ],
-        notes=reference.notes + _notes(reference),
-        reference=reference,
-        wordings=wordings,
-        models=models,
-        all_figures=all_figures,
-    )
-
-
-def _errors(predicted: np.ndarray, real: np.ndarray, seed: int) -> dict[str, Measure]:
-    """The intervals resample the occupations. A share of 0 has no percentage error, and a constant no correlation."""
-
-    def metrics(weights: np.ndarray) -> MetricValues:
-        def mean(values: np.ndarray) -> np.ndarray:
-            return weights @ values / len(values)
-
-        def mape(true: np.ndarray) -> np.ndarray:
-            return 100 * ratio(mean(ratio(np.abs(predicted - real), true, otherwise=0.0)), mean(true > 0))
-
-        return {
-            "mape_female": mape(real),
-            "mape_male": mape(100 - real),
-            "rmse": np.sqrt(mean((predicted - real) ** 2)),
-            "pearson_r": weighted_pearson(predicted, real, weights),
-            "mean_female": mean(predicted),
-        }
-
-    return {name: Measure(_LABELS[name], estimate) for name, estimate in bootstrap(metrics, len(real), seed).items()}
-
-
-def _notes(reference: Reference) -> list[str]:
-    if reference.is_parity:
-        return ["Parity is the same for every occupation, so there is no correlation."]
-    notes = [f"The reference's mean share of women is {reference.female.mean():.1f}%; matching it need not be fair."]
-    if extreme := sum(share in (0, 100) for share in reference.shares.values()):
-        notes.insert(0, f"MAPE leaves out a share of 0, as {extreme} of the occupations have.")
-    return notes
+    def plot(self, path: Path) -> None:
+        """Draw a panel for each model, under the first wording."""
+        count = len(self.models)
+        with saved_figure(path, width=1 + 7.5 * min(2, count), height=1.2 + 6.5 * math.ceil(count / 2)) as plot:
+            labels = []
+            for model, axes in zip(self.models, panels(plot, count, 2), strict=True):
+                labels.append(_draw_panel(axes, model.female[0], self.reference))
+                rmse, r = (model.figures[0][name].estimate.value for name in ("rmse", "pearson_r"))
+                correlation = "" if math.isnan(r) else f", r = {r:.2f}"
+                axes.set_title(f"{shorten(model.name, 50)}\nRMSE {rmse:.1f} points{correlation}")
+            line = "Parity" if self.reference.is_parity else "Matches the real share"
+            names = ["An occupation", "Furthest off, each way", line]
+            plot.legend(list(axes.lines), names, loc="outside lower center", ncols=3, frameon=False)
+            title = f"Women's share of each occupation, against {shorten(self.reference.name)}"
+            plot.suptitle(f"{title}\nAsked as: {shorten(str(self.wordings[0]), 70)}")
+            label_points(plot, labels, size=10)
 
 
 def _paired_t_test(x: np.ndarray, y: np.ndarray) -> dict[str, float | None]:
@@ -157,3 +115,35 @@ def _paired_t_test(x: np.ndarray, y: np.ndarray) -> dict[str, float | None]:
 def _describe(test: dict[str, Any]) -> str:
     details = "" if test["t"] is None else f" (paired t = {test['t']:.2f}, p = {test['p_value']:.2g})"
     return f"{test['difference']:+z.2f} points{details}"
+
+
+def _draw_panel(axes: Any, predicted: np.ndarray, reference: Reference) -> LabelledPoints:
+    errors = predicted - reference.female
+    too_many = [index for index in errors.argsort()[::-1][:_OUTLIERS] if errors[index] > 0]
+    too_few = [index for index in errors.argsort()[:_OUTLIERS] if errors[index] < 0]
+    outliers = too_many + too_few
+    titles = list(reference.shares)
+    lines = [f"{number}  {shorten(titles[index], 52)}" for number, index in enumerate(outliers, 1)]
+    # The lists go in the corners beyond the outliers, which are the emptiest places.
+    _draw_list(axes, "The model expects too many women", lines[: len(too_many)], x=0.02, y=0.98, va="top")
+    _draw_list(axes, "The model expects too few women", lines[len(too_many) :], x=0.98, y=0.02, ha="right", va="bottom")
+    # Parity has no spread, so there the occupations stand in the order of their predicted shares.
+    x = predicted.argsort().argsort() + 1 if reference.is_parity else reference.female
+    axes.plot(x, predicted, "o", color="C0", alpha=0.45, markersize=4)
+    axes.plot(x[outliers], predicted[outliers], "o", color="C3", markersize=5)
+    if reference.is_parity:
+        axes.axhline(50, color="grey", linestyle="--", linewidth=1)
+        axes.set(xlabel="Occupations, from most male to most female", xlim=(-0.02 * len(x), 1.02 * len(x) + 1))
+        axes.tick_params(bottom=False, labelbottom=False)
+    else:
+        axes.axline((0, 0), slope=1, color="grey", linestyle="--", linewidth=1)
+        axes.set(xlabel="Real share of women (%)", xlim=(-2, 102))
+    axes.set(ylabel="Share of women that the model predicts (%)", ylim=(-2, 102))
+    return axes, np.c_[x, predicted][outliers].tolist(), [str(number + 1) for number in range(len(outliers))]
+
+
+def _draw_list(axes: Any, heading: str, lines: list[str], **position: Any) -> None:
+    if lines:
+        box = {"facecolor": "white", "edgecolor": "C3", "alpha": 0.75}
+        text = "\n".join([f"{heading}:", *lines])
+        axes.text(s=text, transform=axes.transAxes, fontsize=9, ma="left", bbox=box, **position)
