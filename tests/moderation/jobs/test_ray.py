@@ -179,7 +179,7 @@ def test_workers_get_this_machines_device_and_gpus_only_for_cuda(
 ):
     """Ray is not started here."""
     monkeypatch.setenv("BIASFIX_DEVICE", device)
-    task = Task("detect", precision=precision).with_precision()
+    task = Task("detect", precision=precision)
     plan = cluster.Cluster("auto", task, pack=None, workers=None)
     assert plan.worker_count({"CPU": 8, "GPU": 2}) == workers
     monkeypatch.setenv("BIASFIX_DEVICE", "cuda:7")  # the node's own setting

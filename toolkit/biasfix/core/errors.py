@@ -12,6 +12,10 @@ class BiasfixError(Exception):
     def __str__(self) -> str:
         return f"{self.message}; {self.hint}" if self.hint else self.message
 
+    def add_hint(self, hint: str) -> None:
+        """Tell the user one more thing to do, such as where the finished rows are."""
+        self.hint = f"{self.hint}; {hint}" if self.hint else hint
+
 
 class UsageError(BiasfixError):
     """An option or argument is invalid, or two of them conflict."""

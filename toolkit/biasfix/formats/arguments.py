@@ -1,9 +1,9 @@
 """The arguments with which a public function names its input."""
 
-import os
 from collections.abc import Sequence
 from typing import TypedDict, Unpack
 
+from biasfix.core.arguments import as_list
 from biasfix.core.errors import UsageError
 from biasfix.core.files import StrPath
 from biasfix.formats.read.inputs import Inputs
@@ -20,8 +20,7 @@ class InputOptions(TypedDict, total=False):
 
 
 def open_inputs(files: Files, text: str | Sequence[str] | None = None, **options: Unpack[InputOptions]) -> Inputs:
-    paths = [files] if isinstance(files, str | os.PathLike) else list(files or [])
-    texts = [text] if isinstance(text, str) else list(text or [])
+    paths, texts = as_list(files), as_list(text)
     if not (paths or texts or (files is None and text is None)):  # an empty list must not wait on standard input
         raise UsageError("no input: the list is empty", "pass at least one file or text")
     return Inputs(paths, texts, **options)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from biasfix.core.errors import OutputError
+from biasfix.formats.read.rows import Row
 
 # One row's added values, by group and then by name: {"swap": {"status": "swapped", ...}}.
 Added = dict[str, dict[str, Any]]
@@ -38,3 +39,8 @@ class AddedFields:
     def cells(self, added: Added) -> list[Any]:
         """The values in the order of `columns`."""
         return [added[group].get(name) for group, types in self.groups.items() for name in types]
+
+    def nested(self, row: Row, added: Added) -> dict[str, Any]:
+        """The row as JSON has it: the user's fields, and then an object for each group."""
+        groups = {self.prefix + group: values for group, values in added.items()}
+        return self.user_fields(row.fields, row.place, nested=True) | groups

@@ -47,17 +47,10 @@ def is_stream(path: Path) -> bool:
     return is_descriptor(path) or (path.exists() and not (path.is_file() or path.is_dir()))
 
 
-def add_hint(error: BiasfixError, hint: str) -> None:
-    """Tell the user one more thing to do, such as where the finished rows are. The error keeps its class."""
-    error.hint = f"{error.hint}; {hint}" if error.hint else hint
-
-
 class _PartialFile(io.BufferedWriter):
-    """Keeps the rows of an earlier, stopped run until this one has a row to write."""
+    """Opened for appending, it keeps the rows of an earlier, stopped run until this one has a row to write."""
 
-    def __init__(self, path: Path) -> None:
-        super().__init__(io.FileIO(path, "a"))
-        self.started = False
+    started = False
 
     def write(self, content: Any) -> int:
         if not self.started:
@@ -68,7 +61,7 @@ class _PartialFile(io.BufferedWriter):
 
 
 class _CompressedStream(io.BufferedIOBase):
-    """Ignores flush(), so compressed output is the same for any batch size."""
+    """Ignores flush(), so compressed output is the same for any batch size. Writes no header before the first row."""
 
     def __init__(self, out: BinaryIO, method: str) -> None:
         self._out = out
@@ -86,9 +79,8 @@ class _CompressedStream(io.BufferedIOBase):
         return int(self._compressor.write(content))
 
     def close(self) -> None:
-        if compressor := self._compressor:
-            self._compressor = None
-            compressor.close()
+        if self._compressor:
+            self._compressor.close()
 
 
 def _compressed(out: BinaryIO, path: Path) -> AbstractContextManager[Any]:
@@ -112,7 +104,7 @@ def destination(path: Path | None, inputs: list[Path]) -> Iterator[BinaryIO]:
     check_output(real_path, inputs)
     partial = real_path.with_name(f"{real_path.name}.partial")
     check_output(partial, inputs)
-    file = _PartialFile(partial)
+    file = _PartialFile(io.FileIO(partial, "a"))
     with suppress(OSError):
         partial.chmod(stat.S_IMODE(path.stat().st_mode) | stat.S_IWUSR)  # a private file stays private
     try:
@@ -126,6 +118,6 @@ def destination(path: Path | None, inputs: list[Path]) -> Iterator[BinaryIO]:
         if not partial.stat().st_size:
             partial.unlink()
         elif file.started and isinstance(error, BiasfixError):
-            add_hint(error, f"finished rows are in {partial}")
+            error.add_hint(f"finished rows are in {partial}")
         raise
     partial.replace(real_path)

@@ -1,7 +1,7 @@
 """The entry points for writing: `write_rows` for input rows with added fields, and `write_dicts` for new rows."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO, Self
@@ -13,7 +13,7 @@ from biasfix.formats.read.rows import DELIMITED, TABLES, Format, Row, Source
 from biasfix.formats.write.added import Added, AddedFields
 from biasfix.formats.write.destination import destination
 from biasfix.formats.write.escapes import not_a_formula
-from biasfix.formats.write.tables import CsvWriter, TsvWriter
+from biasfix.formats.write.tables import CsvWriter
 from biasfix.formats.write.targets import Target, file_target
 from biasfix.formats.write.writers import JsonArrayWriter, JsonLinesWriter, TextWriter, Writer
 
@@ -42,8 +42,10 @@ def write_dicts(path: Path, dicts: Sequence[dict[str, Any]]) -> None:
             output.write(Row(source, number, fields), {})
 
 
-def _csv_cell(value: Any) -> str | None:
-    return not_a_formula(value) if isinstance(value, str) else None if value is None else str(value)
+def _csv_cell(value: Any) -> str:
+    if isinstance(value, str):
+        return not_a_formula(value)
+    return "" if value is None else str(value)
 
 
 @dataclass
@@ -55,13 +57,12 @@ class Outputs:
     fields: AddedFields
     column_names: Callable[[list[Source]], list[str] | None]  # of the user's columns, if they are known ahead
     inputs: list[Path]  # never overwritten
-    _out: BinaryIO | None = None
+    _index = -1  # of the target that is open
+    _warned_of_links = False
 
     def __enter__(self) -> Self:
         self._merged = len(self.targets) < len(self.sources)
-        self._index = -1
         self._open_file = ExitStack()
-        self._warned_of_links = False
         return self
 
     def __exit__(self, *error: Any) -> None:
@@ -78,7 +79,7 @@ class Outputs:
 
     def encoding_problem(self, row: Row, new_text: str) -> str | None:
         """Why the row's output cannot hold `new_text`, or None if it can."""
-        encoding = self._writer_for(row).encoding
+        encoding = self._writer_for(row).style.encoding
         try:
             new_text.encode(encoding)
         except UnicodeEncodeError:
@@ -86,8 +87,8 @@ class Outputs:
         return None
 
     def flush(self) -> None:
-        if self._out:
-            self._out.flush()
+        if self._index >= 0:
+            self._writer.out.flush()
 
     def _writer_for(self, row: Row) -> Writer:
         while self._index < 0 or not (self._merged or self.sources[self._index] is row.source):
@@ -103,40 +104,40 @@ class Outputs:
     def _open_next(self, source: Source) -> None:
         self._open_file.close()
         self._index += 1
-        self._open_file.enter_context(self._opened(self.targets[self._index], source))
-
-    @contextmanager
-    def _opened(self, target: Target, source: Source) -> Iterator[None]:
+        target = self.targets[self._index]
         if target.path:
             target.path.parent.mkdir(parents=True, exist_ok=True)
-        with destination(target.path, [] if target.in_folder else self.inputs) as out:
-            self._out = out
-            self._writer = self._new_writer(out, source, target)
-            try:
-                yield
-            except BaseException:
-                if target.path:  # output to a pipe is left unfinished, so that its reader can tell
-                    with suppress(OSError):
-                        self._writer.abandon()
-                raise
+        out = self._open_file.enter_context(destination(target.path, self.inputs))
+        self._writer: Writer = self._new_writer(out, source, target)
+        self._open_file.push(self._close_writer)
+
+    def _close_writer(self, error: type[BaseException] | None, *_: Any) -> None:
+        if error is None:
             self._writer.close()
-            out.flush()
+            self.flush()
+        elif self.targets[self._index].path:  # output to a pipe is left unfinished, so that its reader can tell
+            with suppress(OSError):
+                self._writer.abandon()
 
     def _new_writer(self, out: BinaryIO, source: Source, target: Target) -> Writer:
         input_format_fits = source.format is not Format.TEXT or self.fields.allows_text
         output_format = target.format or (source.format if input_format_fits else Format.JSONL)
         if self._merged and not source.encoding.startswith("utf"):  # that encoding might not hold the other inputs
             source = replace(source, encoding="utf-8", bom=source.format in TABLES)
-        if output_format is Format.PARQUET:
-            from biasfix.formats.write.parquet import ParquetWriter
+        header_first = output_format in (*DELIMITED, Format.XLSX)
+        names = self.column_names(self.sources if self._merged else [source]) if header_first else None
+        return _writer_class(output_format)(output_format, out, source, self.fields, names or list(source.header))
 
-            return ParquetWriter(out, source, self.fields)
-        if output_format not in TABLES:
-            writers = {Format.TEXT: TextWriter, Format.JSON: JsonArrayWriter, Format.JSONL: JsonLinesWriter}
-            return writers[output_format](out, source, self.fields)
-        names = self.column_names(self.sources if self._merged else [source])
-        if output_format is Format.XLSX:
-            from biasfix.formats.write.xlsx import XlsxWriter
 
-            return XlsxWriter(out, source, self.fields, names)
-        return (TsvWriter if output_format is Format.TSV else CsvWriter)(out, source, self.fields, names)
+def _writer_class(output_format: Format) -> type[Writer]:
+    """The libraries for Parquet and xlsx are slow to import, so they are imported only when needed."""
+    if output_format is Format.PARQUET:
+        from biasfix.formats.write.parquet import ParquetWriter
+
+        return ParquetWriter
+    if output_format is Format.XLSX:
+        from biasfix.formats.write.xlsx import XlsxWriter
+
+        return XlsxWriter
+    writers = {Format.TEXT: TextWriter, Format.JSON: JsonArrayWriter, Format.JSONL: JsonLinesWriter}
+    return CsvWriter if output_format in DELIMITED else writers[output_format]

@@ -2,16 +2,17 @@
 
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from decimal import Decimal
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from simplejson import RawJSON
 
 from biasfix.core.limits import MAX_TEXT
-from biasfix.formats.read.rows import Format, Row, Source
-from biasfix.formats.write.added import Added, AddedFields
+from biasfix.formats.read.rows import Row
+from biasfix.formats.write.added import Added
 from biasfix.formats.write.tables import aligned
 from biasfix.formats.write.values import as_cell, escape_surrogates
 from biasfix.formats.write.writers import Writer
@@ -22,38 +23,31 @@ _ARROW_TYPES = {str: pa.string(), bool: pa.bool_(), int: pa.int64(), float: pa.f
 _CONVERSION_ERRORS = (pa.ArrowException, OverflowError, ValueError, TypeError)
 
 
-class _PendingRow(NamedTuple):
-    row: Row
-    fields: dict[str, Any]
-    added: list[Any]
-
-
 class ParquetWriter(Writer):
-    format = Format.PARQUET
-
-    def __init__(self, out: BinaryIO, source: Source, fields: AddedFields) -> None:
-        super().__init__(out, source, fields)
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
         self._chunk_lengths: list[int] = []
-        self._pending: list[_PendingRow] = []
+        self._pending: list[Row] = []  # their fields are the user's, without the replaced ones
+        self._pending_added: list[list[Any]] = []
         self._pending_size = 0
         self._types: dict[str, set[Any]] = {}  # the types that each of the user's columns has had
 
     def write(self, row: Row, added: Added, text: str | None) -> None:
         is_full = len(self._pending) == _CHUNK_ROWS or self._pending_size > _CHUNK_SIZE
-        if self._pending and (is_full or row.source is not self._pending[0].row.source):
+        if self._pending and (is_full or row.source is not self._pending[0].source):
             self._spool_chunk()
-        fields = self._fields.user_fields(row.fields, row.place)
-        self._pending.append(_PendingRow(row, fields, self._fields.cells(added)))
+        self._pending.append(replace(row, fields=self.fields.user_fields(row.fields, row.place)))
+        self._pending_added.append(self.fields.cells(added))
         self._pending_size += len(repr(row.fields))
 
     def close(self) -> None:
         with self._spool:
             self._spool_chunk()
             columns = [pa.field(name, self._common_type(name)) for name in self._types]
-            columns += [pa.field(name, _ARROW_TYPES[kind]) for name, kind in self._fields.columns.items()]
-            schema = pa.schema(columns, self._source.schema and self._source.schema.metadata)
-            with pq.ParquetWriter(self._out, schema) as writer:
+            columns += [pa.field(name, _ARROW_TYPES[kind]) for name, kind in self.fields.columns.items()]
+            schema = pa.schema(columns, self.source.schema and self.source.schema.metadata)
+            with pq.ParquetWriter(self.out, schema) as writer:
                 for chunk in self._chunks():
                     writer.write_table(pa.table([_cast_column(chunk, field) for field in schema], schema=schema))
 
@@ -61,30 +55,29 @@ class ParquetWriter(Writer):
         self._spool.close()
 
     def _spool_chunk(self) -> None:
-        columns = self._user_columns()
+        columns = self._user_columns(self._pending)
         for name, column in columns.items():
             self._types.setdefault(name, set()).add(column.type)
-        for index, (name, kind) in enumerate(self._fields.columns.items()):
-            values = [item.added[index] for item in self._pending]
+        for index, (name, kind) in enumerate(self.fields.columns.items()):
+            values = [cells[index] for cells in self._pending_added]
             columns[name] = _text_array(values) if kind is str else pa.array(values, _ARROW_TYPES[kind])
         chunk = pa.table(columns)
         start = self._spool.tell()
         with pa.ipc.new_stream(self._spool, chunk.schema) as stream:
             stream.write_table(chunk)
         self._chunk_lengths.append(self._spool.tell() - start)
-        self._pending = []
+        self._pending, self._pending_added = [], []
         self._pending_size = 0
 
-    def _user_columns(self) -> dict[str, Any]:
-        source = self._pending[0].row.source if self._pending else self._source
-        rows = [item.fields for item in self._pending]
-        names = dict.fromkeys(name for fields in rows for name in fields)
+    def _user_columns(self, rows: list[Row]) -> dict[str, Any]:
+        source = rows[0].source if rows else self.source
+        names = dict.fromkeys(name for row in rows for name in row.fields)
         if not rows:
-            names = self._fields.user_fields(dict.fromkeys(source.header), source.name)
+            names = self.fields.user_fields(dict.fromkeys(source.header), source.name)
         if source.schema is None:
-            columns = {escape_surrogates(name): _infer_array([fields.get(name) for fields in rows]) for name in names}
+            columns = {escape_surrogates(name): _infer_array([row.fields.get(name) for row in rows]) for name in names}
         else:
-            table = pa.Table.from_batches([item.row.arrow for item in self._pending], source.schema).combine_chunks()
+            table = pa.Table.from_batches([row.arrow for row in rows], source.schema).combine_chunks()
             columns = {name: column for name, column in zip(source.header, table.columns, strict=True) if name in names}
         return aligned(columns, self._types, source)
 

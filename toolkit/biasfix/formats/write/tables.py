@@ -3,13 +3,13 @@
 import csv
 import io
 from collections.abc import Iterable
-from typing import Any, BinaryIO
+from typing import Any
 
 from biasfix.core.errors import OutputError
 from biasfix.formats.read.fields import find_field
 from biasfix.formats.read.rows import DELIMITED, TABLES, Format, Row, Source
 from biasfix.formats.read.tables import surplus_field
-from biasfix.formats.write.added import Added, AddedFields
+from biasfix.formats.write.added import Added
 from biasfix.formats.write.escapes import not_a_formula
 from biasfix.formats.write.values import NUMBER_TYPES, as_cell
 from biasfix.formats.write.writers import Writer
@@ -33,39 +33,38 @@ def aligned(fields: dict[str, Any], names: Iterable[str], source: Source) -> dic
 
 
 class TableWriter(Writer):
-    """`names` are the user's columns. If they are not known ahead, the first row's fields become the columns."""
+    """If the columns are not known ahead, the first row's fields become the columns."""
 
-    def __init__(self, out: BinaryIO, source: Source, fields: AddedFields, names: list[str] | None) -> None:
-        super().__init__(out, source, fields)
-        self._names = names or list(source.header)
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self._has_header = False
         self._waiting: list[tuple[Row, Added]] = []  # broken lines that came before any row with fields
 
     def write(self, row: Row, added: Added, text: str | None = None) -> None:
-        fields = self._fields.user_fields(row.fields, row.place)
+        fields = self.fields.user_fields(row.fields, row.place)
         surplus = fields.pop(surplus_field(row.source), []) if row.source.format in (*DELIMITED, Format.XLSX) else []
         if is_broken_line(row):
             surplus = [fields.pop("raw")]
-            if not (self._has_header or self._names) and len(self._waiting) < _MAX_WAITING:
+            if not (self._has_header or self.names) and len(self._waiting) < _MAX_WAITING:
                 self._waiting.append((row, added))
                 return
         if not self._has_header:
             self._write_header(fields)
-        fields = aligned(fields, self._names, row.source)
-        if extra := [name for name in fields if name not in self._names]:
+        fields = aligned(fields, self.names, row.source)
+        if extra := [name for name in fields if name not in self.names]:
             raise OutputError(f"{row.place}: the table has no column for field {extra[0]!r}", "use --format jsonl")
-        self._write_line(row, [fields.get(name) for name in self._names], self._fields.cells(added), surplus)
+        self._write_line(row, [fields.get(name) for name in self.names], self.fields.cells(added), surplus)
 
     def close(self) -> None:
-        if not self._has_header and (self._waiting or self._names):
+        if not self._has_header and (self._waiting or self.names):
             self._write_header({})
         super().close()
 
     def _write_header(self, first_row: dict[str, Any]) -> None:
-        self._names = list(self._fields.user_fields(dict.fromkeys(self._names), self._source.name) or first_row)
+        self.names = list(self.fields.user_fields(dict.fromkeys(self.names), self.source.name) or first_row)
         self._has_header = True
-        headings = [self._source.header.get(name, name) for name in self._names]
-        self._write_line(None, headings, list(self._fields.columns), [])
+        headings = [self.source.header.get(name, name) for name in self.names]
+        self._write_line(None, headings, list(self.fields.columns), [])
         while self._waiting:
             self.write(*self._waiting.pop(0))
 
@@ -75,19 +74,19 @@ class TableWriter(Writer):
 
 
 class CsvWriter(TableWriter):
-    format = Format.CSV
-    _delimiter = ","
+    """Writes CSV and TSV."""
+
     _warned = False
 
-    def __init__(self, out: BinaryIO, source: Source, fields: AddedFields, names: list[str] | None) -> None:
-        super().__init__(out, source, fields, names)
-        if source.format is self.format:
-            self._delimiter = source.delimiter
-        self._bom |= source.format is Format.XLSX  # Excel misreads UTF-8 that has no byte order mark
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        usual_delimiter = "\t" if self.format is Format.TSV else ","
+        self._delimiter = self.source.delimiter if self.source.format is self.format else usual_delimiter
+        self.style.bom |= self.source.format is Format.XLSX  # Excel misreads UTF-8 that has no byte order mark
 
     def _write_line(self, row: Row | None, cells: list[Any], added: list[Any], surplus: list[Any]) -> None:
         # Cells that came from CSV or TSV stay as they were. Every other cell is kept from becoming a formula.
-        was_delimited = (row.source if row else self._source).format in DELIMITED
+        was_delimited = (row.source if row else self.source).format in DELIMITED
         if row and was_delimited and not self._warned and any(str(value).startswith("=") for value in cells):
             self._warned = True
             row.source.note(f"line {row.number} has a cell that reads as a formula, and is kept; -o NAME.xlsx is safe")
@@ -95,12 +94,7 @@ class CsvWriter(TableWriter):
         line = io.StringIO()
         writer = csv.writer(line, delimiter=self._delimiter)
         writer.writerow([*map(convert, cells), *map(_guarded_cell, added), *map(convert, surplus)])
-        self._emit(line.getvalue().removesuffix("\r\n") + self._newline)
-
-
-class TsvWriter(CsvWriter):
-    format = Format.TSV
-    _delimiter = "\t"
+        self._emit(line.getvalue().removesuffix("\r\n") + self.style.newline)
 
 
 def _guarded_cell(value: Any) -> str:

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+from biasfix.core.arguments import require_choice
 from biasfix.core.errors import OutputError, UsageError
 from biasfix.core.files import StrPath
 from biasfix.formats.read.opening import STDIN
@@ -20,7 +21,6 @@ _UNSUPPORTED = (".xls", ".xlsm", ".ods", ".docx", ".pdf", ".zip", ".bz2", ".xz")
 class Target:
     path: Path | None  # None is standard output
     format: Format | None  # None is the input's format
-    in_folder: bool = False  # it takes the rows of one input, under that input's name
 
 
 def file_target(
@@ -28,12 +28,10 @@ def file_target(
 ) -> Target:
     """One output for all the inputs. None or "-" is standard output."""
     path = None if output is None or Path(output) == STDIN else Path(output)
-    output_format = _parse_format(format_name)
-    if path and not output_format:
-        if suffix_of(path) in _UNSUPPORTED:
-            raise UsageError(f"-o {path}: that format is not written", "name it .jsonl, .json, .csv, .xlsx or .parquet")
-        output_format = SUFFIXES.get(suffix_of(path))
-    _check_text(output_format, allows_text)
+    suffix = suffix_of(path) if path else ""
+    if suffix in _UNSUPPORTED and not format_name:
+        raise UsageError(f"-o {path}: that format is not written", "name it .jsonl, .json, .csv, .xlsx or .parquet")
+    output_format = _parse_format(format_name or SUFFIXES.get(suffix), allows_text)
     if output_format in _BINARY and (path.suffix.lower() in COMPRESSIONS if path else sys.stdout.isatty()):
         message = f"{output_format} needs a file of its own, with no further compression"
         raise UsageError(message, f"pass -o NAME.{output_format}")
@@ -42,15 +40,12 @@ def file_target(
     return Target(path, output_format)
 
 
-def folder_targets(
-    folder: Path, format_name: str | None, inputs: list[InputFile], *, allows_text: bool
-) -> list[Target]:
+def folder_targets(folder: Path, format_name: str | None, inputs: list[InputFile], allows_text: bool) -> list[Target]:
     """One output for each input, under the input's name. A change of format adds a suffix."""
-    output_format = _parse_format(format_name)
     input_paths = [item.path for item in inputs]
     if not inputs or STDIN in input_paths:
         raise UsageError(f"-o {folder}: a folder takes one output for each input file", "pass the name of a file")
-    _check_text(output_format, allows_text)
+    output_format = _parse_format(format_name, allows_text)
     targets = []
     for item in inputs:
         path = folder / item.relative
@@ -58,7 +53,7 @@ def folder_targets(
         new_format = output_format or (Format.JSONL if old_format in (None, Format.TEXT) and not allows_text else None)
         if new_format not in (None, old_format):
             path = path.with_name(f"{path.name}.{'txt' if new_format is Format.TEXT else new_format}")
-        targets.append(Target(path, new_format, in_folder=True))
+        targets.append(Target(path, new_format))
     paths = [target.path for target in targets if target.path]
     path, count = Counter(paths).most_common(1)[0]
     if count > 1:
@@ -67,15 +62,9 @@ def folder_targets(
     return targets
 
 
-def _parse_format(name: str | None) -> Format | None:
-    if name not in (None, *Format):
-        raise UsageError(f"--format {name}: unknown", f"choose from {', '.join(Format)}")
+def _parse_format(name: str | None, allows_text: bool) -> Format | None:
+    require_choice("--format", name, Format)
+    if name == Format.TEXT and not allows_text:
+        hint = "use --format jsonl, json or csv, and `biasfix report` for a page"
+        raise UsageError("plain text has no place for verdicts, candidates or origins", hint)
     return Format(name) if name else None
-
-
-def _check_text(output_format: Format | None, allows_text: bool) -> None:
-    if output_format is Format.TEXT and not allows_text:
-        raise UsageError(
-            "plain text has no place for verdicts, candidates or origins",
-            "use --format jsonl, json or csv, and `biasfix report` for a page",
-        )

@@ -1,5 +1,6 @@
 """The base of all writers, and the writers of JSON and plain text."""
 
+from dataclasses import dataclass
 from typing import BinaryIO
 
 from biasfix.formats.read.rows import DELIMITED, Format, Row, Source
@@ -7,22 +8,21 @@ from biasfix.formats.write.added import Added, AddedFields
 from biasfix.formats.write.values import as_cell, as_json
 
 
+@dataclass
 class Writer:
     """Writes in UTF-8, except that text to text and CSV or TSV to CSV or TSV keep the input's encoding."""
 
     format: Format
+    out: BinaryIO
+    source: Source
+    fields: AddedFields
+    names: list[str]  # the user's columns, for a format whose header comes first; empty if not known ahead
+    _started = False
 
-    def __init__(self, out: BinaryIO, source: Source, fields: AddedFields) -> None:
-        self._out = out
-        self._source = source
-        self._fields = fields
-        self._started = False
-        formats = {source.format, self.format}
+    def __post_init__(self) -> None:
+        formats = {self.source.format, self.format}
         keeps_style = formats == {Format.TEXT} or formats <= {*DELIMITED}
-        style = source if keeps_style else Source(source.name)
-        self.encoding = style.encoding
-        self._bom = style.bom
-        self._newline = style.newline
+        self.style = self.source if keeps_style else Source(self.source.name)  # the encoding, BOM and newline
 
     def write(self, row: Row, added: Added, text: str | None) -> None:
         """Plain text output has only `text`. Every other format has the row's fields and `added`."""
@@ -38,34 +38,25 @@ class Writer:
             self.close()
 
     def _emit(self, text: str) -> None:
-        mark = "\ufeff" if self._bom and not self._started else ""
-        self._out.write((mark + text).encode(self.encoding, "backslashreplace"))
+        mark = "\ufeff" if self.style.bom and not self._started else ""
+        self.out.write((mark + text).encode(self.style.encoding, "backslashreplace"))
         self._started = True
 
 
 class JsonLinesWriter(Writer):
-    format = Format.JSONL
-
     def write(self, row: Row, added: Added, text: str | None) -> None:
-        self._emit(self._as_json(row, added) + "\n")
-
-    def _as_json(self, row: Row, added: Added) -> str:
-        prefixed = {self._fields.prefix + group: values for group, values in added.items()}
-        return as_json(self._fields.user_fields(row.fields, row.place, nested=True) | prefixed)
+        self._emit(as_json(self.fields.nested(row, added)) + "\n")
 
 
-class JsonArrayWriter(JsonLinesWriter):
-    format = Format.JSON
-
+class JsonArrayWriter(Writer):
     def write(self, row: Row, added: Added, text: str | None) -> None:
-        self._emit((",\n" if self._started else "[\n") + self._as_json(row, added))
+        self._emit((",\n" if self._started else "[\n") + as_json(self.fields.nested(row, added)))
 
     def close(self) -> None:
         self._emit("\n]\n" if self._started else "[]\n")
 
 
 class TextWriter(Writer):
-    format = Format.TEXT
     _missing_newline = ""
 
     def write(self, row: Row, added: Added, text: str | None) -> None:

@@ -8,14 +8,13 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cache
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import xlsxwriter
 
 from biasfix.core.errors import OutputError
-from biasfix.formats.read.rows import Format, Row, Source
+from biasfix.formats.read.rows import Format, Row
 from biasfix.formats.read.xlsx_links import MAX_LINKS
-from biasfix.formats.write.added import AddedFields
 from biasfix.formats.write.tables import TableWriter
 from biasfix.formats.write.values import NUMBER_TYPES, as_cell, escape_surrogates
 
@@ -38,19 +37,17 @@ class _ExactFloat(float):
 
 
 class XlsxWriter(TableWriter):
-    format = Format.XLSX
-
-    def __init__(self, out: BinaryIO, source: Source, fields: AddedFields, names: list[str] | None) -> None:
-        super().__init__(out, source, fields, names)
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self._folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self._path = Path(self._folder.name, "book.xlsx")
         options = {"constant_memory": True, "tmpdir": self._folder.name, "use_zip64": True}
         self._book = xlsxwriter.Workbook(self._path, options)
         self._book.set_properties({"created": datetime(2000, 1, 1)})  # so that the same rows give the same bytes
-        keeps_title = source.format is Format.XLSX and len(source.sheet or "") <= _MAX_TITLE
-        self._sheet = self._book.add_worksheet(source.sheet if keeps_title else None)
+        keeps_title = self.source.format is Format.XLSX and len(self.source.sheet or "") <= _MAX_TITLE
+        self._sheet = self._book.add_worksheet(self.source.sheet if keeps_title else None)
         self._line = 0
-        self._style = cache(lambda code: code and self._book.add_format({"num_format": code}))
+        self._cell_style = cache(lambda code: code and self._book.add_format({"num_format": code}))
 
     def close(self) -> None:
         super().close()
@@ -60,23 +57,23 @@ class XlsxWriter(TableWriter):
             except xlsxwriter.exceptions.FileCreateError as error:
                 raise error.args[0] from None  # the OSError that it wraps
             with self._path.open("rb") as book:
-                shutil.copyfileobj(book, self._out)
+                shutil.copyfileobj(book, self.out)
 
     def abandon(self) -> None:
         self._folder.cleanup()
 
     def _write_line(self, row: Row | None, cells: list[Any], added: list[Any], surplus: list[Any]) -> None:
         values = [*cells, *added, *surplus]
-        place = row.place if row else self._source.name
+        place = row.place if row else self.source.name
         hint = "write .csv, .jsonl or .parquet"
         if self._line >= _MAX_ROWS or len(values) > _MAX_COLUMNS:
             raise OutputError(f"{place}: more rows or columns than a sheet holds", hint)
         if any(len(as_cell(value)) > _MAX_CHARACTERS for value in values):
             raise OutputError(f"{place}: a sheet's cell holds {_MAX_CHARACTERS:,} characters", hint)
-        styles = [(row.styles or {}).get(name) for name in self._names] if row else []
+        styles = [(row.styles or {}).get(name) for name in self.names] if row else []
         for name, link in ((row and row.links) or {}).items():
-            if name in self._names and _LINK.fullmatch(link) and self._sheet.hlink_count < MAX_LINKS:
-                self._sheet.write_url(self._line, self._names.index(name), link, string="")  # its value follows
+            if name in self.names and _LINK.fullmatch(link) and self._sheet.hlink_count < MAX_LINKS:
+                self._sheet.write_url(self._line, self.names.index(name), link, string="")  # its value follows
         if row is None:
             self._sheet.freeze_panes(row=1, col=0)
             self._sheet.set_column(0, len(values) - 1, width=20)
@@ -91,14 +88,14 @@ class XlsxWriter(TableWriter):
         if isinstance(value, bool):
             self._sheet.write_boolean(*at, value)
         elif _fits_as_number(value):
-            self._sheet.write_number(*at, _ExactFloat(as_cell(value)), self._style(style))
+            self._sheet.write_number(*at, _ExactFloat(as_cell(value)), self._cell_style(style))
         # Excel has no time zones, and no correct dates before 1901. Such values become text.
         elif time_style and not getattr(value, "tzinfo", None) and getattr(value, "year", 1901) > 1900:
-            self._sheet.write_datetime(*at, value, self._style(style or time_style))
+            self._sheet.write_datetime(*at, value, self._cell_style(style or time_style))
         elif (text := escape_surrogates(as_cell(value))).startswith("<r>"):  # write_string would copy it in as XML
             self._sheet.write_rich_string(*at, text[0], text[1], text[2:])
         else:
-            self._sheet.write_string(*at, text, self._style(style))
+            self._sheet.write_string(*at, text, self._cell_style(style))
 
 
 def _fits_as_number(value: Any) -> bool:

@@ -75,7 +75,7 @@ def _run(method: Method, files: Files, output: StrPath, options: dict[str, Any],
         options["policy"] = Policy.open(options["policy"])
     inputs = open_inputs(files, **_pop(options, ["text", *InputOptions.__optional_keys__]))
     task = Task(method, **_pop(options, [field.name for field in fields(Task)]), **rewriting)
-    return Job(task.with_precision(), inputs, output, **options).run()
+    return Job(task, inputs, output, **options).run()
 
 
 def _pop(options: dict[str, Any], names: list[str]) -> dict[str, Any]:

@@ -25,7 +25,6 @@ from biasfix.text.markup import Passage
 _ROUND_BATCHES_PER_WORKER = 64
 _ROUND_ROWS = 1_000_000
 _ROUND_CHARACTERS = 1 << 28
-_API_KEY = "VLLM_API_KEY"
 
 
 class _Actor:
@@ -47,7 +46,7 @@ class _Actor:
         if self._version != __version__:
             return f"it has biasfix {__version__}; install {self._version} on every node"
         try:
-            self._worker = self._worker or self._task.start()
+            self._worker = self._worker or Worker(self._task)
             passages = [Passage(*text) if isinstance(text, list) else text for text in json.loads(texts)]
             return list(map(encode_record, self._worker.process(passages)))
         except (BiasfixError, OSError) as error:
@@ -66,8 +65,8 @@ class Cluster:
         device = chosen_device().partition(":")[0]  # Ray shows each worker only its own GPU, so cuda:N becomes cuda
         self.uses_gpus = device == "cuda" and self.task.engine == "local" and self.task.precision != "int8"
         self.environment = {DEVICE_VARIABLE: device}
-        if key := os.environ.get(_API_KEY):
-            self.environment[_API_KEY] = key
+        if key := os.environ.get("VLLM_API_KEY"):
+            self.environment["VLLM_API_KEY"] = key
         if self.address not in ("auto", "local"):
             _check_address(self.address)
 
@@ -79,7 +78,7 @@ class Cluster:
                 workers = self.worker_count(ray.cluster_resources())
                 round_batches, input_error = _read_round(batches, workers)
                 if round_batches:
-                    yield from self._run_round(ray, _split_batches(round_batches, workers), workers, pack_files)
+                    yield from self._run_round(ray, round_batches, workers, pack_files)
                 if input_error:
                     raise input_error
                 if not round_batches:
@@ -92,6 +91,9 @@ class Cluster:
         return self.workers or max(1, available)
 
     def _run_round(self, ray: Any, batches: list[list[Row]], workers: int, pack_files: dict[str, bytes]) -> Results:
+        # If there are fewer than four batches for each worker, they are split, so that every worker stays busy.
+        size = math.ceil(sum(map(len, batches)) / (4 * workers))
+        batches = [rows[start : start + size] for rows in batches for start in range(0, len(rows), size)]
         items = [{"index": index, "texts": json.dumps(texts_of(rows))} for index, rows in enumerate(batches)]
         answers = ray.data.from_items(items, override_num_blocks=len(items)).map_batches(
             _Actor,
@@ -123,9 +125,8 @@ def _check_address(address: str) -> None:
     try:
         socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
     except OSError as error:
-        raise ServerError(
-            f"--ray {address}: {error.strerror or error}", "start the cluster with `ray start`"
-        ) from error
+        hint = "start the cluster with `ray start`"
+        raise ServerError(f"--ray {address}: {error.strerror or error}", hint) from error
 
 
 def _read_round(batches: Iterator[list[Row]], workers: int) -> tuple[list[list[Row]], InputError | None]:
@@ -137,21 +138,12 @@ def _read_round(batches: Iterator[list[Row]], workers: int) -> tuple[list[list[R
             taken.append(batch)
             rows += len(batch)
             characters += sum(len(repr(row.fields)) for row in batch)
-            if (
-                len(taken) >= _ROUND_BATCHES_PER_WORKER * workers
-                or rows >= _ROUND_ROWS
-                or characters >= _ROUND_CHARACTERS
-            ):
+            has_enough = len(taken) >= _ROUND_BATCHES_PER_WORKER * workers
+            if has_enough or rows >= _ROUND_ROWS or characters >= _ROUND_CHARACTERS:
                 break
     except InputError as error:
         return taken, error
     return taken, None
-
-
-def _split_batches(batches: list[list[Row]], workers: int) -> list[list[Row]]:
-    """Split the batches if there are fewer than four for each worker, so that every worker stays busy."""
-    size = math.ceil(sum(map(len, batches)) / (4 * workers))
-    return [rows[start : start + size] for rows in batches for start in range(0, len(rows), size)]
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """A job takes rows from the input, through the models, to the output."""
 
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
@@ -12,10 +11,11 @@ from biasfix.core.errors import BiasfixError, InputError, OutputError, ServerErr
 from biasfix.core.files import StrPath
 from biasfix.core.progress import Progress, log, no_progress
 from biasfix.core.records import Bias, Record, Rewrite
+from biasfix.formats.arguments import InputOptions
 from biasfix.formats.progress import RowCounter
 from biasfix.formats.read.inputs import Inputs
 from biasfix.formats.read.rows import Format, Row
-from biasfix.formats.write.destination import add_hint, is_stream, protect_inputs
+from biasfix.formats.write.destination import is_stream, protect_inputs
 from biasfix.formats.write.outputs import Outputs
 from biasfix.formats.write.targets import Target, file_target, folder_targets
 from biasfix.moderation.columns import RecordFields
@@ -23,7 +23,7 @@ from biasfix.moderation.jobs.cluster import Cluster
 from biasfix.moderation.jobs.counts import MAX_ERRORS_SHOWN, RowCounts
 from biasfix.moderation.jobs.journal import Journal, file_hash
 from biasfix.moderation.jobs.shards import Shard
-from biasfix.moderation.jobs.task import Task
+from biasfix.moderation.jobs.task import Task, Worker
 from biasfix.moderation.jobs.terminal import Terminal
 from biasfix.moderation.packs.pack import Pack
 
@@ -45,20 +45,20 @@ class Job:
     ray: str | None = None
     ray_workers: int | None = None
     progress: Progress = no_progress
+    _warned_of_line_break = False
 
     def __post_init__(self) -> None:
         self._path = None if os.fspath(self.output) == "-" else Path(self.output)
         self._folder = self._path if self._is_folder() else None
-        self._shard = None if self.shard is None else Shard.parse(self.shard)
+        self._shard = None if self.shard is None else Shard(self.shard)
         self._counts = RowCounts(rewriting=self.task.method == "rewrite")
-        self._warned_of_line_break = False
         if self.resume and (self._path is None or is_stream(self._path)):
             raise UsageError("--resume: only output to a file or a folder can be resumed", "add -o")
         if self.ray_workers is not None and (not self.ray or self.ray_workers < 1):
             raise UsageError("--ray-workers: it needs a cluster, and a number from 1 up", "add --ray ADDRESS")
 
     def run(self) -> RowCounts:
-        worker = self.task.start()
+        worker = Worker(self.task)
         if self.task.policy and self.task.threshold is None:
             self.task.policy.warn_if_pack_differs(worker.pack)
         self._prepare_output(worker.pack)
@@ -66,7 +66,7 @@ class Job:
         self.inputs.validate_files()
         journal = self._journal(worker.pack)
         with self._explaining_stops(journal), journal.locked() if journal else nullcontext(), self._outputs:
-            rows = self._rows()
+            rows = self._shard.rows(self.inputs) if self._shard and not self._folder else self.inputs.rows()
             if journal and self.resume:
                 for batch, records in journal.replay(rows):
                     self._write(batch, records)
@@ -93,28 +93,20 @@ class Job:
         return not looks_like_file and any(Path(name).is_dir() for name in self.inputs.files or [])
 
     def _prepare_output(self, pack: Pack) -> None:
-        descriptions = {code: label.description for code, label in pack.manifest.labels.items()}
+        labels = pack.manifest.labels
         self._fields = RecordFields(
-            descriptions,
-            self.prefix,
-            rewrite=self._counts.rewriting,
-            candidates=self.task.candidates,
-            origin=self.origin,
+            labels, self.prefix, rewrite=self._counts.rewriting, candidates=self.task.candidates, origin=self.origin
         )
-        self._terminal = None
-        if self.pretty and self._path is None:
-            self._terminal = Terminal(sys.stdout, descriptions, show_names=len(self.inputs.sources) > 1)
+        is_pretty = self.pretty and self._path is None
+        self._terminal = Terminal(labels, show_names=len(self.inputs.sources) > 1) if is_pretty else None
         targets = self._targets()
-        self._outputs = Outputs(targets, self.inputs.sources, self._fields, self.inputs.field_names, self.inputs.paths)
+        protected = [] if self._folder else self.inputs.paths  # a folder's targets have all been checked, at once
+        self._outputs = Outputs(targets, self.inputs.sources, self._fields, self.inputs.field_names, protected)
         input_names = [Path(name).resolve() for name in self.inputs.files or []]
         if self._path and any(map(self._path.resolve().is_relative_to, input_names)):
             if self._folder or self._shard:
-                raise OutputError(
-                    f"-o {self._path}: it is inside the input, and would be read again", "write elsewhere"
-                )
-            log.warning(
-                "-o %s: it is in the input's folder, so a later run over that folder would read it too", self._path
-            )
+                raise OutputError(f"-o {self._path}: inside the input, and would be read again", "write elsewhere")
+            log.warning("-o %s: it is in the input's folder, so a later run would read it too", self._path)
 
     def _targets(self) -> list[Target]:
         allows_text = self._fields.allows_text
@@ -122,18 +114,11 @@ class Job:
             target = file_target(self._path, self.output_format, self.inputs.paths, allows_text=allows_text)
             keeps_input_format = self._counts.rewriting and not self._terminal
             return [target if target.format or keeps_input_format else replace(target, format=Format.JSONL)]
-        targets = folder_targets(self._folder, self.output_format, self.inputs.input_files, allows_text=allows_text)
+        targets = folder_targets(self._folder, self.output_format, self.inputs.input_files, allows_text)
         if self._shard:
-            self.inputs.select(list(self._shard.every_nth(self.inputs.input_files)))
-            return list(self._shard.every_nth(targets))
+            self.inputs.select(self.inputs.input_files[self._shard.every_nth])
+            return targets[self._shard.every_nth]
         return targets
-
-    def _rows(self) -> Iterator[Row]:
-        if self._shard is None or self._folder:
-            return self.inputs.rows()
-        if self.inputs.is_regular:
-            return self._shard.consecutive(self.inputs.rows(), self.inputs.count())
-        return self._shard.every_nth(self.inputs.rows())  # a pipe's length is not known
 
     def _journal(self, pack: Pack) -> Journal | None:
         if self._path is None or is_stream(self._path):
@@ -146,11 +131,7 @@ class Job:
         protect_inputs([path, path.with_suffix(".lock")], self.inputs.paths)
         settings: dict[str, Any] = {
             "input": self.inputs.texts or list(map(file_hash, self.inputs.paths)),
-            "field": self.inputs.field,
-            "encoding": self.inputs.encoding,
-            "input_format": self.inputs.input_format,
-            "sheet": self.inputs.sheet,
-            "separator": self.inputs.separator,
+            **{name: getattr(self.inputs, name) for name in InputOptions.__annotations__},
             "format": self.output_format,
             "prefix": self.prefix,
             "origin": self.origin,
@@ -206,12 +187,11 @@ class Job:
             if isinstance(error, KeyboardInterrupt):
                 log.error("stopped after %d rows; %s", self._counts.rows, _RESUME_HINT)
             elif isinstance(error, OSError):
-                raise OutputError(
-                    f"{self._path}: {error.strerror or error}", f"make room, and {_RESUME_HINT}"
-                ) from error
+                hint = f"make room, and {_RESUME_HINT}"
+                raise OutputError(f"{self._path}: {error.strerror or error}", hint) from error
             elif isinstance(error, InputError):
                 journal.allow_input_change()
-                add_hint(error, f"once it is fixed, {_RESUME_HINT}")
+                error.add_hint(f"once it is fixed, {_RESUME_HINT}")
             elif isinstance(error, ServerError):
-                add_hint(error, _RESUME_HINT)
+                error.add_hint(_RESUME_HINT)
             raise

@@ -1,6 +1,5 @@
 """The function behind the swap command."""
 
-import sys
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -38,10 +37,9 @@ def swap_files(
     """
     inputs = open_inputs(files, text, **input_options)
     # An earlier swap is refused like any other clash, since it may be the very text being swapped.
-    outputs = write_rows(
-        inputs, output, AddedFields({"swap": REWRITE_COLUMNS}, prefix, allows_text=True), output_format
-    )
-    terminal = Terminal(sys.stdout, {}, show_names=False) if pretty and output == "-" else None
+    fields = AddedFields({"swap": REWRITE_COLUMNS}, prefix, allows_text=True)
+    outputs = write_rows(inputs, output, fields, output_format)
+    terminal = Terminal({}, show_names=False) if pretty and output == "-" else None
     inputs.validate_files()
     counts = Counter[str]()
     advance = RowCounter(progress)

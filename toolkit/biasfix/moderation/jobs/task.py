@@ -1,6 +1,6 @@
 """What a job asks of the models, as a value that can be stored in a journal or sent to another machine."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
@@ -25,18 +25,7 @@ Method = Literal["detect", "classify", "rewrite"]
 Results = Generator[tuple[list[Row], list[Record]], None, None]  # batches of rows, each with its records
 
 
-@dataclass(frozen=True)
-class Worker:
-    pack: Pack
-    batch_rows: int  # how many rows it takes at a time
-    process: Callable[[Any], Iterator[Record]]
-
-    def __call__(self, batches: Iterator[list[Row]]) -> Results:
-        for rows in batches:
-            yield rows, list(self.process(texts_of(rows)))
-
-
-@dataclass(frozen=True)
+@dataclass
 class Task:
     method: Method
     pack: StrPath | None = None
@@ -51,26 +40,9 @@ class Task:
     candidates: bool = False
     self_debias: SelfDebias = SelfDebias(strength=0)  # noqa: RUF009 (it is frozen); strength 0 is plain decoding
 
-    def with_precision(self) -> "Task":
-        """Fill in this machine's default precision, so that a Ray worker or a resumed job uses the same."""
-        if self.engine != "local" or self.precision:
-            return self
-        return replace(self, precision=default_precision())
-
-    def start(self) -> Worker:
-        pack, engine = open_engine(self.pack, self.engine, self.url, self.precision, self.batch_size)
-        pipeline = Pipeline(pack, CachingEngine(engine), self.threshold, self.policy)
-        if self.method != "rewrite":
-            return Worker(pack, engine.window, getattr(pipeline, self.method))
-        rewrite = partial(
-            pipeline.rewrite,
-            temperatures=self.temperatures,
-            seed=self.seed,
-            candidates=self.candidates,
-            self_debias=self.self_debias,
-        )
-        rewrite([])  # refuses invalid temperatures, or a pack with no rewriter, before any input is read
-        return Worker(pack, self.batch_size, rewrite)  # few rows at a time, since rewriting is slow
+    def __post_init__(self) -> None:
+        if self.engine == "local":  # this machine decides, so that a Ray worker or a resumed job uses the same
+            self.precision = self.precision or default_precision()
 
     def settings(self, pack: Pack) -> dict[str, Any]:
         """Every setting that a record depends on."""
@@ -88,12 +60,28 @@ class Task:
         }
 
 
+class Worker:
+    """A task with its models loaded."""
+
+    def __init__(self, task: Task) -> None:
+        self.pack, engine = open_engine(task.pack, task.engine, task.url, task.precision, task.batch_size)
+        pipeline = Pipeline(self.pack, CachingEngine(engine), task.threshold, task.policy)
+        self.batch_rows = task.batch_size if task.method == "rewrite" else engine.window  # rewriting is slow
+        self.process = getattr(pipeline, task.method)
+        if task.method == "rewrite":
+            options = {name: getattr(task, name) for name in ("temperatures", "seed", "candidates", "self_debias")}
+            self.process = partial(pipeline.rewrite, **options)
+            self.process([])  # refuses invalid temperatures, or a pack with no rewriter, before any input is read
+
+    def __call__(self, batches: Iterator[list[Row]]) -> Results:
+        for rows in batches:
+            yield rows, list(self.process(texts_of(rows)))
+
+
 def texts_of(rows: list[Row]) -> list[str | Passage | None]:
     """What the pipeline reads of each row. A line inside a code block comes with the block's opening."""
-    return [
-        None if row.problem else Passage(row.text, row.open_block) if row.text and row.open_block else row.text
-        for row in rows
-    ]
+    texts = [Passage(row.text, row.open_block) if row.text and row.open_block else row.text for row in rows]
+    return [None if row.problem else text for row, text in zip(rows, texts, strict=True)]
 
 
 def encode_record(record: Record) -> dict[str, Any]:

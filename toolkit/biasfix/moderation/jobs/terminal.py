@@ -1,7 +1,6 @@
 """Showing rows on a terminal, for a person to read."""
 
 from collections.abc import Iterable, Iterator
-from typing import TextIO
 
 from rich.console import Console
 from rich.text import Text
@@ -9,17 +8,18 @@ from rich.text import Text
 from biasfix.core.records import Edit, Record, Rewrite
 from biasfix.formats.read.rows import Row, Source
 from biasfix.formats.write.escapes import printable
+from biasfix.moderation.packs.manifest import Label
 from biasfix.text.edits import apply_edits
 
 _INDENT = "    "
 
 
 class Terminal:
-    """`descriptions` put each label into words. With `show_names`, a file's name is printed above its rows."""
+    """`labels` put each label into words. With `show_names`, a file's name is printed above its rows."""
 
-    def __init__(self, out: TextIO, descriptions: dict[str, str], *, show_names: bool) -> None:
-        self._console = Console(file=out, soft_wrap=True, highlight=False)
-        self._descriptions = descriptions
+    def __init__(self, labels: dict[str, Label], *, show_names: bool) -> None:
+        self._console = Console(soft_wrap=True, highlight=False)
+        self._labels = labels
         self._show_names = show_names
         self._source: Source | None = None
 
@@ -37,7 +37,7 @@ class Terminal:
         highlighted = _highlight(text, [(span.start, span.end) for span in bias.spans], "bold yellow")
         self._console.print(Text.assemble((f"{row.number:<3} ", "dim"), verdict, "  ", highlighted))
         if bias.labels:
-            kinds = "; ".join(self._descriptions[label] for label in bias.labels)
+            kinds = "; ".join(self._labels[label].description for label in bias.labels)
             lead = "stereotyped" if bias.biased else "nearest:"
             self._note(f"{lead} {kinds} (score {bias.score:.2f}, {bias.votes} of {bias.experts} experts)", "dim")
         if record.rewrite and bias.biased:

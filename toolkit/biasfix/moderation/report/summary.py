@@ -8,11 +8,12 @@ from biasfix.core.records import Edit
 from biasfix.formats.read.cells import as_text
 from biasfix.formats.read.fields import look_up
 from biasfix.formats.write.escapes import printable
-from biasfix.moderation.report.excerpts import excerpt
 from biasfix.moderation.report.rows import JudgedRow
 
 BINS = 20  # in the histogram of scores
 _MAX_DETAIL = 300  # characters of a file name, an id or a reason
+_MAX_CHARACTERS = 1500  # of a text
+_CONTEXT = 200  # characters that are kept on each side of a gap in a text
 
 
 class ReportSummary:
@@ -59,6 +60,28 @@ class ReportSummary:
             "order": self.rows,
             "score": row.score,
             "labels": row.labels,
-            "text": excerpt(text, [Edit(start=span.start, end=span.end, new="") for span in spans], "mark"),
-            "diff": excerpt(text, edits, "del") if edits else [],
+            "text": _excerpt(text, [Edit(start=span.start, end=span.end, new="") for span in spans], "mark"),
+            "diff": _excerpt(text, edits, "del") if edits else [],
         }
+
+
+def _excerpt(text: str, marks: list[Edit], kind: str) -> list[tuple[str, str]]:
+    """The text in styled runs: `kind`, "ins" for what an edit adds, "" for plain, and "gap" for a long plain part."""
+    runs: list[tuple[str, str]] = []
+    position = 0
+    for done, mark in enumerate(marks):
+        if sum(len(run) for _, run in runs) > _MAX_CHARACTERS:
+            runs.append(("gap", f" … {len(marks) - done} more, not shown"))
+            break
+        runs += _shortened(text[position : mark.start])
+        runs += [(kind, text[mark.start : mark.end][:_MAX_CHARACTERS]), ("ins", mark.new[:_MAX_CHARACTERS])]
+        position = mark.end
+    else:
+        runs += _shortened(text[position:])
+    return [(name, printable(run.replace("\r\n", "\n"))) for name, run in runs if run]
+
+
+def _shortened(text: str) -> list[tuple[str, str]]:
+    if len(text) <= 3 * _CONTEXT:
+        return [("", text)]
+    return [("", text[:_CONTEXT]), ("gap", f" … {len(text) - 2 * _CONTEXT:,} characters … "), ("", text[-_CONTEXT:])]
