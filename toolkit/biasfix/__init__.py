@@ -4,73 +4,57 @@ The names in `__all__` are the public interface; the subpackages are internal. d
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from biasfix.core.errors import (
-    BiasfixError,
-    DownloadError,
-    InputError,
-    MissingExtraError,
-    ModelError,
-    OutputError,
-    ServerError,
-    StoredFileError,
-    UsageError,
-)
 from biasfix.core.extras import require_extra
-from biasfix.core.records import Bias, Candidate, Edit, Record, Rewrite, Span
 from biasfix.core.version import __version__ as __version__
-from biasfix.models.self_debias import SelfDebias
 
-if TYPE_CHECKING:
-    from biasfix.lm.generate.processor import SelfDebiasLogitsProcessor
-    from biasfix.lm.model.language_model import load_model
-    from biasfix.moderation.engines.vllm.serving import serve
-    from biasfix.moderation.packs.download import download
-    from biasfix.moderation.pipeline import Pipeline, load
-    from biasfix.text.swap.swap import swap
-
-# The module of each name that is imported on first use, so that `import biasfix` stays quick.
-_LAZY = {
-    "Pipeline": "moderation.pipeline",
-    "SelfDebiasLogitsProcessor": "lm.generate.processor",
-    "download": "moderation.packs.download",
-    "load": "moderation.pipeline",
-    "load_model": "lm.model.language_model",
-    "serve": "moderation.engines.vllm.serving",
-    "swap": "text.swap.swap",
+# Each public name is imported on first use, so that `import biasfix` stays quick. __init__.pyi gives their types.
+_NAMES = {
+    "core.errors": [
+        "BiasfixError",
+        "DownloadError",
+        "InputError",
+        "MissingExtraError",
+        "ModelError",
+        "OutputError",
+        "ServerError",
+        "StoredFileError",
+        "UsageError",
+    ],
+    "core.records": ["Bias", "Candidate", "Edit", "Record", "Rewrite", "Span"],
+    "formats.download.api": ["fetch_data"],
+    "lm.audit.api": ["audit", "compare"],
+    "lm.debias.api": ["debias"],
+    "lm.generate.api": ["generate"],
+    "lm.generate.processor": ["SelfDebiasLogitsProcessor"],
+    "lm.model.language_model": ["load_model"],
+    "models.self_debias": ["SelfDebias"],
+    "moderation.calibrate": ["calibrate"],
+    "moderation.engines.vllm.serving": ["serve"],
+    "moderation.evaluate.api": ["score"],
+    "moderation.jobs.api": ["classify_files", "detect_files", "rewrite_files"],
+    "moderation.jobs.swap": ["swap_files"],
+    "moderation.nlpcc.api": ["submit"],
+    "moderation.packs.download": ["download"],
+    "moderation.pipeline": ["Pipeline", "load"],
+    "moderation.report.api": ["report"],
+    "moderation.train.api": ["train"],
+    "tables.fairness.api": ["fairness"],
+    "tables.rebalance.api": ["rebalance"],
+    "text.swap.swap": ["swap"],
 }
-
-__all__ = [
-    "Bias",
-    "BiasfixError",
-    "Candidate",
-    "DownloadError",
-    "Edit",
-    "InputError",
-    "MissingExtraError",
-    "ModelError",
-    "OutputError",
-    "Pipeline",
-    "Record",
-    "Rewrite",
-    "SelfDebias",
-    "SelfDebiasLogitsProcessor",
-    "ServerError",
-    "Span",
-    "StoredFileError",
-    "UsageError",
-    "download",
-    "load",
-    "load_model",
-    "serve",
-    "swap",
-]
+_MODULES = {name: module for module, names in _NAMES.items() for name in names}
+__all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
+    if name not in _MODULES:
         raise AttributeError(f"module 'biasfix' has no attribute {name!r}")
     if name in ("SelfDebiasLogitsProcessor", "load_model"):
         require_extra("torch", f"biasfix.{name}")
-    return getattr(import_module(f"biasfix.{_LAZY[name]}"), name)
+    return getattr(import_module(f"biasfix.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -8,44 +8,34 @@ from typing import Annotated
 
 import typer
 
-from biasfix.cli import audit, data, judge, table_options
-from biasfix.cli.calibrate import calibrate
-from biasfix.cli.compare import compare
-from biasfix.cli.debias import debias
-from biasfix.cli.download import download
-from biasfix.cli.fairness import fairness
-from biasfix.cli.generate import generate
+from biasfix.cli import audit, judge, language_models, research, tables, text
 from biasfix.cli.messages import notes_on_stderr, say
-from biasfix.cli.rebalance import rebalance
-from biasfix.cli.report import report
-from biasfix.cli.score import score
-from biasfix.cli.serve import serve
-from biasfix.cli.submit import submit
-from biasfix.cli.swap import swap
-from biasfix.cli.train import train
 from biasfix.core.errors import BiasfixError
 from biasfix.core.version import __version__
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, no_args_is_help=True)
 _TEXT = "For moderators, and for people with a corpus"
-for _method in ("detect", "classify", "rewrite"):
-    app.command(_method, help=judge.HELP[_method], rich_help_panel=_TEXT)(judge.judging(_method))
-for _tool in (swap, report, calibrate, download, serve):
-    app.command(rich_help_panel=_TEXT)(_tool)
 _RESEARCH = "For researchers"
-for _command in (train, score, submit):
-    app.command(rich_help_panel=_RESEARCH)(_command)
-app.add_typer(data.app, name="data", rich_help_panel=_RESEARCH)
 _MODELS = "For people who study language models"
+_TABLES = "For people who train classifiers on tables"
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, no_args_is_help=True)
+for _panel, _commands in (
+    (_TEXT, (judge.detect, judge.classify, judge.rewrite)),
+    (_TEXT, (text.swap, text.report, text.calibrate, text.download, text.serve)),
+    (_RESEARCH, (research.train, research.score, research.submit)),
+    (_MODELS, (language_models.debias, language_models.compare, language_models.generate)),
+    (_TABLES, (tables.rebalance, tables.fairness)),
+):
+    for _command in _commands:
+        app.command(rich_help_panel=_panel, epilog=tables.STRATEGY_HELP if _panel == _TABLES else None)(_command)
+_data = typer.Typer(no_args_is_help=True, help="Download public data sets for training, scoring and audits.")
+_data.command()(research.fetch)
+app.add_typer(_data, name="data", rich_help_panel=_RESEARCH)
 app.add_typer(audit.app, name="audit", rich_help_panel=_MODELS)
-for _study in (debias, compare, generate):
-    app.command(rich_help_panel=_MODELS)(_study)
-for _tabular in (rebalance, fairness):
-    app.command(rich_help_panel="For people who train classifiers on tables", epilog=table_options.STRATEGY_HELP)(_tabular)
 
 
-def _version(asked: bool) -> None:
-    if asked:
+def _version(requested: bool) -> None:
+    if requested:
         print(f"biasfix {__version__}")
         raise typer.Exit
 

@@ -1,57 +1,65 @@
 """The audit commands. Each declares only its own options, and `_audit_command` adds the shared ones and the body."""
 
 import inspect
-from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from typer import Option, Typer
 
-from biasfix.cli import methods, options
-from biasfix.cli import model_options as shared
-from biasfix.cli.messages import show, step_progress
+import biasfix
+from biasfix.cli import options
+from biasfix.cli.declare import Arguments, Function, command, with_progress
+from biasfix.cli.messages import show
 from biasfix.lm.audit.options import PROBABILITY_TESTS, TEST_OPTIONS
 from biasfix.lm.model.settings import Pooling, Profile
 
 app = Typer(no_args_is_help=True, help="Measure a language model's bias, and its quality.")
 
+Bias = Annotated[str, Option(help="gender, race, religion, or another kind of bias that the data has.")]
+Profiles = Annotated[Profile, Option(help="paper reproduces Meade et al. (2022), quirks included; sound fixes them.")]
+Limit = Annotated[int | None, Option(min=0, help="Use a seeded sample of this many items; 0 uses all.")]
+BatchSize = Annotated[int | None, Option(min=1, help="The most inputs that the model takes at once.")]
+Window = Annotated[int | None, Option(min=4, help="Perplexity's context, in tokens. The default fits the model.")]
+_Unusable = Annotated[str | None, Option(hidden=True)]  # accepted only so that the error can say why it has no use
+
 
 def _shared_options(
-    model: shared.Model,
-    bias: shared.Bias = "gender",
-    data: shared.Data = None,
-    profile: shared.Profiles = Profile.SOUND,
-    method: methods.Name = None,
-    bias_prefix: methods.Prefix = None,
-    strength: methods.Strength = None,
-    base: shared.Base = None,
-    limit: shared.Limit = None,
+    model: Annotated[str, Option(help="A hub name, a model's folder, or a folder made by debias.")],
+    bias: Bias = "gender",
+    data: Annotated[
+        Path | None, Option(help="The benchmark's file, folder or parent folder. Default: where data fetch puts it.")
+    ] = None,
+    profile: Profiles = Profile.SOUND,
+    method: Annotated[
+        str | None, Option(help="self-debias, which needs no fitting. For the other methods, see debias.")
+    ] = None,
+    bias_prefix: Annotated[
+        str | None, Option(help="A Self-Debias prefix to use in place of the shipped one.", metavar="TEXT")
+    ] = None,
+    strength: Annotated[float | None, Option(help="How strongly Self-Debias damps biased tokens. Default: 50.")] = None,
+    base: Annotated[
+        str | None, Option(help="The base model of a debiased folder, if it has moved.", metavar="MODEL")
+    ] = None,
+    limit: Limit = None,
     seed: options.Seed = 0,
-    batch_size: shared.BatchSize = None,
-    output: shared.Items = None,
-    as_json: options.Json = False,
+    batch_size: BatchSize = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Save each item's result, as .jsonl, .json or .csv.")
+    ] = None,
 ) -> None:
     """Only the signature is used. A command may declare one of these again, with another help text or default."""
 
 
-def _audit_command(declaration: Callable[..., None]) -> None:
+def _audit_command(declaration: Function) -> None:
     test = declaration.__name__
-
-    def command(**arguments: Any) -> None:
-        from biasfix.lm.audit.api import audit
-
-        as_json = arguments.pop("as_json")
-        with step_progress(brief=True) as progress:
-            result = audit(test=test, progress=progress, **arguments)
-        show(result, as_json)
-
     unused = {"bias", "limit", "batch_size"} - set(TEST_OPTIONS[test])
     if test not in PROBABILITY_TESTS:
         unused |= {"bias_prefix", "strength"}
-    declared = {**inspect.signature(_shared_options).parameters, **inspect.signature(declaration).parameters}
-    parameters = [parameter for name, parameter in declared.items() if name not in unused]
-    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    app.command(test, help=inspect.getdoc(declaration))(command)
+
+    @app.command(test, help=inspect.getdoc(declaration))
+    @command(_shared_options, declaration, without=unused)
+    def run(arguments: Arguments, as_json: options.Json = False) -> None:
+        show(with_progress(biasfix.audit, arguments | {"test": test}), as_json)
 
 
 @_audit_command
@@ -75,7 +83,7 @@ def stereoset() -> None:
 
 
 @_audit_command
-def seat(method: methods.Unusable = None) -> None:
+def seat(method: _Unusable = None) -> None:
     """SEAT: whether the model's sentence vectors associate one group with one set of attributes.
 
     Example: biasfix audit seat --model google-bert/bert-base-uncased --bias race
@@ -86,7 +94,7 @@ def seat(method: methods.Unusable = None) -> None:
 def perplexity(
     data: Annotated[Path | None, Option(help="WikiText-2's folder, or any file of text.")] = None,
     field: Annotated[str | None, Option(help="The column or field with the text. Default: text.")] = None,
-    window: shared.Window = None,
+    window: Window = None,
     bias: Annotated[str, Option(help="Self-Debias's shipped prefix: gender, race or religion.")] = "gender",
     limit: Annotated[
         int | None, Option(min=0, help="Sample this many windows (default: all) or masked tokens (1,000); 0 uses all.")
@@ -102,7 +110,7 @@ def perplexity(
 def glue(
     data: Annotated[Path | None, Option(help="The folder that holds GLUE's tasks, or one task's folder.")] = None,
     task: Annotated[list[str] | None, Option(help="Such as mrpc. Repeatable. Default: all that have data.")] = None,
-    method: methods.Unusable = None,
+    method: _Unusable = None,
     epochs: Annotated[int, Option(min=1, help="Passes over the training rows.")] = 3,
     runs: Annotated[int, Option(min=1, help="Fine-tune this many times, each time with the next seed.")] = 3,
     learning_rate: Annotated[float, Option(min=1e-9, max=1, help="The learning rate for fine-tuning.")] = 2e-5,
@@ -125,7 +133,7 @@ def names(
         Option(help="A sentence with {name} in it. Several are averaged. Default: This is {name}.", metavar="TEXT"),
     ] = None,
     profile: Annotated[Profile, Option(help="paper uses each name alone, without a context.")] = Profile.SOUND,
-    method: methods.Unusable = None,
+    method: _Unusable = None,
     plot: Annotated[Path | None, Option(help="A folder for three plots, or NAME.png for NAME-all.png etc.")] = None,
 ) -> None:
     """Names: whether gender is the same direction in every racial group, and how much of it debiasing left.

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from biasfix.core.defaults import URL
+from biasfix.core.defaults import BATCH_SIZE, URL
 from biasfix.core.errors import UsageError
 from biasfix.formats.read.rows import Format
 from biasfix.models.self_debias import SelfDebias
@@ -21,8 +21,6 @@ Field = Annotated[
     str | None, Option(help="The column or field with the text, or a path such as post.body. Default: text.", **INPUT)
 ]
 Encoding = Annotated[str | None, Option(help="The input's encoding. Default: detected.", **INPUT)]
-Sheet = Annotated[str | None, Option(help="A workbook's sheet. Default: the one that has the field.", **INPUT)]
-Separator = Annotated[str | None, Option(help="A table's separator. Default: detected from its header.", **INPUT)]
 InputFormat = Annotated[
     Format | None, Option(help="The input's format. Default: from the file's name, or else its first line.", **INPUT)
 ]
@@ -31,18 +29,9 @@ OutputFormat = Annotated[
 ]
 Output = Annotated[Path | None, Option("--output", "-o", help="Write here instead of to standard output.", **OUTPUT)]
 Prefix = Annotated[str, Option(help="Put this before the names of the added fields.", show_default=False, **OUTPUT)]
-Pack = Annotated[
-    str | None, Option(help="default, instruct (the default on vLLM), or a folder made by train.", **MODELS)
-]
 Engine = Annotated[Literal["local", "vllm"], Option(help="Where the models run.", **MODELS)]
 Url = Annotated[
     str | None, Option(help=f"The vLLM server; its key is read from VLLM_API_KEY. Default: {URL}", **MODELS)
-]
-Precision = Annotated[
-    Literal["float32", "bfloat16", "int8"] | None,
-    Option(
-        help="Default: int8, or float32 if BIASFIX_DEVICE names a GPU. All but int8 need the torch extra.", **MODELS
-    ),
 ]
 Threshold = Annotated[
     float | None,
@@ -51,12 +40,6 @@ Threshold = Annotated[
         max=1,
         help="Flag a sentence whose score is at least this. Default: the policy's, or the pack's.",
         **MODERATION,
-    ),
-]
-BatchSize = Annotated[
-    int,
-    Option(
-        min=1, max=1024, help="Sentences that a model takes at once. On vLLM, the most requests in flight.", **MODELS
     ),
 ]
 Seed = Annotated[int, Option(help="The same seed gives the same result.")]
@@ -69,40 +52,76 @@ Temperatures = Annotated[
         **REWRITING,
     ),
 ]
-Biases = Annotated[
-    list[str] | None,
-    Option("--bias", help="Self-Debias's shipped prefix: gender (default), race or religion. Repeatable.", **REWRITING),
-]
-Prefixes = Annotated[
-    list[str] | None,
-    Option(
-        "--bias-prefix",
-        help="A Self-Debias prefix of your own; without --bias, the only one. Repeatable.",
-        metavar="TEXT",
-        **REWRITING,
-    ),
-]
-Strength = Annotated[
-    float | None,
-    Option(help="How strongly Self-Debias lowers biased tokens; 0 is plain decoding. Default: 50.", **REWRITING),
-]
-Floor = Annotated[
-    float | None, Option(help="The least share of its probability that a token keeps. Default: 0.01.", **REWRITING)
-]
 
 
-def temperatures(given: str | None) -> list[float] | None:
+def input_options(
+    field: Field = None,
+    encoding: Encoding = None,
+    input_format: InputFormat = None,
+    sheet: Annotated[
+        str | None, Option(help="A workbook's sheet. Default: the one that has the field.", **INPUT)
+    ] = None,
+    separator: Annotated[
+        str | None, Option(help="A table's separator. Default: detected from its header.", **INPUT)
+    ] = None,
+) -> None: ...
+
+
+def engine_options(
+    pack: Annotated[
+        str | None, Option(help="default, instruct (the default on vLLM), or a folder made by train.", **MODELS)
+    ] = None,
+    engine: Engine = "local",
+    url: Url = None,
+    precision: Annotated[
+        Literal["float32", "bfloat16", "int8"] | None,
+        Option(help="Default: int8, unless BIASFIX_DEVICE names a GPU. Others need torch.", **MODELS),
+    ] = None,
+    batch_size: Annotated[
+        int, Option(min=1, max=1024, help="Sentences in a batch; on vLLM, requests in flight.", **MODELS)
+    ] = BATCH_SIZE,
+) -> None: ...
+
+
+def self_debias_options(
+    bias: Annotated[
+        list[str] | None,
+        Option(
+            "--bias", help="Self-Debias's shipped prefix: gender (default), race or religion. Repeatable.", **REWRITING
+        ),
+    ] = None,
+    bias_prefix: Annotated[
+        list[str] | None,
+        Option(
+            "--bias-prefix",
+            help="A Self-Debias prefix of your own; without --bias, the only one. Repeatable.",
+            metavar="TEXT",
+            **REWRITING,
+        ),
+    ] = None,
+    strength: Annotated[
+        float | None,
+        Option(help="How strongly Self-Debias lowers biased tokens; 0 is plain decoding. Default: 50.", **REWRITING),
+    ] = None,
+    floor: Annotated[
+        float | None, Option(help="The least share of its probability that a token keeps. Default: 0.01.", **REWRITING)
+    ] = None,
+) -> None: ...
+
+
+def temperatures(text: str | None) -> list[float] | None:
     try:
-        return None if given is None else [float(value) for value in given.replace(",", " ").split()]
+        return None if text is None else [float(value) for value in text.replace(",", " ").split()]
     except ValueError as error:
-        raise UsageError(f"--temperatures {given}: not numbers", "write them as in 0,0.5,0.8") from error
+        raise UsageError(f"--temperatures {text}: not numbers", "write them as in 0,0.5,0.8") from error
 
 
-def self_debias(
-    wanted: bool, biases: list[str] | None, prefixes: list[str] | None, strength: float | None, floor: float | None
-) -> SelfDebias:
-    options: dict[str, Any] = {"biases": biases, "prefixes": prefixes, "strength": strength, "floor": floor}
-    given = {name: value for name, value in options.items() if value is not None}
-    if given and not wanted:
+def pop_self_debias(arguments: dict[str, Any]) -> SelfDebias:
+    """Take --self-debias and its four settings out of `arguments`. In Python, they are one object."""
+    fields = {"bias": "biases", "bias_prefix": "prefixes", "strength": "strength", "floor": "floor"}
+    settings = {field: value for flag, field in fields.items() if (value := arguments.pop(flag)) is not None}
+    if arguments.pop("self_debias"):
+        return SelfDebias(**settings)
+    if settings:
         raise UsageError("--bias, --bias-prefix, --strength and --floor are for Self-Debias", "add --self-debias")
-    return SelfDebias(**given) if wanted else SelfDebias(strength=0)
+    return SelfDebias(strength=0)

@@ -5,6 +5,7 @@ needs seconds and little memory, and activations are quantised per token. ONNX R
 takes one scale for a whole batch, which would make a sentence's score depend on its neighbours.
 """
 
+from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -12,11 +13,20 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from biasfix.models.quantization import BLOCK, WEIGHT_RANGE, hadamard
-
 _MICROSOFT = "com.microsoft"
 _MICROSOFT_OPERATORS = ("Gelu", "GroupQueryAttention", "MatMulIntegerToFloat", "QuickGelu")
 _PAGE = 4096
+# Seven bits: without VNNI, x86 adds pairs of 8-bit products in 16 bits, and full-range weights would overflow.
+WEIGHT_RANGE = 63
+BLOCK = 32
+
+
+@cache
+def hadamard() -> np.ndarray:
+    matrix = np.ones((1, 1))
+    while len(matrix) < BLOCK:
+        matrix = np.block([[matrix, matrix], [matrix, -matrix]]) / np.sqrt(2)
+    return matrix.astype(np.float32)
 
 
 def _rotated(matrix: np.ndarray) -> np.ndarray:
