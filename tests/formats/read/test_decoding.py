@@ -65,8 +65,11 @@ def test_a_column_of_single_chinese_characters(saved):
         ("오늘 날씨가 좋습니다.\n", "euc-kr"),
         ("Это русский текст.\n", "cp1251"),
         ("Αυτό είναι ελληνικό κείμενο.\n", "cp1253"),
+        ("Kobiety również są świetnymi inżynierami.\n", "cp1250"),
+        ("Ženy řídí stejně dobře jako muži.\n", "cp1250"),
+        ("Kadınlar da çok iyi mühendis olabilir, değil mi?\n", "cp1254"),
     ],
-    ids=["ja", "ko", "ru", "el"],
+    ids=["ja", "ko", "ru", "el", "pl", "cs", "tr"],
 )
 def test_another_encoding_is_refused_until_it_is_named(saved, text, encoding):
     assert "--encoding" in refused("detect", *TINY, stdin=text.encode(encoding))
@@ -77,6 +80,14 @@ def test_bytes_that_are_valid_utf8_are_utf8_unless_the_encoding_is_named():
     content = "女士".encode("gbk")
     assert rows(run("detect", *TINY, stdin=content))[0]["text"] == content.decode()
     assert rows(run("detect", *TINY, "--encoding", "gbk", stdin=content))[0]["bias"]["lang"] == "zh"
+
+
+@pytest.mark.parametrize(
+    "text", [f"{CLEAN['en']}\0\n", f"{BIASED['zh']}\0\n", "女士" * 50_000], ids=["en", "zh", "long"]
+)
+def test_utf8_with_a_stray_nul_or_one_long_line_is_utf8(saved, caplog, text):
+    assert read_text(saved(text.encode())) == text
+    assert "read as" not in caplog.text
 
 
 @pytest.mark.parametrize("text", [BIASED["zh"], "She’s at the café, “as ever”."])

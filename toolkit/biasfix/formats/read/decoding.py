@@ -3,7 +3,7 @@
 import codecs
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -18,11 +18,11 @@ _WITH_BOM = ("utf-32-le", "utf-32-be", "utf-8", "utf-16-le", "utf-16-be", "gb180
 _WITHOUT_BOM = {"utf-8-sig": "utf-8", "utf-16": "utf-16-le", "utf-32": "utf-32-le"}
 _SAMPLE_BYTES = 1 << 16
 _SEARCH_BYTES = 1 << 26
-_ACCEPTED = ("cp1252", "gb18030", "big5hkscs", "utf-16-le", "utf-16-be")
-# chardet's candidates, each with the confidence that it needs: below that, one é or £ can look like any of them.
-# Those of other scripts are listed so that such a file is refused rather than misread.
-_CANDIDATES = dict.fromkeys((*_ACCEPTED, "cp932", "euc_jis_2004", "cp949"), 0.01)
-_CANDIDATES |= dict.fromkeys(("cp1251", "koi8-r", "cp1253", "cp1255", "cp1256", "cp874"), 0.05)
+_UTF8_LINES = 3  # if this many first lines of the sample are UTF-8, a later bad byte is damage, reported by its line
+_PHRASE = re.compile(rb"[ 0-9@-\xff]+")  # it ends at punctuation, which is never the second byte of GBK or Big5
+# chardet's answers that are accepted, each with the codec to read it with. Windows writes Big5 as cp950.
+_CODECS = {name: name for name in ("utf-8", "cp1252", "gb18030", "utf-16-le", "utf-16-be")}
+_CODECS |= {"ascii": "utf-8", "big5hkscs": "cp950"}
 _CHUNK = 1 << 16  # characters
 # Bad bytes become this lone surrogate, which no codec yields, so that the lines before them are still delivered.
 _BAD = "\udcff"
@@ -37,44 +37,44 @@ def choose_encoding(path: Path, head: bytes, source: Source, encoding: str | Non
         except (LookupError, UnicodeError) as error:
             raise UsageError(f"--encoding {name}: unknown", "try utf-8, gb18030, big5, utf-16 or cp1252") from error
         return _WITHOUT_BOM.get(codecs.lookup(name).name, name)
-    if head.count(0) > len(head) / 4:  # English in UTF-16 is valid UTF-8 too, with a NUL beside each letter
+    if b"\0" in head:  # this may be UTF-16, which cannot be split as bytes, and in English is valid UTF-8 too
         return _detect(head, source)
-    sample = _non_ascii_lines(path, source) if is_regular(path) and b"\0" not in head else head
-    return "utf-8" if _is_utf8(sample) else _detect(sample, source)
+    sample = _sample(path, source) if is_regular(path) else _non_ascii(head.splitlines())
+    with suppress(UnicodeDecodeError):
+        b"\n".join(sample[:_UTF8_LINES]).decode()
+        return "utf-8"
+    # ASCII and repeated phrases are left out, since they would outvote a little Chinese.
+    return _detect(b" ".join(_non_ascii(dict.fromkeys(_PHRASE.findall(b"\n".join(sample))))), source)
 
 
-def _non_ascii_lines(path: Path, source: Source) -> bytes:
-    sample = bytearray()
+def _non_ascii(pieces: Iterable[bytes]) -> list[bytes]:
+    return [piece for piece in pieces if not piece.isascii()]
+
+
+def _sample(path: Path, source: Source) -> list[bytes]:
+    """The first lines that are not ASCII."""
+    sample: list[bytes] = []
     with suppress(InputError), opened(path, source) as file:  # a damaged file is reported when its rows are read
         for _ in range(_SEARCH_BYTES // _SAMPLE_BYTES):
             block = file.binary.read(_SAMPLE_BYTES) + file.binary.readline(_SAMPLE_BYTES)
             if not block.isascii():
-                sample += b"".join(line for line in block.splitlines(keepends=True) if not line.isascii())
-            if not block or len(sample) >= _SAMPLE_BYTES:
+                sample += _non_ascii(block.splitlines())
+            if not block or sum(map(len, sample)) >= _SAMPLE_BYTES:
                 break
-    return bytes(sample)
-
-
-def _is_utf8(sample: bytes) -> bool:
-    """A few bad bytes among valid characters are damage, which decoding then reports with its line."""
-    text = codecs.getincrementaldecoder("utf-8")("surrogateescape").decode(sample)
-    bad = len(re.findall("[\udc80-\udcff]", text))
-    good = len(re.findall("[^\0-\x7f]", text)) - bad
-    return sample.isascii() or good >= max(1, 2 * bad)
+    return sample
 
 
 def _detect(sample: bytes, source: Source) -> str:
     import chardet
 
-    if b"\0" not in sample:  # ASCII or repeated words would outvote a little Chinese; UTF-16 cannot be split
-        sample = b" ".join(word for word in dict.fromkeys(re.findall(rb"[0-9@-\xff]+", sample)) if not word.isascii())
-    guess = chardet.detect(sample, include_encodings=_CANDIDATES, compat_names=False)
-    name = "cp1252" if guess["confidence"] < _CANDIDATES.get(guess["encoding"] or "", 0) else guess["encoding"]
-    if name not in _ACCEPTED:
+    era = chardet.EncodingEra.MODERN_WEB
+    name = chardet.detect(sample, encoding_era=era, no_match_encoding=None, compat_names=False)["encoding"]
+    if name not in _CODECS:
         perhaps = f" (perhaps {name})" if name else ""
         raise InputError(f"{source.name}: not UTF-8 text, and its encoding is not clear{perhaps}", _HINT)
-    source.note(f"read as {name.removesuffix('hkscs')}; if that is wrong, name its encoding with --encoding")
-    return "cp950" if name == "big5hkscs" else name  # Windows writes Big5 as cp950
+    if _CODECS[name] != "utf-8":
+        source.note(f"read as {name.removesuffix('hkscs')}; if that is wrong, name its encoding with --encoding")
+    return _CODECS[name]
 
 
 def decode(binary: IO[bytes], source: Source) -> Iterator[str]:
