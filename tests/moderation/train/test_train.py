@@ -21,8 +21,8 @@ from biasfix.moderation.train.examples import (
     with_rewrites_as_negatives,
 )
 from biasfix.moderation.train.experts import expert_samples
-from biasfix.moderation.train.options import TrainOptions
 from biasfix.moderation.train.plan import plan_jobs
+from biasfix.moderation.train.recipes import TrainOptions
 from biasfix.moderation.train.rewriter import training_pairs
 from support.command import refused, rows, run
 from support.samples import BIASED, jsonl, save, table_of

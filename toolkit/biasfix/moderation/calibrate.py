@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 from biasfix.core.arguments import as_list
 from biasfix.core.defaults import BATCH_SIZE
@@ -13,9 +13,9 @@ from biasfix.core.errors import InputError, StoredFileError, UsageError
 from biasfix.core.files import StrPath
 from biasfix.core.progress import Progress, log, no_progress
 from biasfix.core.version import signature
+from biasfix.formats.arguments import InputOptions, open_inputs
 from biasfix.formats.read.cells import is_missing, verdict_of
 from biasfix.formats.read.fields import look_up
-from biasfix.formats.read.inputs import Inputs
 from biasfix.formats.read.rows import Row
 from biasfix.formats.table.table import quoted
 from biasfix.formats.write.destination import check_output
@@ -92,26 +92,20 @@ def calibrate(
     label: str = "biased",
     allow: str | Sequence[str] | None = None,
     keep: str | Sequence[str] | None = None,
-    field: str | None = None,
-    encoding: str | None = None,
-    input_format: str | None = None,
-    sheet: str | None = None,
-    separator: str | None = None,
     pack: StrPath | None = None,
     engine: Literal["local", "vllm"] = "local",
     url: str | None = None,
     precision: Literal["float32", "bfloat16", "int8"] | None = None,
     batch_size: int = BATCH_SIZE,
     progress: Progress = no_progress,
+    **input_options: Unpack[InputOptions],
 ) -> CalibrationResult:
     """Fit a policy to reviewed rows, and write it to `output`. A policy that is already there keeps its two lists.
 
     The keywords are the options of `biasfix calibrate`. Without `files`, it reads standard input.
     """
     budget = _parse_share(str(max_false_alarms))
-    inputs = Inputs(
-        as_list(files), field=field, encoding=encoding, input_format=input_format, sheet=sheet, separator=separator
-    )
+    inputs = open_inputs(as_list(files) or None, **input_options)
     path = Path(output)
     check_output(path, inputs.paths)
     try:

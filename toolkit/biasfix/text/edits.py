@@ -1,21 +1,12 @@
 """Applying edits to a text."""
 
 from collections.abc import Iterable
-from typing import Protocol
+
+from biasfix.core.records import Edit
+from biasfix.text.swap.words import Swap
 
 
-class Replacement(Protocol):
-    """Anything that replaces the characters from `start` to `end` with `new`, such as an `Edit`."""
-
-    @property
-    def start(self) -> int: ...
-    @property
-    def end(self) -> int: ...
-    @property
-    def new(self) -> str: ...
-
-
-def apply_edits(text: str, edits: Iterable[Replacement]) -> str:
+def apply_edits(text: str, edits: Iterable[Edit | Swap]) -> str:
     """The edits must be in order and must not overlap. Their offsets point into the original text."""
     parts = []
     position = 0

@@ -44,11 +44,8 @@ def _skip_lead(text: str, start: int, end: int) -> int:
 
 def _cut(text: str, masked: str, start: int, end: int) -> int:
     """Where a sentence that is too long breaks: at its last clause, else its last space, else the limit."""
-    fits = (
-        text[start : min(end, start + MAX_SENTENCE_BYTES)]
-        .encode("utf-8", "replace")[:MAX_SENTENCE_BYTES]
-        .decode("utf-8", "ignore")
-    )
+    encoded = text[start : min(end, start + MAX_SENTENCE_BYTES)].encode("utf-8", "replace")
+    fits = encoded[:MAX_SENTENCE_BYTES].decode("utf-8", "ignore")
     limit = start + len(fits)
     if limit == end:
         return end

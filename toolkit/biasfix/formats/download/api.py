@@ -8,6 +8,7 @@ from urllib.request import getproxies, proxy_bypass
 
 import urllib3
 
+from biasfix.core.arguments import as_list
 from biasfix.core.errors import DownloadError, UsageError, first_line
 from biasfix.core.files import atomic, data_folder
 from biasfix.core.progress import Progress, log, no_progress
@@ -25,7 +26,7 @@ def fetch_data(
     In the cache, a damaged file is downloaded again. Under BIASFIX_DATA, no file is ever replaced.
     """
     sets = sources()
-    names = [names] if isinstance(names, str) else list(names)
+    names = as_list(names)
     if unknown := [name for name in names if name not in (*sets, "all")]:
         raise UsageError(f"{unknown[0]}: no such data set", f"choose from {', '.join(sets)}, or all")
     if not url.startswith(("https://", "http://")):
@@ -59,9 +60,8 @@ def _download(address: str) -> bytes:
             response = pool.request("GET", address, retries=_RETRY, timeout=30, decode_content=False)
     except urllib3.exceptions.HTTPError as error:
         cause = getattr(error, "reason", error)
-        reason = (
-            "the answer was cut short" if isinstance(cause, urllib3.exceptions.ProtocolError) else first_line(cause)
-        )
+        is_cut = isinstance(cause, urllib3.exceptions.ProtocolError)
+        reason = "the answer was cut short" if is_cut else first_line(cause)
         raise DownloadError(f"{address}: cannot download ({reason})", _HINT) from error
     if response.status != 200:
         raise DownloadError(f"{address}: cannot download (HTTP {response.status})", _HINT)

@@ -2,21 +2,26 @@
 
 import threading
 from collections.abc import Iterator
+from queue import Empty, Queue
 
 from biasfix.core.errors import InputError
 from biasfix.core.limits import MAX_TEXT
 from biasfix.formats.read.rows import Row
 
 _PAUSE = 0.002  # seconds without a new row, after which the waiting rows are passed on
+_READ_AHEAD = 16  # rows; only a few, since each may be large
 
 
-def in_batches(rows: Iterator[Row], max_rows: int) -> Iterator[list[Row]]:
-    """Full batches, for a regular file. An error is raised only after the rows before it have been yielded."""
-    pending, length = list[Row](), 0
+def in_batches(rows: Iterator[Row | None], max_rows: int) -> Iterator[list[Row]]:
+    """None ends a batch early. An error is raised only after the rows before it have been yielded."""
+    pending: list[Row] = []
+    length = 0
     try:
         for row in rows:
-            pending.append(row)
-            if (length := length + len(repr(row.fields))) >= MAX_TEXT or len(pending) == max_rows:
+            if row:
+                pending.append(row)
+                length += len(repr(row.fields))
+            if pending and (row is None or length >= MAX_TEXT or len(pending) == max_rows):
                 yield pending
                 pending, length = [], 0
     except InputError:
@@ -25,44 +30,27 @@ def in_batches(rows: Iterator[Row], max_rows: int) -> Iterator[list[Row]]:
     yield from filter(None, [pending])
 
 
-def as_available(rows: Iterator[Row], max_rows: int) -> Iterator[list[Row]]:
-    """Batches of the rows that have arrived, which a thread reads. Errors are raised as in `in_batches`."""
-    changed = threading.Condition()
-    pending: list[Row] = []
-    ended: list[BaseException | None] = []  # gets one item when the thread stops: its error, or None
-    length = 0
-
-    def is_full() -> bool:
-        return len(pending) >= max_rows or length >= MAX_TEXT
+def with_pauses(rows: Iterator[Row]) -> Iterator[Row | None]:
+    """The rows, which a thread reads, and a None whenever the next one has not arrived yet."""
+    arrived: Queue[Row | BaseException | None] = Queue(_READ_AHEAD)  # it ends with the thread's error, or with None
 
     def fill() -> None:
-        nonlocal length
-        outcome = None
         try:
             for row in rows:
-                with changed:
-                    changed.wait_for(lambda: not is_full())
-                    pending.append(row)
-                    length += len(repr(row.fields))
-                    changed.notify()
+                arrived.put(row)
+            arrived.put(None)
         except BaseException as error:
-            outcome = error
-        with changed:
-            ended.append(outcome)
-            changed.notify()
+            arrived.put(error)
 
     threading.Thread(target=fill, daemon=True).start()
     while True:
-        with changed:
-            changed.wait_for(lambda: pending or ended)
-            while not (is_full() or ended) and changed.wait(_PAUSE):
-                pass
-            batch, length = pending.copy(), 0
-            pending.clear()
-            changed.notify()
-        if batch:
-            yield batch
-        elif ended[0]:
-            raise ended[0]
-        else:
+        try:
+            item = arrived.get(timeout=_PAUSE)
+        except Empty:
+            yield None
+            item = arrived.get()
+        if item is None:
             return
+        if isinstance(item, BaseException):
+            raise item
+        yield item

@@ -7,9 +7,16 @@ from itertools import chain, islice
 from biasfix.core.errors import InputError
 from biasfix.core.limits import MAX_ROW
 from biasfix.formats.read.decoding import lines
-from biasfix.formats.read.fields import MissingFieldError, no_such_field
+from biasfix.formats.read.fields import (
+    HEADER_WITHIN,
+    MissingFieldError,
+    has_column,
+    is_header,
+    no_such_field,
+    set_header,
+    surplus_field,
+)
 from biasfix.formats.read.rows import Format, Row, Source, place, too_long
-from biasfix.formats.read.tables import HEADER_WITHIN, has_column, is_header, set_header, surplus_field
 
 _HEADER_LINES = 5  # a quoted heading may hold line breaks
 

@@ -1,4 +1,4 @@
-"""Finding the text among a row's fields."""
+"""Finding the text among a row's fields, and a table's header, which may lie under a title."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -18,6 +18,9 @@ from biasfix.formats.read.rows import DELIMITED, TABLES, Row, Source, too_long
 DEFAULT_FIELDS = ("text", "ori_sentence")
 _SEARCH_ROWS = 100  # if none of these first rows has the field, its name is wrong
 _INDEX = regex.compile(r"-?\d{1,9}")
+HEADER_WITHIN = 30  # rows
+# A cell that looks like data: a number or a date, a long text, or a sentence.
+_VALUE = regex.compile(r"[-\d.,:/ T]+|.{40,}|.*[.!。！，].*", regex.DOTALL)
 
 
 class MissingFieldError(InputError):
@@ -100,3 +103,41 @@ def _set_text(row: Row, name: str, value: Any) -> None:
     elif value is not None:
         inner = f"{name}.{next(iter(value))}" if isinstance(value, dict) and value else f"{name}.0"
         row.problem = f"{name!r} is not text; make it a string, or name another field, as in --field {inner[:80]}"
+
+
+def has_column(cells: Sequence[str], wanted: Sequence[str]) -> bool:
+    """A path such as post.body may lead into a column that holds JSON."""
+    roots = (root for path in wanted if (root := regex.split(r"[.\[]", path)[0]))
+    return find_field(cells, [*wanted, *roots]) is not None
+
+
+def is_header(cells: Sequence[str], above: Sequence[Sequence[str]], wanted: Sequence[str]) -> bool:
+    """Below an equally wide row, "text" is probably a value, as in a column of message types, and not a heading."""
+    if not has_column(cells, wanted):
+        return False
+    filled = [cell for cell in cells if cell.strip()]
+    if wanted != DEFAULT_FIELDS or not (len(filled) > 2 or any(map(_VALUE.fullmatch, filled))):
+        return True
+    # A cell that starts with a space does not count: it is part of a title that has commas.
+    return not any(sum(bool(cell) and cell[0] != " " for cell in row) >= len(filled) for row in above)
+
+
+def surplus_field(source: Source) -> str:
+    """The field for a row's cells that lie beyond the header."""
+    name = "surplus_cells"
+    while name in source.header:
+        name += "_"
+    return name
+
+
+def set_header(source: Source, headings: Sequence[str], number: int = 0, titles: int = 0) -> None:
+    """Record the header, which is row `number`. `titles` counts the rows above it that are not blank."""
+    for heading in headings:
+        name = heading
+        while name in source.header:
+            name += "_"
+        source.header[name] = heading
+    if repeated := [heading for name, heading in source.header.items() if heading and name != heading]:
+        source.note(f"several columns are headed {repeated[0]!r}; --field {repeated[0]}_ names the second")
+    if titles:
+        source.note(f"the header is row {number}; the {titles} above it with a title or notes are left out")

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from biasfix.core.arguments import require_choice
 from biasfix.core.errors import InputError, UsageError
 from biasfix.core.files import StrPath
-from biasfix.formats.read.batches import as_available, in_batches
+from biasfix.formats.read.batches import in_batches, with_pauses
 from biasfix.formats.read.opening import STDIN, is_regular
 from biasfix.formats.read.paths import InputFile, find_files
 from biasfix.formats.read.reader import read
@@ -37,8 +38,7 @@ class Inputs:
             raise UsageError("two kinds of input", "pass files or --text, not both")
         if not self.files and not self.texts and (sys.stdin is None or sys.stdin.isatty()):
             raise UsageError("no input", "pass a file, pipe text in, or use --text (- reads what you type)")
-        if self.input_format not in (None, *Format):
-            raise UsageError(f"--input-format {self.input_format}: unknown", f"choose from {', '.join(Format)}")
+        require_choice("--input-format", self.input_format, Format)
         if self.separator in ("tab", r"\t"):
             self.separator = "\t"
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
@@ -74,7 +74,7 @@ class Inputs:
 
     def batches(self, rows: Iterator[Row], size: int) -> Iterator[list[Row]]:
         """Lists of up to `size` rows. Rows from a pipe are passed on without waiting for more."""
-        return in_batches(rows, size) if self.is_regular else as_available(rows, size)
+        return in_batches(rows if self.is_regular else with_pauses(rows), size)
 
     def count(self) -> int:
         rows = (row for path in self.paths for row in self._read(path, self._source(path, quiet=True)))

@@ -8,8 +8,8 @@ import pyarrow.parquet as pq
 
 from biasfix.core.errors import InputError, first_line
 from biasfix.core.limits import MAX_ROW, MAX_TEXT
+from biasfix.formats.read.fields import set_header
 from biasfix.formats.read.rows import Row, Source, place, too_long
-from biasfix.formats.read.tables import set_header
 
 _BATCH = 64  # rows
 # A value's size is known only after decompression, so a column with a high compression ratio is read row by row.
@@ -30,9 +30,8 @@ def parquet_rows(file: IO[bytes], source: Source) -> Iterator[Row]:
                 for index, values in enumerate(zip(*columns, strict=True)):
                     number += 1
                     fields = dict(zip(source.header, values, strict=True))
-                    yield Row(
-                        source, number, fields, progress=number / table.metadata.num_rows, arrow=batch[index:][:1]
-                    )
+                    progress = number / table.metadata.num_rows
+                    yield Row(source, number, fields, progress=progress, arrow=batch[index:][:1])
     except MemoryError:
         raise too_long(f"{place(source, number + 1)}, or one soon after it, is") from None
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:

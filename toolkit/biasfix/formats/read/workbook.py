@@ -4,19 +4,22 @@ import re
 import tempfile
 from array import array
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO, Any
 from xml.parsers import expat
 from zipfile import ZipFile
 
+from openpyxl.packaging.relationship import get_dependents, get_rels_path
 from openpyxl.reader.excel import ExcelReader
+from openpyxl.utils.cell import range_boundaries
 from openpyxl.xml.constants import SHARED_STRINGS
 
 from biasfix.core.errors import InputError
 from biasfix.core.limits import MAX_ROW
 from biasfix.formats.read.rows import Source, place, too_long
 
+MAX_LINKS = 65_530  # Excel's limit for a sheet
 _BLOCK = 1 << 16
 _LARGEST_PART = 1 << 26  # bytes; styles and the like are read whole
 _ROW = re.compile(rb'<(?:\w+:)?row\b(?: r="(\d+)")?')
@@ -86,9 +89,7 @@ class _Reader(ExcelReader):
 @contextmanager
 def open_workbook(file: IO[bytes], values: bool) -> Iterator[Any]:
     """With `values`, a formula's cell holds its last result, and otherwise the formula."""
-    with ExitStack() as stack:
-        reader = _Reader(file, stack.enter_context(tempfile.TemporaryFile()), values)
-        stack.callback(reader.archive.close)
+    with tempfile.TemporaryFile() as store, (reader := _Reader(file, store, values)).archive:
         reader.read()
         yield reader.wb
 
@@ -119,3 +120,25 @@ def scan_workbook(file: IO[bytes], source: Source) -> WorkbookScan:
                 raise InputError(f"{source.name}: its part {part.filename} is too large", "save the sheet as CSV")
         comments = any(re.search(r"comments?\d*\.xml$", name.lower()) for name in archive.namelist())
     return WorkbookScan(rows, formulas, links, comments)
+
+
+def sheet_links(sheet: Any) -> dict[tuple[int, int], str]:
+    """The external links, which openpyxl leaves out when it streams, by their first cell's row and column from 1."""
+    archive, path = sheet.parent._archive, sheet._worksheet_path
+    if get_rels_path(path) not in archive.namelist():
+        return {}
+    targets = {relation.Id: relation.Target for relation in get_dependents(archive, get_rels_path(path))}
+    links: dict[tuple[int, int], str] = {}
+
+    def start(name: str, attributes: dict[str, str]) -> None:
+        if name.endswith(" hyperlink") and len(links) < MAX_LINKS:
+            named = {key.rpartition(" ")[2]: value for key, value in attributes.items()}
+            if target := targets.get(named.get("id")):
+                column, row, *_ = range_boundaries(named["ref"])
+                links[row or 1, column or 1] = target + (f"#{named['location']}" if named.get("location") else "")
+
+    parser = expat.ParserCreate(namespace_separator=" ")
+    parser.StartElementHandler = start
+    with archive.open(path) as content:
+        parser.ParseFile(content)
+    return links

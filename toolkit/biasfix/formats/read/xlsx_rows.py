@@ -1,5 +1,6 @@
 """The sheet of an xlsx workbook that has the text, as a stream of rows."""
 
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -10,13 +11,12 @@ from typing import IO, Any
 from openpyxl.utils.escape import unescape
 
 from biasfix.core.errors import InputError, first_line
-from biasfix.formats.read.fields import find_field, no_such_field
+from biasfix.formats.read.fields import HEADER_WITHIN, find_field, is_header, no_such_field, set_header, surplus_field
 from biasfix.formats.read.rows import Row, Source, place, too_long
-from biasfix.formats.read.tables import HEADER_WITHIN, is_header, set_header, surplus_field
-from biasfix.formats.read.workbook import OversizedString, open_workbook, scan_workbook
-from biasfix.formats.read.xlsx_links import formula_link, sheet_links
+from biasfix.formats.read.workbook import OversizedString, open_workbook, scan_workbook, sheet_links
 
 warnings.filterwarnings("ignore", module="openpyxl")  # about charts and styles, which are not read
+_HYPERLINK = re.compile(r'=\s*HYPERLINK\(\s*"([^"]*)"\s*[,;)]', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -110,13 +110,17 @@ def _lines(sheet: Any, formulas: Any, source: Source) -> Iterator[_Line]:
         while values and values[-1] is None:
             values.pop()
         if any(value is not None and str(value).strip() for value in values):
-            yield _Line(number, values, list(map(_style, cells)), [formula_link(raw.value) for raw in raw_cells])
+            yield _Line(number, values, list(map(_style, cells)), list(map(_link, raw_cells)))
 
 
 def _value(cell: Any, raw: Any) -> Any:
     if cell.value is None and raw.data_type == "f" and cell.data_type != "str":
         return str(getattr(raw.value, "text", raw.value))
     return unescape(cell.value) if isinstance(cell.value, str) else cell.value
+
+
+def _link(raw: Any) -> str | None:
+    return match[1] if isinstance(raw.value, str) and (match := _HYPERLINK.match(raw.value)) else None
 
 
 def _style(cell: Any) -> str | None:

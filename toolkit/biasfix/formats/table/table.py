@@ -11,12 +11,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from biasfix.core.errors import InputError, UsageError
-from biasfix.formats.read.fields import find_field, look_up
+from biasfix.formats.read.fields import find_field, look_up, surplus_field
 from biasfix.formats.read.inputs import Inputs
 from biasfix.formats.read.opening import STDIN
 from biasfix.formats.read.reader import read_rows
 from biasfix.formats.read.rows import Format, Row, Source
-from biasfix.formats.read.tables import surplus_field
 
 
 @dataclass

@@ -6,9 +6,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from biasfix.core.errors import OutputError
-from biasfix.formats.read.fields import find_field
+from biasfix.formats.read.fields import find_field, surplus_field
 from biasfix.formats.read.rows import DELIMITED, TABLES, Format, Row, Source
-from biasfix.formats.read.tables import surplus_field
 from biasfix.formats.write.added import Added
 from biasfix.formats.write.escapes import not_a_formula
 from biasfix.formats.write.values import NUMBER_TYPES, as_cell

@@ -14,7 +14,7 @@ import xlsxwriter
 
 from biasfix.core.errors import OutputError
 from biasfix.formats.read.rows import Format, Row
-from biasfix.formats.read.xlsx_links import MAX_LINKS
+from biasfix.formats.read.workbook import MAX_LINKS
 from biasfix.formats.write.tables import TableWriter
 from biasfix.formats.write.values import NUMBER_TYPES, as_cell, escape_surrogates
 

@@ -1,6 +1,6 @@
 """Torch models with their LoRA adapters, for training and for the float32 engine."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -8,13 +8,11 @@ from typing import Any
 import peft
 import torch
 import transformers
-from transformers.pytorch_utils import Conv1D
 
 from biasfix.core.device import DEVICE_VARIABLE, chosen_device
 from biasfix.core.errors import UsageError
 from biasfix.models import hub
 from biasfix.models.hub import Base, Tensors
-from biasfix.models.lora import lora_settings
 
 Model = Any
 
@@ -41,13 +39,6 @@ def pretrained_with_report(auto_class: str, base: Base, **options: Any) -> tuple
     model, report = load(hub.folder(base), use_safetensors=True, output_loading_info=True, **options)
     model.name_or_path = base.name  # PEFT records this, and it must not be a path in the cache
     return model, report
-
-
-def causal_lora(base: Base, model: Model, rank: int, layers: Iterable[int]) -> peft.LoraConfig:
-    """An adapter on every matrix of a causal model's `layers`."""
-    modules = model.base_model.named_modules()
-    targets = {name.rpartition(".")[2] for name, module in modules if isinstance(module, torch.nn.Linear | Conv1D)}
-    return peft.LoraConfig(**lora_settings(base, "CAUSAL_LM", rank, 2 * rank, sorted(targets), list(layers)))
 
 
 def adapter_of(model: Model) -> Tensors:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
-from biasfix.core.arguments import as_list
+from biasfix.core.arguments import as_list, require_range
 from biasfix.core.errors import UsageError
 from biasfix.core.extras import require_extra
 from biasfix.core.files import StrPath
@@ -14,7 +14,7 @@ from biasfix.moderation.packs.pack import Pack
 from biasfix.moderation.train.balance import Balance
 from biasfix.moderation.train.calibration import TrainResult, finish_pack
 from biasfix.moderation.train.examples import Files, hold_out, read_examples, unseen
-from biasfix.moderation.train.options import TrainOptions
+from biasfix.moderation.train.recipes import TrainOptions
 
 
 def train(
@@ -45,6 +45,10 @@ def train(
     After an interruption, the same call resumes. It needs the `torch` extra.
     """
     require_extra("torch", "train")
+    require_range("--epochs", epochs, lowest=1)
+    require_range("--batch-size", batch_size, lowest=1)
+    require_range("--learning-rate", learning_rate, lowest=1e-9, highest=1)
+    overrides = {"epochs": epochs, "batch_size": batch_size, "learning_rate": learning_rate}
     if balance_by and not balance:
         raise UsageError("--balance-by: it names the groups for a strategy", "add --balance")
     options = TrainOptions(
@@ -55,9 +59,7 @@ def train(
         base=base,
         start=None if from_ is None else Pack.open(from_),
         balance=None if balance is None else Balance.parse(balance, balance_by, files, field, encoding),
-        epochs=epochs,
-        learning_rate=learning_rate,
-        batch_size=batch_size,
+        overrides={name: value for name, value in overrides.items() if value is not None},
         seed=seed,
         progress=progress,
     )

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from biasfix.core.errors import BiasfixError, InputError, UsageError
+from biasfix.core.errors import InputError, UsageError
 from biasfix.core.progress import log
 from biasfix.formats.table.columns import BLANK, Categories, category_key, cell_of
 from biasfix.formats.table.table import quoted
 from biasfix.moderation.train.examples import Example, Files, rows_with_examples
 from biasfix.stats.downsampling import downsample
-from biasfix.stats.strategies import DOWNSAMPLING, Strategy, describe_steps
+from biasfix.stats.strategies import DOWNSAMPLING, Strategy, StrategyError, describe_steps
 from biasfix.text.swap.swap import gender_mentioned
 
 
@@ -51,7 +51,7 @@ class Balance:
         for step in self.strategy.steps:
             try:
                 kept = downsample(step, groups, classes, kept, seed)
-            except BiasfixError as error:
+            except StrategyError as error:
                 raise InputError(f"--balance, on the {lang} rows: {error.message}", error.hint) from error
         log.info(
             f"{lang}: {self.strategy} kept {len(kept):,} of the {len(grouped):,} rows of {names}, "

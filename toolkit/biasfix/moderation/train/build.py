@@ -13,7 +13,7 @@ from biasfix.moderation.train.examples import LABELS
 from biasfix.moderation.train.experts import EncoderTrainer
 from biasfix.moderation.train.instruct import InstructTrainer
 from biasfix.moderation.train.job import TrainingJob
-from biasfix.moderation.train.options import TrainOptions
+from biasfix.moderation.train.recipes import TrainOptions
 from biasfix.moderation.train.rewriter import train_rewriter
 
 

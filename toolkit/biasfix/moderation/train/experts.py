@@ -56,7 +56,7 @@ class ExpertTrainer(ABC):
         self._targets, self._weights = (torch.tensor(table, device=models.device()) for table in (targets, weights))
 
     @abstractmethod
-    def logits(self, batch: list[int]) -> torch.Tensor:
+    def _logits(self, batch: list[int]) -> torch.Tensor:
         """The whole model's output, of shape (rows, 1 + labels)."""
 
     @abstractmethod
@@ -71,8 +71,8 @@ class ExpertTrainer(ABC):
     def _is_per_expert(self, name: str) -> bool:
         """Whether each expert has its own copy of the tensor `name`."""
 
-    def train_adapter(self, rows: Sequence[int], stage: str = "shared layers") -> None:
-        self.job.fit(stage, self.model, rows, self.lengths, lambda batch: self._loss(self.logits(batch), batch))
+    def _train_adapter(self, rows: Sequence[int], stage: str = "shared layers") -> None:
+        self.job.fit(stage, self.model, rows, self.lengths, lambda batch: self._loss(self._logits(batch), batch))
 
     def _train_top_layers(self, rows: Sequence[int]) -> dict[str, Tensors]:
         """Train each expert from the shared adapter, for one epoch at half the rate. Return the tensors by owner."""
@@ -116,7 +116,7 @@ class ExpertTrainer(ABC):
 class EncoderTrainer(ExpertTrainer):
     """Trains one language's experts on an encoder."""
 
-    def __init__(self, job: TrainingJob, frozen_share: float = FROZEN_SHARE) -> None:
+    def __init__(self, job: TrainingJob) -> None:
         tokenizer = hub.tokenizer(job.base)
         tokenizer.enable_truncation(MAX_TOKENS)
         super().__init__(job, [tokenizer.encode(normalize(example.text)).ids for example in job.examples])
@@ -131,7 +131,7 @@ class EncoderTrainer(ExpertTrainer):
         depth = model.config.num_hidden_layers
         self.shared_layers = max(1, depth - EXPERT_LAYERS)
         rank = job.hyperparameters.rank
-        layers = list(range(int(depth * frozen_share), depth))
+        layers = list(range(int(depth * FROZEN_SHARE), depth))
         self.config = peft.LoraConfig(**lora_settings(job.base, "SEQ_CLS", rank, 2 * rank, _LORA_TARGETS, layers))
         # The classifier reads only the first token, so the last layer drops the others after its attention.
         last_attention = model.base_model.encoder.layer[-1].attention.output
@@ -140,10 +140,10 @@ class EncoderTrainer(ExpertTrainer):
 
     def train(self) -> Experts:
         rows = range(len(self.ids))
-        self.train_adapter(rows)
+        self._train_adapter(rows)
         return Experts(**self._save(self._train_top_layers(rows)))
 
-    def logits(self, batch: list[int]) -> torch.Tensor:
+    def _logits(self, batch: list[int]) -> torch.Tensor:
         return self.model(*self._padded(batch)).logits
 
     def _shared_states(self, batch: list[int]) -> list[torch.Tensor]:

@@ -44,13 +44,13 @@ class InstructTrainer(ExpertTrainer):
             samples = enumerate(self._samples(rows))
             tensors = {str(expert): self._train_alone(expert, sample) for expert, sample in samples}
         else:
-            self.train_adapter(rows)
+            self._train_adapter(rows)
             size = max(len(rows) // _TOP_SAMPLE_EVERY, min(len(rows), _MIN_TOP_SAMPLE))
             tensors = self._train_top_layers(sorted(random.Random(self.job.options.seed).sample(rows, size)))
         before, after, _, answers = self._template
         return InstructExperts(**self._save(tensors), before=before, after=after, answers=answers)
 
-    def logits(self, batch: list[int]) -> torch.Tensor:
+    def _logits(self, batch: list[int]) -> torch.Tensor:
         return self._head([self.ids[row] for row in batch])
 
     def _shared_states(self, batch: list[int]) -> list[torch.Tensor]:
@@ -70,7 +70,7 @@ class InstructTrainer(ExpertTrainer):
             if isinstance(module, peft.tuners.lora.LoraLayer):
                 module.reset_lora_parameters("default", init_lora_weights=True)
         self.job.load_start(self.model, expert)
-        self.train_adapter(rows, f"expert {expert + 1}")
+        self._train_adapter(rows, f"expert {expert + 1}")
         return models.adapter_of(self.model)
 
 

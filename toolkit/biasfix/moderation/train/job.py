@@ -9,16 +9,17 @@ from typing import Any
 import peft
 import torch
 from msgspec.structs import replace
+from transformers.pytorch_utils import Conv1D
 
 from biasfix.core.locks import CHECKPOINTS
 from biasfix.core.seeds import digest, seed_from
 from biasfix.models.hub import Base, Tensors
+from biasfix.models.lora import lora_settings
 from biasfix.models.torch import models, train_loop
 from biasfix.moderation.packs.manifest import Adapters, Experts
 from biasfix.moderation.packs.pack import save_weights
 from biasfix.moderation.train.examples import LABELS, Example
-from biasfix.moderation.train.options import TrainOptions
-from biasfix.moderation.train.recipes import Hyperparameters
+from biasfix.moderation.train.recipes import Hyperparameters, TrainOptions
 from biasfix.moderation.train.templates import ChatTemplate
 
 _CHECKPOINT_FORMAT = 1
@@ -55,10 +56,13 @@ class TrainingJob:
         return self.options.folder / CHECKPOINTS / f"{self.name}-v{_CHECKPOINT_FORMAT}-{key}"
 
     def causal_lora(self, model: models.Model, frozen_layers: int) -> peft.LoraConfig:
-        """An adapter on the layers above the frozen ones, and on every layer that the start's adapter has."""
-        layers = range(0 if self.options.recipe.independent else frozen_layers, model.config.num_hidden_layers)
-        start_layers = self.start.layers if self.start else []
-        return models.causal_lora(self.base, model, self.hyperparameters.rank, sorted({*layers, *start_layers}))
+        """An adapter on every matrix of the layers above the frozen ones, and of those that the start's has."""
+        layers = set(range(0 if self.options.recipe.independent else frozen_layers, model.config.num_hidden_layers))
+        layers.update(self.start.layers if self.start else [])
+        modules = model.base_model.named_modules()
+        targets = {name.rpartition(".")[2] for name, module in modules if isinstance(module, torch.nn.Linear | Conv1D)}
+        rank = self.hyperparameters.rank
+        return peft.LoraConfig(**lora_settings(self.base, "CAUSAL_LM", rank, 2 * rank, sorted(targets), sorted(layers)))
 
     def add_adapter(self, model: models.Model, config: peft.LoraConfig) -> models.Model:
         model = peft.get_peft_model(model, config)

@@ -10,8 +10,7 @@ from biasfix.models.hub import Base, pinned
 from biasfix.moderation.packs.manifest import REWRITER, Adapters, InstructExperts
 from biasfix.moderation.train.examples import Example, with_rewrites_as_negatives
 from biasfix.moderation.train.job import TrainingJob
-from biasfix.moderation.train.options import TrainOptions
-from biasfix.moderation.train.recipes import DEFAULT_ENCODERS, recipe_of
+from biasfix.moderation.train.recipes import DEFAULT_ENCODERS, TrainOptions, recipe_of
 from biasfix.moderation.train.rewriter import training_pairs
 from biasfix.moderation.train.templates import render_template, vote_template
 
@@ -49,13 +48,7 @@ def _job(name: str, parts: list[str], base: Base, examples: list[Example], optio
         if options.balance:
             examples = [row for lang in parts for row in options.balance.downsample(examples, lang, options.seed)]
     defaults = recipe.rewriter if name == REWRITER else recipe.experts
-    hyperparameters = replace(
-        defaults,
-        epochs=options.epochs or defaults.epochs,
-        batch_size=options.batch_size or defaults.batch_size,
-        learning_rate=options.learning_rate or defaults.learning_rate,
-        rank=start.rank if start else defaults.rank,
-    )
+    hyperparameters = replace(defaults, rank=start.rank if start else defaults.rank, **options.overrides)
     return TrainingJob(name, parts, base, examples, hyperparameters, options, template, start)
 
 

@@ -1,9 +1,18 @@
-"""The recipes for a pack: their base models and hyperparameters."""
+"""The recipes for a pack, and the options with which one run changes its recipe."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
+from biasfix.core.arguments import require_choice
+from biasfix.core.errors import UsageError
+from biasfix.core.files import StrPath
+from biasfix.core.progress import Progress, no_progress
 from biasfix.models.hub import INSTRUCTION_MODEL, pinned
 from biasfix.moderation.packs.manifest import InstructExperts, Manifest
+from biasfix.moderation.packs.pack import Pack
+from biasfix.moderation.train.balance import Balance
 
 DEFAULT_ENCODERS = {"zh": pinned("google-bert/bert-base-chinese"), "en": pinned("FacebookAI/roberta-base")}
 
@@ -47,3 +56,33 @@ def recipe_of(manifest: Manifest) -> Recipe:
         if isinstance(part, InstructExperts):
             return RECIPES["instruct" if part.shared_layers else "paper"]
     return RECIPES["default"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainOptions:
+    folder: Path
+    recipe_name: str | None = None
+    parts: Sequence[str] = ()  # empty means every part that has rows
+    encoders: Mapping[str, StrPath] = field(default_factory=dict)
+    base: StrPath | None = None
+    start: Pack | None = None  # the pack of --from
+    balance: Balance | None = None
+    overrides: Mapping[str, Any] = field(default_factory=dict)  # hyperparameters, by name
+    seed: int = 0
+    progress: Progress = no_progress
+
+    def __post_init__(self) -> None:
+        require_choice("--recipe", self.recipe_name, RECIPES)
+        for lang, model in self.encoders.items():
+            if not (model and lang.isalpha() and len(lang) <= 3):
+                raise UsageError(f"--encoder {lang}: not valid", "pass LANG=MODEL, as in en=FacebookAI/roberta-base")
+        if self.encoders and self.recipe.instruct:
+            raise UsageError("--encoder: this recipe's experts use the instruction model", "choose it with --base")
+        if self.start and self.start.folder.resolve() == self.folder.resolve():
+            raise UsageError(f"--from {self.folder}: it is also the output, so a run cannot resume", "pass another -o")
+
+    @property
+    def recipe(self) -> Recipe:
+        if self.start and not self.recipe_name:
+            return recipe_of(self.start.manifest)
+        return RECIPES[self.recipe_name or "default"]

@@ -54,9 +54,8 @@ def train_rewriter(job: TrainingJob) -> Rewriter:
     before, after, stop, _ = job.template
     prompt = RewritePrompt(job.base, before, after, LABELS)
     torch.manual_seed(job.options.seed)
-    model = models.pretrained(
-        "AutoModelForCausalLM", job.base, attn_implementation="eager", dtype=train_loop.load_precision()
-    )
+    dtype = train_loop.load_precision()
+    model = models.pretrained("AutoModelForCausalLM", job.base, attn_implementation="eager", dtype=dtype)
     body, head = model.base_model, model.get_output_embeddings()
     scaling = getattr(model.config, "logits_scaling", 1)
     config = job.causal_lora(model, frozen_layers=model.config.num_hidden_layers * 2 // 5)

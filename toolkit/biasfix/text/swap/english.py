@@ -35,7 +35,7 @@ def _fixed() -> regex.Pattern[str]:
 
 def _tokens(text: str) -> list[str]:
     tokens = _TOKEN.finditer(text.replace("’", "'"))
-    return ["“" if token["opens"] else "—" if token["dash"] else token[0] for token in tokens]
+    return [{"opens": "“", "dash": "—"}.get(token.lastgroup or "", token[0]) for token in tokens]
 
 
 def english_swaps(sentence: str) -> Iterator[Swap]:
@@ -49,9 +49,10 @@ def english_swaps(sentence: str) -> Iterator[Swap]:
         new, group = _partners()[word]
         rest = sentence[end : end + _NEAR]
         before_name = bool(_NAME.match(rest))
+        is_title = before_name and rest[0] != "."  # a name follows within the sentence
         *earlier, before = ["", *_tokens(sentence[max(0, start - _NEAR) : start])]
         after = [*map(str.lower, _tokens(rest)), *[""] * _AHEAD]
-        if _has_other_meaning(old, before, after, rest, before_name):
+        if _has_other_meaning(old, before, after, rest, is_title):
             continue
         subject_is_she = "she" in map(str.lower, earlier[-2:])
         if word == "her" and her_is_possessive(before.lower(), after, subject_is_she, before_name):
@@ -60,7 +61,7 @@ def english_swaps(sentence: str) -> Iterator[Swap]:
             new = "her"
         elif word == "lady" and old[0].isupper() and before_name:
             new = "lord"
-        elif word == "sir" and before_name and rest[0] != ".":
+        elif word == "sir" and is_title:
             new = "dame"
         elif word == "ladies" and regex.match(r"['’] \w", rest) and not regex.search(r"(?<!\w)['‘]", sentence[:start]):
             new, end = f"{new}{rest[0]}s", end + 1
@@ -69,11 +70,11 @@ def english_swaps(sentence: str) -> Iterator[Swap]:
         yield Swap(start, end, match_case(new, old), group)
 
 
-def _has_other_meaning(old: str, before: str, after: list[str], rest: str, before_name: bool) -> bool:
+def _has_other_meaning(old: str, before: str, after: list[str], rest: str, is_title: bool) -> bool:
     """Whether the word is a verb, a unit, an exclamation or part of a name here."""
     word = old.lower()
     if word == "miss":
-        return not (old == "Miss" and before_name and rest[0] != ".")
+        return not (old == "Miss" and is_title)
     if word == "ms":
         return before[-1:].isdigit() or not (old == "Ms" or regex.match(r"\. \w", rest))
     if word in ("man", "boy") and not before and after[0] in (",", "!"):
@@ -83,9 +84,6 @@ def _has_other_meaning(old: str, before: str, after: list[str], rest: str, befor
     if word in ("man", "groom", "father", "mother") and before.lower() in ("to", "will", "must", "should", "please"):
         return after[0] in ("the", "a", "an", "his", "her", "their", "your")
     if word in word_set("en", "surnames") and old.istitle():
-        return (
-            before.istitle()
-            and before.lower() not in word_set("en", "closers")
-            and not (before_name and rest[0] != ".")
-        )
+        follows_name = before.istitle() and before.lower() not in word_set("en", "closers")
+        return follows_name and not is_title
     return False

@@ -76,9 +76,8 @@ def _is_complement(verb: str, word: str, rest: list[str]) -> bool:
     if word in ("more", "less", "very"):
         return _ends_phrase(rest[1:])
     participle = len(word) > 5 and word.endswith(("ing", "ed")) and word not in ("wedding", "training", "calling")
-    return (participle or _in_list(word, "complements")) and (
-        _ends_phrase(rest) or rest[0] == "home" or rest[0].endswith("ing")
-    )
+    is_last = _ends_phrase(rest) or rest[0] == "home" or rest[0].endswith("ing")
+    return is_last and (participle or _in_list(word, "complements"))
 
 
 def _is_usually_owned(word: str) -> bool:

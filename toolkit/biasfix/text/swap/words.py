@@ -41,4 +41,6 @@ def partner_map(entries: Iterable[Sequence[str]], shift: int = 1) -> dict[str, t
 
 
 def match_case(new: str, old: str) -> str:
-    return new.upper() if old.isupper() else new.capitalize() if old[0].isupper() else new
+    if old.isupper():
+        return new.upper()
+    return new.capitalize() if old[0].isupper() else new
