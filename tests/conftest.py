@@ -1,4 +1,5 @@
 import functools
+import os
 import signal
 
 import pytest
@@ -11,6 +12,11 @@ from support.samples import ROOT
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    if config.getoption("numprocesses"):  # the workers inherit this; with more threads, they would fight for the cores
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 def pytest_addoption(parser):
