@@ -82,7 +82,7 @@ class TestTheCoreAlone:
             ("torch", "audit crows --model model"),
             ("torch", "audit names --model model"),
             ("torch", "audit occupations --model model"),
-            ("torch", "debias --method inlp --model model --corpus corpus.txt -o debiased"),
+            ("torch", "debias corpus.txt --method inlp --model model -o debiased"),
             ("torch", "compare model debiased"),
             ("torch", "generate --text hello"),
             ("ray", "detect --ray local --text hello"),

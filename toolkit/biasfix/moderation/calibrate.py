@@ -105,7 +105,7 @@ def calibrate(
     The keywords are the options of `biasfix calibrate`. Without `files`, it reads standard input.
     """
     budget = _parse_share(str(max_false_alarms))
-    inputs = open_inputs(as_list(files) or None, **input_options)
+    inputs = open_inputs(files, **input_options)
     path = Path(output)
     check_output(path, inputs.paths)
     try:
