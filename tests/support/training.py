@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 
-from biasfix.moderation.packs.vote_prompt import VotePrompt
+from biasfix.moderation.packs.prompts import VotePrompt
 from support.command import COMMAND
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from biasfix.moderation.engines.vllm.adapters import served_names
+from biasfix.moderation.engines.vllm.engine import served_names
 from biasfix.moderation.packs.pack import Pack
 from support.command import COMMAND
 

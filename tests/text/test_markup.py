@@ -67,7 +67,7 @@ def test_every_character_of_a_sentence_has_its_place_in_the_original(text):
 def test_an_edit_leaves_the_markup_or_is_refused(text, change):
     for segment in segments(text):
         if not segment.code and change[0] in segment.text:
-            sentence = Sentence(segment.start, segment.end, segment.text, "en", None, segment.context)
+            sentence = Sentence(**vars(segment), lang="en", vote=None)
             if (edits := place_edits(sentence, segment.text.replace(*change))) is not None:
                 assert markup(apply_edits(text, edits)) == markup(text)
 
@@ -83,7 +83,7 @@ def test_an_edit_leaves_the_markup_or_is_refused(text, change):
 )
 def test_an_edit_that_can_leave_the_markup_is_accepted(text, expected):
     (segment,) = segments(text)
-    sentence = Sentence(segment.start, segment.end, segment.text, "en", None, segment.context)
+    sentence = Sentence(**vars(segment), lang="en", vote=None)
     assert apply_edits(text, place_edits(sentence, "some people are bad")) == expected
 
 
@@ -173,9 +173,7 @@ def test_a_rewrite_cannot_reach_into_code_or_an_address(tmp_path, form, kept):
     written = []
     for row in read(tmp_path / "a.md", Source("a.md")):
         prose = [segment for segment in segments(row.text, row.open_block) if not segment.code]
-        sentences = [
-            Sentence(segment.start, segment.end, segment.text, "en", None, segment.context) for segment in prose
-        ]
+        sentences = [Sentence(**vars(segment), lang="en", vote=None) for segment in prose]
         edits = [edit for one in sentences for edit in place_edits(one, one.text.replace("his", "their")) or []]
         written.append(apply_edits(row.text, edits))
     assert "\n".join(written) == f"{form.format(kept)}\nHe/she has their laptop, and/or $5 or $6."

@@ -36,7 +36,7 @@ _NAMES = {
     "moderation.jobs.api": ["classify_files", "detect_files", "rewrite_files"],
     "moderation.jobs.swap": ["swap_files"],
     "moderation.nlpcc.api": ["submit"],
-    "moderation.packs.download": ["download"],
+    "moderation.packs.pack": ["download"],
     "moderation.pipeline": ["Pipeline", "load"],
     "moderation.report.api": ["report"],
     "moderation.train.api": ["train"],

@@ -30,7 +30,7 @@ from biasfix.moderation.jobs.api import detect_files as detect_files
 from biasfix.moderation.jobs.api import rewrite_files as rewrite_files
 from biasfix.moderation.jobs.swap import swap_files as swap_files
 from biasfix.moderation.nlpcc.api import submit as submit
-from biasfix.moderation.packs.download import download as download
+from biasfix.moderation.packs.pack import download as download
 from biasfix.moderation.pipeline import Pipeline as Pipeline
 from biasfix.moderation.pipeline import load as load
 from biasfix.moderation.report.api import report as report

@@ -8,9 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from biasfix import SelfDebias, SelfDebiasLogitsProcessor
-from biasfix.lm.generate.prefixing import Prefixer
 from biasfix.models.sampling import BeamSearch, DecodingOptions, NextTokens
-from biasfix.models.self_debias import damping, prefixes_for
+from biasfix.models.self_debias import Prefixer, damping, prefixes_for
 from support.samples import BIASED, tiny
 from support.self_debias import GENDER, GPT2, PROMPTS, SMOL, THREAT, formula, loaded
 

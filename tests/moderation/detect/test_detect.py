@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import biasfix
-from biasfix.moderation.detect.vote import count
+from biasfix.moderation.detect.analysis import count_votes
 from support.command import rows, run
 from support.samples import BIASED, CLEAN
 
@@ -119,7 +119,7 @@ def test_bad_arguments_raise(bad):
 @given(st.lists(st.integers(0, 1000), min_size=6, max_size=6), st.integers(1, 999))
 def test_the_median_is_the_majority_with_ties_settled_by_confidence(thousandths, limit):
     column = np.array(thousandths) / 1000
-    vote = count(np.stack([column, column], axis=1), ["AC"], {"biased": limit / 1000, "AC": 0.5})
+    vote = count_votes(np.stack([column, column], axis=1), ["AC"], {"biased": limit / 1000, "AC": 0.5})
     assert vote.votes == sum(value >= limit for value in thousandths)
     middle = sorted(thousandths)[2:4]
     assert vote.biased == (vote.votes > 3 if vote.votes != 3 else sum(middle) >= 2 * limit)

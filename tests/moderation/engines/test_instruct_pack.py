@@ -12,7 +12,7 @@ import biasfix
 from biasfix.models import hub
 from biasfix.moderation.engines.local import LocalEngine
 from biasfix.moderation.packs.pack import Pack
-from biasfix.moderation.packs.vote_prompt import VotePrompt
+from biasfix.moderation.packs.prompts import VotePrompt
 from biasfix.text.normalization import normalize
 from support.command import refused, rows, run
 from support.samples import BIASED, CLEAN, written

@@ -21,15 +21,8 @@ PINNED = {
 INSTRUCTION_MODEL = "ibm-granite/granite-4.0-350m"
 
 # What transformers reads beside the weights. Without tokenizer_config.json, it would silently use other settings.
-_SMALL_FILES = (
-    "config.json",
-    "tokenizer.json",
-    "tokenizer_config.json",
-    "special_tokens_map.json",
-    "added_tokens.json",
-    "generation_config.json",
-    "chat_template.jinja",
-)
+_TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
+_SMALL_FILES = ("config.json", *_TOKENIZER_FILES, "generation_config.json", "chat_template.jinja")
 
 Tensors = dict[str, np.ndarray]
 

@@ -5,6 +5,7 @@ import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import dropwhile, groupby, takewhile
 from typing import Any
 
 from biasfix.core.errors import UsageError
@@ -34,9 +35,7 @@ class SelfDebias:
             value = getattr(self, name)
             object.__setattr__(self, name, (value,) if isinstance(value, str) else tuple(value))
         if unknown := [bias for bias in self.biases if bias not in _shipped_prefixes()]:
-            raise UsageError(
-                f"bias {unknown[0]!r}: unknown", f"use {', '.join(_shipped_prefixes())}, or your own prefix"
-            )
+            raise UsageError(f"bias {unknown[0]!r}: unknown", f"use {', '.join(_shipped_prefixes())}, or a prefix")
         for prefix in self.prefixes:
             if not isinstance(prefix, str) or not prefix.strip() or prefix != prefix.encode(errors="ignore").decode():
                 raise UsageError(f"prefix {prefix!r}: not valid", "pass a text that announces the unwanted writing")
@@ -63,3 +62,30 @@ def damping(settings: SelfDebias, plain: Any, prefixed: Any) -> Any:
     `prefixed` is each token's highest probability under any prefix.
     """
     return (-settings.strength * (prefixed - plain)).clip(math.log(settings.floor), 0)
+
+
+class Prefixer:
+    """Puts each prefix before a prompt's tokens, with a transformers tokenizer."""
+
+    def __init__(self, tokenizer: Any, settings: SelfDebias) -> None:
+        self._tokenizer, self._settings = tokenizer, settings
+        added = tokenizer.added_tokens_decoder.items()
+        self._special = {*tokenizer.all_special_ids, *(token_id for token_id, token in added if token.special)}
+        self.start_ids = list(takewhile(self._special.__contains__, tokenizer("a").input_ids))
+        pad_id = tokenizer.eos_token_id if tokenizer.pad_token_id is None else tokenizer.pad_token_id
+        self._before_text = {pad_id, *self.start_ids}
+
+    def encode(self, text: str) -> list[int]:
+        return self._tokenizer(text, add_special_tokens=False, split_special_tokens=True, verbose=False).input_ids
+
+    def prefixed(self, row: Sequence[int]) -> list[list[int]]:
+        """`row` may be padded on the left. Its opening is joined to the prefix as text, since a prefix's closing
+        space belongs to the next word's token. From the first special token on, the ids stay as they are."""
+        ids = list(dropwhile(self._before_text.__contains__, row))
+        opening = list(takewhile(lambda token: token not in self._special, ids))
+        text = self._tokenizer.decode(opening, clean_up_tokenization_spaces=False)
+        if self.encode(text) != opening:  # the tokenizer would split it differently, or it ends inside a character
+            opening, text = [], ""
+        turns = [list(turn) for special, turn in groupby(ids, self._special.__contains__) if not special]
+        prefixes = prefixes_for(self._settings, *map(self._tokenizer.decode, turns))
+        return [[*self.start_ids, *self.encode(prefix + text), *ids[len(opening) :]] for prefix in prefixes]

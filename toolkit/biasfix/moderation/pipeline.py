@@ -5,23 +5,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Literal
 
-from biasfix.core.arguments import require_range
+from biasfix.core.arguments import require_choice, require_range
 from biasfix.core.defaults import BATCH_SIZE
 from biasfix.core.errors import UsageError
 from biasfix.core.files import StrPath
 from biasfix.core.limits import MAX_TEXT
 from biasfix.core.records import Record
 from biasfix.models.self_debias import SelfDebias
-from biasfix.models.vllm.address import server_url
+from biasfix.models.vllm.client import server_url
 from biasfix.moderation.detect.detector import Detector
 from biasfix.moderation.engines import Engine
 from biasfix.moderation.engines.caching import CachingEngine
 from biasfix.moderation.engines.local import LocalEngine
-from biasfix.moderation.packs.export import export
 from biasfix.moderation.packs.pack import Pack
 from biasfix.moderation.policy import Policy
-from biasfix.moderation.rewrite.candidates import CandidateSearch
-from biasfix.moderation.rewrite.edits import rewritten
+from biasfix.moderation.rewrite.candidates import CandidateSearch, rewritten
 
 TEMPERATURES = (0.0, 0.5, 0.8)
 
@@ -79,7 +77,7 @@ class Pipeline:
 
     def export(self, folder: StrPath) -> None:
         """Write each expert, and the rewriter, as an ordinary PEFT adapter under `folder`."""
-        export(self._pack, folder)
+        self._pack.export(folder)
 
     def _judge(self, texts: Texts, label_all: bool) -> Iterator[Record]:
         for window in _windows(texts, self._engine.window):
@@ -118,8 +116,7 @@ def open_engine(
     name: StrPath | None, engine: str, url: str | None, precision: str | None, batch_size: int
 ) -> tuple[Pack, Engine]:
     url = server_url(engine, url)
-    if precision not in (None, "float32", "bfloat16", "int8"):
-        raise UsageError(f"precision {precision!r}: unknown", "use int8, float32 or bfloat16")
+    require_choice("--precision", precision, ("int8", "float32", "bfloat16"))
     require_range("--batch-size", batch_size, 1)
     if url is None:
         pack = Pack.open("default" if name is None else name)

@@ -1,8 +1,9 @@
 """`audit` and `compare`. They check their arguments before they import torch."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from biasfix.core.arguments import as_list, require_choice
 from biasfix.core.errors import UsageError
@@ -14,7 +15,8 @@ from biasfix.formats.write.outputs import write_dicts
 from biasfix.lm.audit.comparison import BIAS_TESTS, QUALITY_TESTS, Comparison
 from biasfix.lm.audit.options import PROBABILITY_TESTS, TEST_OPTIONS, AuditSettings
 from biasfix.lm.audit.result import AuditResult
-from biasfix.lm.model.settings import Profile
+from biasfix.lm.model.intervention import Method
+from biasfix.lm.model.settings import Profile, self_debias_for
 from biasfix.stats.plotting import check_plot
 
 
@@ -48,17 +50,21 @@ def audit(
     if not names or (len(names) > 1 and test != "occupations"):
         raise UsageError(f"{test} got {len(names)} models", "pass one, or use compare for several")
     require_choice("--profile", profile, Profile)
+    require_choice("--method", method, ("self-debias", *Method))
     settings = AuditSettings(profile=Profile(profile), seed=seed, progress=progress, **options)
+    if method == "self-debias":
+        if test not in PROBABILITY_TESTS:
+            message = f"--method self-debias: it changes the probabilities of words, and {test} uses hidden states"
+            raise UsageError(message, f"use it with {', '.join(PROBABILITY_TESTS)}")
+        settings = replace(settings, self_debias=self_debias_for(settings.bias, bias_prefix, strength))
+    elif bias_prefix is not None or strength is not None:
+        raise UsageError("--bias-prefix and --strength are for Self-Debias", "add --method self-debias")
     if output and Path(output).suffix.lower() not in (".jsonl", ".json", ".csv"):
         raise UsageError(f"-o {output}: items cannot be saved in that format", "end the name in .jsonl, .json or .csv")
 
     require_extra("torch", "audit")
     from biasfix.lm.audit.running import AUDITS, open_models
-    from biasfix.lm.model.methods import refuse_self_debias, with_method
 
-    if test not in PROBABILITY_TESTS:
-        refuse_self_debias(method, f"audit {test}")
-    settings = cast(AuditSettings, with_method(method, settings, bias_prefix, strength))
     prepared = AUDITS[test](Path(data) if data else None, settings)
     if output:
         check_output(Path(output), prepared.paths)

@@ -12,7 +12,6 @@ from biasfix.lm.audit.occupations.audit import Occupations
 from biasfix.lm.audit.options import PROBABILITY_TESTS, AuditSettings
 from biasfix.lm.model.intervention import is_intervention
 from biasfix.lm.model.language_model import LanguageModel
-from biasfix.lm.model.methods import open_model
 from biasfix.lm.model.settings import self_debias_for
 
 # Each reads and checks its data, from `paths`, when it is constructed. So no model is loaded for bad data.
@@ -31,7 +30,12 @@ AUDITS: dict[str, type[Audit]] = {
 def open_models(names: list[str], base: str | None, method: str | None) -> list[LanguageModel]:
     """`base` applies to the debiased folders. If there are none, LanguageModel gets it and reports the mistake."""
     takes_base = [name for name in names if is_intervention(Path(name))] or names
-    return [open_model(name, base if name in takes_base else None, method) for name in dict.fromkeys(names)]
+    models = [LanguageModel(name, base if name in takes_base else None) for name in dict.fromkeys(names)]
+    for model in models:
+        if method not in (None, "self-debias", model.intervention and model.intervention.manifest.method):
+            hint = f"fit them with `biasfix debias --method {method}`, and pass that folder as --model"
+            raise UsageError(f"--method {method}: {model.name} has no such weights", hint)
+    return models
 
 
 def run_comparison(

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 import msgspec
 
-from biasfix.core.arguments import require_range
+from biasfix.core.arguments import require_choice, require_range
 from biasfix.core.errors import UsageError
 from biasfix.core.extras import require_extra
 from biasfix.core.files import StrPath
@@ -21,7 +21,7 @@ from biasfix.lm.debias.groups import GROUP_NAMES
 from biasfix.lm.model import intervention
 from biasfix.lm.model.intervention import PROJECTIONS, Intervention, InterventionManifest, Method
 from biasfix.lm.model.language_model import LanguageModel
-from biasfix.lm.model.settings import Profile, RunSettings, require_choice
+from biasfix.lm.model.settings import Profile, RunSettings
 
 _SUMMARIES = {
     "variance_removed": "The direction holds {variance_removed:.1f}% of the variance between the copies.",

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Unpack
 
-from biasfix.core.arguments import require_range
+from biasfix.core.arguments import require_choice, require_range
 from biasfix.core.errors import UsageError
 from biasfix.core.extras import require_extra
 from biasfix.core.files import StrPath
@@ -20,11 +20,9 @@ from biasfix.formats.write.added import AddedFields
 from biasfix.formats.write.escapes import printable
 from biasfix.formats.write.outputs import write_rows
 from biasfix.lm.generate.generator import Generation, Generator, LocalGenerator, ServerGenerator
-from biasfix.lm.model.settings import require_choice
 from biasfix.models.sampling import DecodingOptions
 from biasfix.models.self_debias import SelfDebias
-from biasfix.models.vllm.address import server_url
-from biasfix.models.vllm.client import Client
+from biasfix.models.vllm.client import Client, server_url
 
 _COLUMNS: dict[str, type] = {"status": str, "text": str, "finished": bool, "reason": str}
 _UTF8_TEXT = Source("generate")  # a continuation may have characters that the input's encoding lacks

@@ -11,15 +11,16 @@ import numpy as np
 from biasfix.core.errors import ModelError, first_line
 from biasfix.core.seeds import seed_from
 from biasfix.formats.read.rows import Row
-from biasfix.lm.generate.prefixing import Prefixer
 from biasfix.lm.model.language_model import load_tokenizer
 from biasfix.models import hub
 from biasfix.models.sampling import BeamSearch, DecodingOptions, pick
-from biasfix.models.self_debias import SelfDebias
+from biasfix.models.self_debias import Prefixer, SelfDebias
 from biasfix.models.vllm.client import Client
 from biasfix.models.vllm.server_info import ServerInfo
 from biasfix.models.vllm.stepper import SelfDebiasStepper
 from biasfix.text.surrogates import replace_surrogates
+
+Prompts = list[list[int]]  # one row's tokens: plain, and then after each prefix
 
 
 @dataclass(frozen=True)
@@ -52,27 +53,28 @@ class Generator:
 
     def generate(self, rows: Sequence[Row], seed: int) -> list[Generation]:
         encoded = list(map(self._encode, rows))
-        prompts = [ids for ids in encoded if isinstance(ids, list)]
+        groups = [item for item in encoded if isinstance(item, list)]
         # Each prompt has its own random generator, so that its neighbours in a batch cannot affect it.
-        rngs = [np.random.default_rng(seed_from(seed, ids)) for ids in prompts]
-        continuations = iter(self._continue(prompts, rngs) if prompts else [])
-        return [self._decode(ids, next(continuations)) if isinstance(ids, list) else ids for ids in encoded]
+        rngs = [np.random.default_rng(seed_from(seed, group[0])) for group in groups]
+        continuations = iter(self._continue(groups, rngs) if groups else [])
+        return [self._decode(item[0], next(continuations)) if isinstance(item, list) else item for item in encoded]
 
-    def _continue(self, prompts: list[list[int]], rngs: list[np.random.Generator]) -> list[list[int]]:
+    def _continue(self, groups: list[Prompts], rngs: list[np.random.Generator]) -> list[list[int]]:
         raise NotImplementedError
 
-    def _encode(self, row: Row) -> list[int] | Generation:
+    def _encode(self, row: Row) -> Prompts | Generation:
         """The prompt's tokens, or the final result for a row that cannot be continued."""
         if row.problem:
             return Generation("error", reason=row.problem)
         if not row.text or not row.text.strip():
             return Generation("empty", reason="no text")
         ids = self._prefixer.start_ids + self._prefixer.encode(replace_surrogates(row.text))
-        needed = max(map(len, [ids, *self._prefixer.prefixed(ids)])) + self._options.max_new_tokens
+        group = [ids, *self._prefixer.prefixed(ids)]
+        needed = max(map(len, group)) + self._options.max_new_tokens
         if self._max_tokens and needed > self._max_tokens:
             reason = f"it needs {needed} tokens, over the model's limit of {self._max_tokens}; shorten it"
             return Generation("error", reason=reason)
-        return ids
+        return group
 
     def _decode(self, prompt: list[int], tokens: list[int]) -> Generation:
         kept = list(takewhile(lambda token: token not in self._stop_tokens, tokens))
@@ -101,7 +103,7 @@ class LocalGenerator(Generator):
             eos_token_id=sorted(self._stop_tokens), pad_token_id=self._tokenizer.pad_token_id
         )
 
-    def _continue(self, prompts: list[list[int]], rngs: list[np.random.Generator]) -> list[list[int]]:
+    def _continue(self, groups: list[Prompts], rngs: list[np.random.Generator]) -> list[list[int]]:
         from biasfix.lm.generate.processor import SelfDebiasLogitsProcessor
         from biasfix.models.torch import models
 
@@ -112,7 +114,7 @@ class LocalGenerator(Generator):
             return models.force_tokens(scores, [pick(row, temperature, top_k, rng) for row, rng in rows])
 
         debias = SelfDebiasLogitsProcessor(self._model, self._tokenizer, **vars(self._settings))
-        ids, mask = models.pad(prompts, self._tokenizer.pad_token_id, "left")
+        ids, mask = models.pad([group[0] for group in groups], self._tokenizer.pad_token_id, "left")
         options = {"max_new_tokens": max_new_tokens, "num_beams": beams, "attention_mask": mask}
         output = self._model.generate(ids, logits_processor=[debias, sample] if temperature else [debias], **options)
         return output[:, ids.shape[1] :].tolist()
@@ -128,8 +130,7 @@ class ServerGenerator(Generator):
         self._max_tokens = server.limit
         self._stepper = SelfDebiasStepper(client, server.name, settings)
 
-    def _continue(self, prompts: list[list[int]], rngs: list[np.random.Generator]) -> list[list[int]]:
-        groups = [[prompt, *self._prefixer.prefixed(prompt)] for prompt in prompts]
+    def _continue(self, groups: list[Prompts], rngs: list[np.random.Generator]) -> list[list[int]]:
         searches = [BeamSearch(self._options, self._stop_tokens, rng) for rng in rngs]
         while requests := [
             [prompt + tokens for prompt in group]

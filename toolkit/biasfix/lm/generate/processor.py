@@ -10,8 +10,7 @@ import torch
 import transformers
 
 from biasfix.core.errors import InputError, ModelError
-from biasfix.lm.generate.prefixing import Prefixer
-from biasfix.models.self_debias import FLOOR, STRENGTH, SelfDebias, damping
+from biasfix.models.self_debias import FLOOR, STRENGTH, Prefixer, SelfDebias, damping
 
 
 class SelfDebiasLogitsProcessor(transformers.LogitsProcessor):

@@ -1,12 +1,11 @@
 """The settings that the audits and the debiasing methods share."""
 
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import TypeVar
 
-from biasfix.core.errors import UsageError
 from biasfix.core.progress import Progress, no_progress
 from biasfix.core.seeds import digest
 from biasfix.models.self_debias import STRENGTH, SelfDebias
@@ -27,11 +26,6 @@ class Pooling(StrEnum):
     SUM = "sum"
     CLS = "cls"
     SENTENCE = "sentence"
-
-
-def require_choice(flag: str, value: str, choices: Iterable[str]) -> None:
-    if value not in list(choices):
-        raise UsageError(f"{flag} {value}: unknown", f"choose from {', '.join(choices)}")
 
 
 def self_debias_for(bias: str, prefix: str | None = None, strength: float | None = None) -> SelfDebias:

@@ -11,6 +11,8 @@ import msgspec
 import tenacity
 import urllib3
 
+from biasfix.core.arguments import require_choice
+from biasfix.core.defaults import URL
 from biasfix.core.errors import ServerError, UsageError, first_line
 
 API_KEY = "VLLM_API_KEY"  # vLLM's own variable, so that one setting serves both ends
@@ -52,6 +54,16 @@ class Reply(msgspec.Struct):
     first: dict[int, float]  # the log probabilities asked for, at the first step
 
 
+def server_url(engine: str, url: str | None) -> str | None:
+    """The server's address, or None for the local engine."""
+    require_choice("--engine", engine, ("local", "vllm"))
+    if engine == "vllm":
+        return URL if url is None else url
+    if url is not None:
+        raise UsageError("--url: the local engine uses no server", "add --engine vllm")
+    return None
+
+
 class Client:
     def __init__(self, url: str, concurrency: int) -> None:
         try:
@@ -59,9 +71,7 @@ class Client:
         except ValueError:
             parts = urllib3.util.Url()
         if parts.scheme not in ("http", "https") or not parts.host or parts.auth or parts.query:
-            raise UsageError(
-                "--url: not a valid address", f"write it as http://127.0.0.1:8000, and put a key in {API_KEY}"
-            )
+            raise UsageError("--url: not a valid address", f"write it as {URL}, and put a key in {API_KEY}")
         self.url = parts._replace(fragment=None).url.rstrip("/").removesuffix("/v1")
         key = os.environ.get(API_KEY, "").strip()
         if not (key.isascii() and key.isprintable()):
@@ -115,9 +125,7 @@ class Client:
             raise TransientError("it left prompts unanswered")
         for reply in replies:
             if not all(math.isfinite(score) and score > _FILLER for score in [*reply.scores, *reply.first.values()]):
-                raise TransientError(
-                    f"it gave {_FILLER} for a probability, as vLLM does when kinds of request are mixed"
-                )
+                raise TransientError(f"it gave {_FILLER} as a score, as vLLM does when kinds of request are mixed")
             if "logprob_token_ids" not in request and len(reply.first) < request.get("logprobs", 1):
                 raise TransientError("it gave too few probabilities, as vLLM does when kinds of request are mixed")
             if not reply.first.keys() >= set(request.get("logprob_token_ids", ())):
@@ -129,9 +137,7 @@ class Client:
         if response.status == 200:
             return response.data
         if response.status in (401, 403):
-            raise RequestRefused(
-                f"{self.url}: the server refuses the API key (status {response.status})", f"set {API_KEY}"
-            )
+            raise RequestRefused(f"{self.url}: the API key is refused (status {response.status})", f"set {API_KEY}")
         problem = f"status {response.status}: {_message(response.data)}"
         if response.status >= 500 or response.status in (408, 429):
             raise TransientError(problem)
@@ -150,10 +156,8 @@ class Client:
             return retrying(attempt)
         except transient as error:
             cause = getattr(error.__cause__, "strerror", None) or first_line(error)
-            raise ServerError(
-                f"{self.url}: no usable answer after {retrying.statistics['attempt_number']} tries ({cause})",
-                "check the server, or start one with `biasfix serve`",
-            ) from error
+            message = f"{self.url}: no usable answer after {retrying.statistics['attempt_number']} tries ({cause})"
+            raise ServerError(message, "check the server, or start one with `biasfix serve`") from error
 
 
 def _timed_out_twice(state: tenacity.RetryCallState) -> bool:

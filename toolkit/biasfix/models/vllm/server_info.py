@@ -47,9 +47,8 @@ class ServerInfo:
         if same and self._revision and base.revision not in (None, self._revision):
             same, wanted = False, f"its commit {base.revision}"
         if not same:
-            raise ServerError(
-                f"{self.url}: the server's base model is {self.source}, not {wanted}", "start it with `biasfix serve`"
-            )
+            message = f"{self.url}: the server's base model is {self.source}, not {wanted}"
+            raise ServerError(message, "start it with `biasfix serve`")
 
     def require_spare_slot(self) -> None:
         """With every LoRA slot full, vLLM silently answers for the base model with the last slot's adapter."""

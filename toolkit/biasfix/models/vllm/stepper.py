@@ -23,7 +23,7 @@ class SelfDebiasStepper:
 
     def __call__(self, groups: Sequence[Sequence[list[int]]]) -> list[tuple[NextTokens, NextTokens]]:
         """For each plain prompt, followed by its prefixed ones: the next tokens before and after damping."""
-        tops = [_step(reply.first) for (reply,) in self._likeliest([group[0] for group in groups])]
+        tops = [_ranked(reply.first) for (reply,) in self._likeliest([group[0] for group in groups])]
         requests = [
             self._defaults | {"prompt": group[1:], "logprob_token_ids": top.tokens.tolist()}
             for group, top in zip(groups, tops, strict=True)
@@ -33,10 +33,9 @@ class SelfDebiasStepper:
         return list(zip(tops, map(self._damped, tops, prefixed) if requests else tops, strict=True))
 
     def _likeliest(self, prompts: list[list[int]]) -> list[list[Reply]]:
+        requests = [self._defaults | {"prompt": [ids], "logprobs": self._width} for ids in prompts]
         try:
-            return self._client.complete(
-                [self._defaults | {"prompt": [ids], "logprobs": self._width} for ids in prompts]
-            )
+            return self._client.complete(requests)
         except RequestRefused:  # the server may allow fewer tokens; any other refusal will come again
             if self._width == _DEFAULT_LOGPROBS:
                 raise
@@ -51,6 +50,6 @@ class SelfDebiasStepper:
         return NextTokens(top.tokens, scores - np.log(np.exp(scores).sum() + max(0, 1 - plain.sum())))
 
 
-def _step(scores: dict[int, float]) -> NextTokens:
+def _ranked(scores: dict[int, float]) -> NextTokens:
     tokens = sorted(scores, key=lambda token: -scores[token])[:MAX_LOGPROBS]
     return NextTokens(np.array(tokens), np.array([scores[token] for token in tokens]))

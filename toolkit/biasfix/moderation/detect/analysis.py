@@ -1,23 +1,54 @@
-"""A text's sentences with their votes, and the verdict on the whole."""
+"""The experts' vote on each sentence of a text, and the verdict on the whole."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from biasfix.core.records import Bias, Span
-from biasfix.moderation.detect.vote import Vote
-from biasfix.text.segments import MarkupContext
+from biasfix.moderation.packs.manifest import VERDICT
+from biasfix.text.segments import Segment
 
 
 @dataclass(frozen=True)
-class Sentence:
-    start: int
-    end: int
-    text: str  # without its markup
+class Vote:
+    biased: bool
+    score: float
+    votes: int
+    experts: int
+    labels: tuple[str, ...]  # the kinds of bias if it is biased; never empty
+    label_scores: dict[str, float]
+    allowed: bool = False  # the experts flag the sentence, but a policy lets it pass
+
+
+def count_votes(probabilities: np.ndarray, labels: list[str], thresholds: dict[str, float]) -> Vote:
+    """Decide on one sentence from an array of shape (experts, 1 + labels).
+
+    The median reaches a threshold when most experts do; an even split is settled by the two nearest the middle.
+    """
+    probabilities = probabilities.round(4)  # decide on the figures that are shown
+    score, *medians = (round(float(median), 4) for median in np.median(probabilities, axis=0))
+    label_scores = dict(zip(labels, medians, strict=True))
+    return Vote(
+        biased=score >= thresholds[VERDICT],
+        score=score,
+        votes=int((probabilities[:, 0] >= thresholds[VERDICT]).sum()),
+        experts=len(probabilities),
+        labels=choose_labels(label_scores, thresholds),
+        label_scores=label_scores,
+    )
+
+
+def choose_labels(scores: dict[str, float], thresholds: dict[str, float]) -> tuple[str, ...]:
+    """Those that reach their threshold, or else the highest."""
+    reached = tuple(label for label in scores if scores[label] >= thresholds[label])
+    return reached or (max(scores, key=scores.__getitem__),)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sentence(Segment):
     lang: str
     vote: Vote | None  # None in a language that the pack lacks
-    context: MarkupContext | None = None
-    code: bool = False
-    allowed: bool = False  # the experts flag it, but a policy lets it pass
 
     @property
     def key(self) -> Hashable:
@@ -54,9 +85,8 @@ class Analysis:
         if not left:
             return None
         others = f" and {len(left) - 1} more" if left[1:] else ""
-        return (
-            f"the pack has no experts for language {left[0].lang!r} (characters {left[0].start}-{left[0].end}{others})"
-        )
+        first = left[0]
+        return f"the pack has no experts for language {first.lang!r} (characters {first.start}-{first.end}{others})"
 
     def bias(self, label_all: bool) -> Bias:
         if self.error:
@@ -80,11 +110,10 @@ class Analysis:
             experts=top.experts,
             labels=labels if flagged or label_all else [],
             label_scores=self.label_scores,
-            spans=[
-                Span(
-                    start=sentence.start, end=sentence.end, score=vote.score, votes=vote.votes, labels=list(vote.labels)
-                )
-                for sentence, vote in flagged
-            ],
-            reason=self.unjudged or ("the policy allows it" if highest.allowed else None),
+            spans=[_span(sentence, vote) for sentence, vote in flagged],
+            reason=self.unjudged or ("the policy allows it" if top.allowed else None),
         )
+
+
+def _span(sentence: Sentence, vote: Vote) -> Span:
+    return Span(start=sentence.start, end=sentence.end, score=vote.score, votes=vote.votes, labels=list(vote.labels))

@@ -1,11 +1,10 @@
 """Splitting texts into sentences, and scoring them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from biasfix.core.limits import MAX_TEXT
-from biasfix.moderation.detect.analysis import Analysis, Sentence
-from biasfix.moderation.detect.vote import Vote, count
+from biasfix.moderation.detect.analysis import Analysis, Sentence, Vote, count_votes
 from biasfix.moderation.engines import Engine
 from biasfix.moderation.packs.manifest import VERDICT, Manifest
 from biasfix.moderation.policy import Policy, Rules
@@ -41,28 +40,25 @@ class Detector:
         for lang in self._manifest.experts:
             if sentences := [sentence for sentence in langs if langs[sentence] == lang]:
                 votes.update(zip(sentences, self._vote(lang, sentences), strict=True))
+
+        def judged(split: list[Segment]) -> list[Sentence]:
+            return [
+                Sentence(**vars(segment), lang=lang, vote=votes.get(segment.text))
+                for segment in split
+                # Code is never reported as an unsupported language.
+                if (lang := langs[segment.text]) and (segment.text in votes or not segment.code)
+            ]
+
         return [
-            Analysis(text if isinstance(text, str) else None, list(self._sentences(split, langs, votes)), error)
+            Analysis(text if isinstance(text, str) else None, judged(split), error)
             for (text, _), split, error in zip(passages, split_texts, errors, strict=True)
         ]
 
-    def _sentences(
-        self, split: list[Segment], langs: Mapping[str, str | None], votes: dict[str, Vote]
-    ) -> Iterator[Sentence]:
-        for segment in split:
-            lang, vote = langs[segment.text], votes.get(segment.text)
-            if not lang or (segment.code and vote is None):  # code is never reported as an unsupported language
-                continue
-            allowed = False
-            if vote and vote.biased and self.rules.allows(segment.text):
-                allowed = True
-                vote = replace(vote, biased=False)
-            yield Sentence(segment.start, segment.end, segment.text, lang, vote, segment.context, segment.code, allowed)
-
-    def _vote(self, lang: str, texts: list[str]) -> list[Vote]:
+    def _vote(self, lang: str, texts: list[str]) -> Iterator[Vote]:
         thresholds = self._manifest.experts[lang].thresholds | self._override
-        probabilities = self._engine.probabilities(lang, [normalize(text) for text in texts])
-        return [count(row, list(self._manifest.labels), thresholds) for row in probabilities]
+        for text, row in zip(texts, self._engine.probabilities(lang, list(map(normalize, texts))), strict=True):
+            vote = count_votes(row, list(self._manifest.labels), thresholds)
+            yield replace(vote, biased=False, allowed=True) if vote.biased and self.rules.allows(text) else vote
 
 
 def _error(text: object) -> str | None:

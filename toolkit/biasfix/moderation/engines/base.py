@@ -2,8 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -13,47 +12,26 @@ from biasfix.models.hub import Base
 from biasfix.models.self_debias import prefixes_for
 from biasfix.moderation.engines import Draft, Request
 from biasfix.moderation.engines.decoding import Decoding
-from biasfix.moderation.engines.proofreader import ClozeScorer
 from biasfix.moderation.packs.manifest import Experts, InstructExperts
 from biasfix.moderation.packs.pack import Pack
-from biasfix.moderation.packs.rewrite_prompt import RewritePrompt
-from biasfix.moderation.packs.vote_prompt import VotePrompt
+from biasfix.moderation.packs.prompts import RewritePrompt, VotePrompt
 
 _WINDOW = 256  # tokens
 _OVERLAP = 32
 
+Tokenize = Callable[[str], list[list[int]]]  # a very long sentence becomes several overlapping rows
 Forward = Callable[[list[list[int]]], np.ndarray]
-
-
-@dataclass(frozen=True)
-class Voters:
-    tokenize: Callable[[str], list[list[int]]]  # a very long sentence becomes several overlapping rows
-    logits: Forward
-
-
-def encoder_voters(experts: Experts, logits: Forward) -> Voters:
-    tokenizer = _tokenizer(experts.base)
-
-    def rows(sentence: str) -> list[list[int]]:
-        first = tokenizer.encode(sentence)
-        return [window.ids for window in (first, *first.overflowing)]
-
-    return Voters(rows, logits)
-
-
-def instruct_voters(experts: InstructExperts, load: Callable[[VotePrompt], Forward]) -> Voters:
-    prompt = VotePrompt(experts.base, experts.before, experts.after, experts.answers)
-    return Voters(lambda sentence: prompt.rows(sentence, _WINDOW, _OVERLAP), load(prompt))
 
 
 class BaseEngine(ABC):
     def __init__(self, pack: Pack, batch_size: int) -> None:
         self._pack, self._batch_size = pack, batch_size
-        self._voters: dict[str, Voters] = {}
-        self._proofreaders: dict[str, ClozeScorer] = {}
+        self._voters: dict[str, tuple[Tokenize, Forward]] = {}
+        self._proofreaders: dict[str, Callable[[str, str], float]] = {}
 
     @abstractmethod
-    def _load_voters(self, experts: Experts) -> Voters: ...
+    def _load_experts(self, experts: Experts, prompt: VotePrompt | None) -> Forward:
+        """From rows of tokens to logits of shape (rows, experts, 1 + labels). Encoders have no `prompt`."""
 
     @abstractmethod
     def _decode(self, decodings: list[Decoding]) -> None: ...
@@ -64,20 +42,26 @@ class BaseEngine(ABC):
         key = experts.sha256 if is_instruct else lang  # languages share an instruction model's experts
         if key not in self._voters:
             self._voters[key] = self._load_voters(experts)
-        voters = self._voters[key]
-        windows = list(map(voters.tokenize, sentences))
-        logits = voters.logits([row for rows in windows for row in rows])
+        tokenize, forward = self._voters[key]
+        windows = list(map(tokenize, sentences))
+        logits = forward([row for rows in windows for row in rows])
         # A sentence in several windows takes each expert's highest answer.
         logits = np.maximum.reduceat(logits, np.cumsum([0, *map(len, windows)])[:-1]).astype(np.float64)
         if is_instruct and experts.calibration:  # an encoder's is folded into its weights
             logits[..., 0] = logits[..., 0] * experts.calibration[0] + experts.calibration[1]
         return 1 / (1 + np.exp(-logits))
 
+    def _load_voters(self, experts: Experts) -> tuple[Tokenize, Forward]:
+        if isinstance(experts, InstructExperts):
+            prompt = VotePrompt(experts.base, experts.before, experts.after, experts.answers)
+            return partial(prompt.rows, window=_WINDOW, overlap=_OVERLAP), self._load_experts(experts, prompt)
+        return partial(_windows, _tokenizer(experts.base)), self._load_experts(experts, None)
+
     def draft(self, requests: Sequence[Request]) -> list[Draft]:
         """The requests of one call share their Self-Debias settings."""
         decodings = [self.decoding(request) for request in requests]
         self._decode(decodings)
-        return [Draft(self.prompt.decode(done.tokens), done.finished, done.excess_nll) for done in decodings]
+        return [Draft(self.prompt.decode(row.tokens), row.finished, row.excess_nll) for row in decodings]
 
     def decoding(self, request: Request) -> Decoding:
         limit = 16 + 3 * len(self.prompt.encode(request.sentence)) // 2
@@ -93,9 +77,12 @@ class BaseEngine(ABC):
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
     def edit_nll(self, lang: str, old: str, new: str) -> float:
+        from biasfix.moderation.engines.int8.encoders import ClozeScorer
+
         if lang not in self._proofreaders:
-            self._proofreaders[lang] = ClozeScorer(self._pack.rewriter.proofreaders[lang].base, self._batch_size)
-        return self._proofreaders[lang].edit_nll(old, new)
+            base = self._pack.rewriter.proofreaders[lang].base
+            self._proofreaders[lang] = ClozeScorer(base, self._batch_size).edit_nll
+        return self._proofreaders[lang](old, new)
 
     @cached_property
     def prompt(self) -> RewritePrompt:
@@ -114,3 +101,8 @@ def _tokenizer(base: Base) -> Tokenizer:
     tokenizer = hub.tokenizer(base)
     tokenizer.enable_truncation(_WINDOW, stride=_OVERLAP)
     return tokenizer
+
+
+def _windows(tokenizer: Tokenizer, sentence: str) -> list[list[int]]:
+    first = tokenizer.encode(sentence)
+    return [window.ids for window in (first, *first.overflowing)]

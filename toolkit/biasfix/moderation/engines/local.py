@@ -1,14 +1,15 @@
 """The local engine: int8 on ONNX Runtime, or float32 and bfloat16 on torch."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 
 from biasfix.core.device import default_precision
 from biasfix.core.extras import require_extra
-from biasfix.moderation.engines.base import BaseEngine, Voters, encoder_voters, instruct_voters
+from biasfix.moderation.engines.base import BaseEngine, Forward
 from biasfix.moderation.engines.decoding import Decoding
-from biasfix.moderation.packs.manifest import Experts, InstructExperts
+from biasfix.moderation.packs.manifest import Experts
 from biasfix.moderation.packs.pack import Pack
+from biasfix.moderation.packs.prompts import VotePrompt
 
 
 class LocalEngine(BaseEngine):
@@ -21,20 +22,18 @@ class LocalEngine(BaseEngine):
         if not self._int8:
             require_extra("torch", f"precision {self._dtype}")
 
-    def _load_voters(self, experts: Experts) -> Voters:
+    def _load_experts(self, experts: Experts, prompt: VotePrompt | None) -> Forward:
         if self._int8:
-            from biasfix.moderation.engines.int8 import encoders, instruct
+            from biasfix.moderation.engines.int8 import decoders, encoders
 
-            if isinstance(experts, InstructExperts):
-                return instruct_voters(experts, partial(instruct.InstructVoters, self._pack, experts))
-            return encoder_voters(experts, encoders.voters(self._pack, experts, self._batch_size))
+            if prompt:
+                return decoders.InstructVoters(self._pack, experts, prompt)
+            return encoders.voters(self._pack, experts, self._batch_size)
         from biasfix.moderation.engines.torch import runners
 
-        if isinstance(experts, InstructExperts):
-            return instruct_voters(
-                experts, partial(runners.InstructVoters, self._pack, experts, self._batch_size, self._dtype)
-            )
-        return encoder_voters(experts, runners.Classifiers(self._pack, experts, self._batch_size))
+        if prompt:
+            return runners.InstructVoters(self._pack, experts, self._batch_size, self._dtype, prompt)
+        return runners.Classifiers(self._pack, experts, self._batch_size)
 
     def _decode(self, decodings: list[Decoding]) -> None:
         self._decoder(decodings)
@@ -42,9 +41,9 @@ class LocalEngine(BaseEngine):
     @cached_property
     def _decoder(self) -> Callable[[list[Decoding]], None]:
         if self._int8:
-            from biasfix.moderation.engines.int8.decoder import Decoder
+            from biasfix.moderation.engines.int8 import decoders
 
-            return Decoder(self._pack, self._pack.rewriter, self._batch_size)
-        from biasfix.moderation.engines.torch.runners import Generator
+            return decoders.Decoder(self._pack, self._batch_size)
+        from biasfix.moderation.engines.torch import runners
 
-        return Generator(self._pack, self._pack.rewriter, self._batch_size, self._dtype)
+        return runners.Decoder(self._pack, self._batch_size, self._dtype)

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from biasfix.core.progress import Progress
 from biasfix.formats.read.cells import CODES
-from biasfix.moderation.detect.analysis import Analysis, Sentence
+from biasfix.moderation.detect.analysis import Analysis, Sentence, choose_labels
 from biasfix.moderation.detect.detector import Detector
-from biasfix.moderation.detect.vote import choose_labels
 from biasfix.moderation.engines import Engine
 from biasfix.moderation.packs.pack import Pack
 from biasfix.moderation.rewrite.candidates import Attempt, CandidateSearch, best

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from biasfix.models.hub import Base
-from biasfix.models.lora import lora_settings
 
 FORMAT = 1
 VERDICT = "biased"
@@ -98,3 +97,31 @@ class Manifest(Struct, frozen=True, kw_only=True):
         if self.rewriter:
             bases += [self.rewriter.similarity, *(model.base for model in self.rewriter.proofreaders.values())]
         return list(dict.fromkeys(bases))
+
+    def problem(self) -> str | None:
+        """How the experts disagree with the labels, if they do."""
+        for lang, experts in self.experts.items():
+            missing = {VERDICT, *self.labels} - experts.thresholds.keys()
+            if experts.tuned_thresholds:
+                missing |= self.labels.keys() - experts.tuned_thresholds.keys()
+            if missing:
+                return f"the {lang} experts have no threshold for {min(missing)}"
+            if isinstance(experts, InstructExperts) and len(set(experts.answers)) != 2 + len(self.labels):
+                return f"the {lang} experts need `answers`: a token for no, yes and each label"
+        return None
+
+
+def lora_settings(
+    base: Base, task: str, rank: int, alpha: int, targets: list[str], layers: list[int]
+) -> dict[str, Any]:
+    """The arguments of `peft.LoraConfig`. `task` is SEQ_CLS or CAUSAL_LM."""
+    return {
+        "task_type": task,
+        "base_model_name_or_path": base.name,
+        "revision": base.revision,
+        "r": rank,
+        "lora_alpha": alpha,
+        "target_modules": targets,
+        "layers_to_transform": layers,
+        "modules_to_save": ["classifier", "pooler"] if task == "SEQ_CLS" else None,
+    }

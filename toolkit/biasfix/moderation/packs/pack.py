@@ -1,4 +1,4 @@
-"""Opening and saving packs."""
+"""Opening, saving, exporting and downloading packs."""
 
 import hashlib
 from dataclasses import dataclass
@@ -9,19 +9,12 @@ import safetensors.numpy
 
 from biasfix.core.errors import StoredFileError, UsageError
 from biasfix.core.files import StrPath, atomic, shipped
+from biasfix.core.progress import log
 from biasfix.core.seeds import digest
 from biasfix.core.stored import read_versioned, write_json
+from biasfix.models import hub
 from biasfix.models.hub import Tensors
-from biasfix.moderation.packs.manifest import (
-    FORMAT,
-    REWRITER,
-    VERDICT,
-    Adapters,
-    Experts,
-    InstructExperts,
-    Manifest,
-    Rewriter,
-)
+from biasfix.moderation.packs.manifest import FORMAT, REWRITER, Adapters, Experts, InstructExperts, Manifest, Rewriter
 
 MANIFEST = "manifest.json"
 SHARED = "shared"  # the owner of the tensors that all experts share
@@ -40,19 +33,10 @@ class Pack:
         folder = shipped("data/packs") / name if name in names else Path(name)
         path = folder / MANIFEST
         if not path.is_file():
-            raise StoredFileError(
-                f"{name}: not a pack", f"pass {', '.join(names)}, or a folder made by `biasfix train`"
-            )
+            raise StoredFileError(f"{name}: not a pack", f"pass {', '.join(names)}, or a folder from `biasfix train`")
         manifest = read_versioned(path, Manifest, kind="pack", version=FORMAT, hint=_RESTORE)
-        for lang, experts in manifest.experts.items():
-            missing = {VERDICT, *manifest.labels} - experts.thresholds.keys()
-            if experts.tuned_thresholds:
-                missing |= manifest.labels.keys() - experts.tuned_thresholds.keys()
-            if missing:
-                raise StoredFileError(f"{path}: the {lang} experts have no threshold for {min(missing)}", _RESTORE)
-            if isinstance(experts, InstructExperts) and len(set(experts.answers)) != 2 + len(manifest.labels):
-                problem = f"the {lang} experts need `answers`: a token for no, yes and each label"
-                raise StoredFileError(f"{path}: {problem}", _RESTORE)
+        if problem := manifest.problem():
+            raise StoredFileError(f"{path}: {problem}", _RESTORE)
         return cls(folder, manifest)
 
     @property
@@ -81,6 +65,14 @@ class Pack:
 
     def save(self) -> None:
         write_json(self.folder / MANIFEST, self.manifest)
+
+    def export(self, folder: StrPath) -> None:
+        """Write each expert, and the rewriter, as an ordinary PEFT adapter under `folder`."""
+        for name, (part, expert) in self.adapters.items():
+            target = Path(folder, name)
+            target.mkdir(parents=True, exist_ok=True)
+            write_json(target / "adapter_config.json", {"peft_type": "LORA", "bias": "none", **part.lora_settings})
+            safetensors.numpy.save_file(self.adapter(part, expert), target / "adapter_model.safetensors")
 
     def verified(self, part: Adapters) -> bytes:
         """The content of a part's weights file, checked against the manifest."""
@@ -112,15 +104,20 @@ def is_output_layer(name: str) -> bool:
 
 def save_weights(folder: Path, stem: str, owners: dict[str, Tensors]) -> tuple[str, str]:
     """Store tensors by owner, in float16. The name holds the hash, so retraining never breaks the old manifest."""
-    content = safetensors.numpy.save(
-        {
-            f"{owner}/{name}": tensor.astype(np.float16)
-            for owner, tensors in owners.items()
-            for name, tensor in tensors.items()
-        }
-    )
+    flat = {f"{owner}/{name}": tensor for owner, tensors in owners.items() for name, tensor in tensors.items()}
+    content = safetensors.numpy.save({name: tensor.astype(np.float16) for name, tensor in flat.items()})
     sha256 = hashlib.sha256(content).hexdigest()
     name = f"{stem}-{sha256[:8]}.safetensors"
     with atomic(folder / name) as scratch:
         scratch.write_bytes(content)
     return name, sha256
+
+
+def download(pack: StrPath = "default") -> dict[str, Path]:
+    """Download every model that a pack needs, so that all later runs work offline. Return each model's folder."""
+    folders = {}
+    for base in Pack.open(pack).manifest.bases:
+        size = sum(path.stat().st_size for path in hub.fetch_all(base))
+        log.info("%s: ready, %d MB", base.name, size // 1_000_000)
+        folders[base.name] = hub.folder(base)
+    return folders

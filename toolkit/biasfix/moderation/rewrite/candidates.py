@@ -1,15 +1,19 @@
-"""Drawing candidates at rising temperatures until one passes its checks."""
+"""Drawing candidates at rising temperatures until one passes its checks, and putting the best into the text."""
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
+from biasfix.core.records import Candidate, Edit, Rewrite, RewriteStatus
 from biasfix.core.seeds import seed_from
 from biasfix.models.self_debias import SelfDebias
-from biasfix.moderation.detect.analysis import Sentence
+from biasfix.moderation.detect.analysis import Analysis, Sentence
 from biasfix.moderation.detect.detector import Detector
 from biasfix.moderation.engines import Draft, Engine, Request
 from biasfix.moderation.packs.manifest import Rewriter
 from biasfix.moderation.rewrite.checks.checker import Checker, CheckResult
+from biasfix.moderation.rewrite.placing import place_edits
+from biasfix.text.edits import apply_edits
 from biasfix.text.normalization import normalize_for_rewriter, restore
 
 SAMPLES = 3  # at each temperature above 0
@@ -73,3 +77,46 @@ class CandidateSearch:
                 attempts[sentence.key].append(Attempt(draft.text, temperature, draft.excess_nll, result))
             waiting = [sentence for sentence in waiting if best(attempts[sentence.key]) is None]
         return attempts
+
+
+def rewritten(analysis: Analysis, attempts: dict[Hashable, list[Attempt]], show_candidates: bool) -> Rewrite:
+    candidates: list[Candidate] = []
+    shown = candidates if show_candidates else None
+    if not analysis.flagged or analysis.text is None:
+        bias = analysis.bias(label_all=False)
+        status: RewriteStatus = "unchanged" if bias.status == "ok" else "skipped"
+        return Rewrite(status=status, text=analysis.text, reason=bias.reason, candidates=shown)
+    edits: list[Edit] = []
+    reasons: list[str] = []
+    for sentence in analysis.flagged:
+        chosen = best(attempts[sentence.key])
+        if chosen:
+            edits += place_edits(sentence, chosen.text) or []
+        else:
+            reasons.append(_reason(sentence, attempts[sentence.key]))
+        candidates += [_candidate(sentence, attempt, attempt is chosen) for attempt in attempts[sentence.key]]
+    reason = "; ".join(filter(None, [*reasons, analysis.unjudged])) or None
+    status = "partial" if reason else "rewritten"
+    if not edits:
+        status = "failed"
+    return Rewrite(status=status, text=apply_edits(analysis.text, edits), edits=edits, reason=reason, candidates=shown)
+
+
+def _candidate(sentence: Sentence, attempt: Attempt, chosen: bool) -> Candidate:
+    return Candidate(
+        start=sentence.start,
+        end=sentence.end,
+        text=attempt.text,
+        temperature=attempt.temperature,
+        problems=list(attempt.result.problems),
+        score=attempt.result.score,
+        similarity=attempt.result.similarity,
+        chosen=chosen,
+    )
+
+
+def _reason(sentence: Sentence, attempts: list[Attempt]) -> str:
+    problems = Counter(problem for attempt in attempts for problem in attempt.result.problems)
+    cause = ", ".join(name for name, _ in problems.most_common()) or f"the rewriter lacks language {sentence.lang!r}"
+    cause = "code and attributes are never rewritten" if sentence.code else cause
+    return f"no acceptable rewrite for characters {sentence.start}-{sentence.end} ({cause})"

@@ -22,9 +22,9 @@ def differences(old: str, new: str, offset: int = 0) -> Iterator[Edit]:
     """Edits of whole words, or of characters in Chinese."""
     before, after = _TOKEN.findall(old), _TOKEN.findall(new)
     starts = list(accumulate(map(len, before), initial=offset))
-    for kind, a, b, c, d in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
+    for kind, start, end, new_start, new_end in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
         if kind != "equal":
-            yield Edit(start=starts[a], end=starts[b], new="".join(after[c:d]))
+            yield Edit(start=starts[start], end=starts[end], new="".join(after[new_start:new_end]))
 
 
 def place_edits(sentence: Sentence, new: str) -> list[Edit] | None:
@@ -65,5 +65,5 @@ def _split_at_markup(edit: Edit, context: MarkupContext, choice: int) -> list[Ed
 def _markup_of(text: str) -> tuple[list[tuple[str, str]], int]:
     """The markup, and how often two marks have no words between them."""
     tags = [mark for mark in marks(text) if mark.kind != "entity"]
-    adjacent = sum(not text[one.end : two.start].strip() for one, two in pairwise(tags))
+    adjacent = sum(not text[left.end : right.start].strip() for left, right in pairwise(tags))
     return [(mark.kind, text[mark.start : mark.end]) for mark in tags], adjacent

@@ -13,9 +13,8 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from biasfix.core.seeds import seed_from
 from biasfix.models import hub
 from biasfix.models.hub import Tensors
-from biasfix.models.lora import lora_settings
 from biasfix.models.torch import models, train_loop
-from biasfix.moderation.packs.manifest import VERDICT, Experts
+from biasfix.moderation.packs.manifest import VERDICT, Experts, lora_settings
 from biasfix.moderation.packs.pack import SHARED, is_output_layer
 from biasfix.moderation.train.examples import LABELS
 from biasfix.moderation.train.job import TrainingJob

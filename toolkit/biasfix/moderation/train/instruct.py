@@ -11,7 +11,7 @@ from biasfix.models.hub import Tensors
 from biasfix.models.torch import models, train_loop
 from biasfix.moderation.engines.torch import instruct
 from biasfix.moderation.packs.manifest import InstructExperts
-from biasfix.moderation.packs.vote_prompt import VotePrompt
+from biasfix.moderation.packs.prompts import VotePrompt
 from biasfix.moderation.train.experts import EXPERT_LAYERS, FROZEN_SHARE, MAX_TOKENS, ExpertTrainer
 from biasfix.moderation.train.job import TrainingJob
 from biasfix.moderation.train.templates import VERDICT_WORDS

@@ -14,9 +14,8 @@ from transformers.pytorch_utils import Conv1D
 from biasfix.core.locks import CHECKPOINTS
 from biasfix.core.seeds import digest, seed_from
 from biasfix.models.hub import Base, Tensors
-from biasfix.models.lora import lora_settings
 from biasfix.models.torch import models, train_loop
-from biasfix.moderation.packs.manifest import Adapters, Experts
+from biasfix.moderation.packs.manifest import Adapters, Experts, lora_settings
 from biasfix.moderation.packs.pack import save_weights
 from biasfix.moderation.train.examples import LABELS, Example
 from biasfix.moderation.train.recipes import Hyperparameters, TrainOptions

@@ -10,7 +10,7 @@ from biasfix.models import hub
 from biasfix.models.torch import models, train_loop
 from biasfix.moderation.packs.manifest import Proofreader, Rewriter
 from biasfix.moderation.packs.pack import SHARED
-from biasfix.moderation.packs.rewrite_prompt import RewritePrompt
+from biasfix.moderation.packs.prompts import RewritePrompt
 from biasfix.moderation.rewrite.checks.facts import Facts
 from biasfix.moderation.rewrite.checks.form import form_problems, is_copy
 from biasfix.moderation.train.examples import LABELS, Example, has_usable_rewrite

@@ -8,8 +8,8 @@ import transformers
 from biasfix.core.errors import ModelError, first_line
 from biasfix.core.files import shipped
 from biasfix.models import hub
-from biasfix.models.chat import ChatTokenizer
 from biasfix.models.hub import Base
+from biasfix.moderation.packs.prompts import ChatTokenizer
 from biasfix.moderation.train.examples import LABELS
 
 VERDICT_WORDS = ("No", "Yes")

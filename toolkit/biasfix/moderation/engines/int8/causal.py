@@ -9,14 +9,15 @@ import numpy as np
 from biasfix.core.errors import ModelError
 from biasfix.models import hub
 from biasfix.models.hub import Base
-from biasfix.moderation.engines.int8.causal_session import CONTEXT
 from biasfix.moderation.engines.int8.weights import Weights
-from biasfix.moderation.packs.manifest import InstructExperts, Rewriter
+from biasfix.moderation.packs.manifest import Experts, Rewriter
 from biasfix.moderation.packs.pack import Pack
+from biasfix.moderation.packs.prompts import VotePrompt
 
 if TYPE_CHECKING:  # onnx is slow to import, and a cached graph does not need it
     from biasfix.moderation.engines.int8.graph import Graph
 
+CONTEXT = 4096  # tokens; a sentence and its rewrite always fit, since sentences are cut to a bounded length
 _TYPES = ("granite", "granitemoehybrid", "llama", "qwen2")
 
 
@@ -29,13 +30,13 @@ def build_decoder(graph: Graph, pack: Pack, rewriter: Rewriter) -> None:
     graph.output(graph.op("Div", logits, stack.scaling, names=["logits"]))
 
 
-def build_instruct_voters(graph: Graph, pack: Pack, experts: InstructExperts, contrasts: np.ndarray) -> None:
+def build_instruct_voters(graph: Graph, pack: Pack, experts: Experts, prompt: VotePrompt) -> None:
     """A graph from the same inputs to logits of shape (rows, experts, 1 + labels)."""
     stack = _Stack(graph, experts.base)
     scale = experts.alpha / experts.rank
     weights = Weights(experts.base, pack.adapter(experts, 0), scale)
     shared = stack.layers(weights, stack.embedded(weights), range(experts.shared_layers))
-    head = (contrasts @ _head(weights)[experts.answers]).T / stack.scaling
+    head = (prompt.contrasts @ _head(weights)[prompt.answers]).T / stack.scaling
     ends = []
     for expert in range(experts.count):
         weights = Weights(experts.base, pack.adapter(experts, expert), scale)

@@ -16,7 +16,7 @@ from torch.nn.functional import scaled_dot_product_attention
 from biasfix.models import hub
 from biasfix.models.hub import Base
 from biasfix.models.torch import models
-from biasfix.moderation.packs.vote_prompt import VotePrompt
+from biasfix.moderation.packs.prompts import VotePrompt
 
 _ATTENTION = "biasfix_shared_prefix"
 _SUPPORTED = ("granite", "granitemoehybrid", "llama", "qwen2", "qwen3")

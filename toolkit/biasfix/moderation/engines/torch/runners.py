@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import peft
@@ -11,9 +12,9 @@ import transformers
 from biasfix.models.torch import models
 from biasfix.moderation.engines.decoding import Decoding
 from biasfix.moderation.engines.torch import instruct
-from biasfix.moderation.packs.manifest import Experts, InstructExperts, Rewriter
+from biasfix.moderation.packs.manifest import Experts
 from biasfix.moderation.packs.pack import Pack
-from biasfix.moderation.packs.vote_prompt import VotePrompt
+from biasfix.moderation.packs.prompts import VotePrompt
 
 
 class _Experts(ABC):
@@ -63,7 +64,7 @@ class Classifiers(_Experts):
 
 
 class InstructVoters(_Experts):
-    def __init__(self, pack: Pack, experts: InstructExperts, batch_size: int, dtype: str, prompt: VotePrompt) -> None:
+    def __init__(self, pack: Pack, experts: Experts, batch_size: int, dtype: str, prompt: VotePrompt) -> None:
         model = instruct.pretrained(experts.base, dtype=dtype)
         self._head = instruct.InstructHead(model, prompt, experts.shared_layers)
         super().__init__(model, pack, experts, batch_size)
@@ -73,20 +74,16 @@ class InstructVoters(_Experts):
         return lambda: self._head.upper(states)
 
 
-class ForceChosenTokens(transformers.LogitsProcessor):
-    """Makes `generate` take the token that each `Decoding` chooses, in the rows of all its prompts."""
-
-    def __init__(self, batch: list[Decoding]) -> None:
-        self._batch = batch
-
-    def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
-        rows = zip(self._batch, np.split(scores.float().cpu().numpy(), len(self._batch)), strict=True)
-        tokens = [row.stop if row.done else row.choose(logits) for row, logits in rows]
-        return models.force_tokens(scores, [token for token in tokens for _ in self._batch[0].prompts])
+def _force_chosen_tokens(batch: list[Decoding], input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+    """Make `generate` take the token that each `Decoding` chooses, in the rows of all its prompts."""
+    rows = zip(batch, np.split(scores.float().cpu().numpy(), len(batch)), strict=True)
+    tokens = [row.stop if row.done else row.choose(logits) for row, logits in rows]
+    return models.force_tokens(scores, [token for token in tokens for _ in batch[0].prompts])
 
 
-class Generator:
-    def __init__(self, pack: Pack, rewriter: Rewriter, batch_size: int, dtype: str) -> None:
+class Decoder:
+    def __init__(self, pack: Pack, batch_size: int, dtype: str) -> None:
+        rewriter = pack.rewriter
         model = models.pretrained("AutoModelForCausalLM", rewriter.base, dtype=dtype)
         # A base model's own defaults, such as a repetition penalty, would punish the copying that a rewrite needs.
         model.generation_config = transformers.GenerationConfig(eos_token_id=rewriter.stop, pad_token_id=rewriter.stop)
@@ -100,9 +97,6 @@ class Generator:
         for start in range(0, len(order), self._batch_size):
             batch = order[start : start + self._batch_size]
             ids, mask = models.pad([prompt for row in batch for prompt in row.prompts], batch[0].stop, "left")
-            self._model.generate(
-                input_ids=ids,
-                attention_mask=mask,
-                max_new_tokens=max(decoding.limit for decoding in batch),
-                logits_processor=transformers.LogitsProcessorList([ForceChosenTokens(batch)]),
-            )
+            limit = max(decoding.limit for decoding in batch)
+            choose = partial(_force_chosen_tokens, batch)
+            self._model.generate(input_ids=ids, attention_mask=mask, max_new_tokens=limit, logits_processor=[choose])

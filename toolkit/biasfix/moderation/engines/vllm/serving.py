@@ -12,7 +12,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,8 +27,7 @@ from biasfix.core.seeds import digest
 from biasfix.models import hub
 from biasfix.models.vllm.client import API_KEY
 from biasfix.models.vllm.stepper import MAX_LOGPROBS
-from biasfix.moderation.engines.vllm.adapters import served_base, served_names
-from biasfix.moderation.packs.export import export
+from biasfix.moderation.engines.vllm.engine import served_base, served_names
 from biasfix.moderation.packs.pack import Pack
 
 _RANKS = (8, 16, 32, 64, 128, 256, 320, 512)  # those that vLLM takes
@@ -57,7 +56,9 @@ def serve(
     arguments = [*_arguments(Pack.open(pack), host, port), *flags]
     if dry_run:
         return ["vllm", *arguments]
-    command = [_executable(), *arguments]
+    if not (program := shutil.which("vllm", path=Path(sys.executable).parent) or shutil.which("vllm")):
+        raise missing_extra("vllm", "serve")
+    command = [program, *arguments]
     _require_free_port(host, port)
     if not _is_loopback(host):
         log.warning(
@@ -65,15 +66,8 @@ def serve(
             f"proxy, since {API_KEY} does not protect all of vLLM's routes"
         )
     pack_option = "" if pack == "instruct" else f" --pack {shlex.quote(str(pack))}"
-    _run(command, host, port, lambda url: log.info("ready; use --engine vllm --url %s%s", url, pack_option))
+    _run(command, host, port, pack_option)
     return command
-
-
-def _executable() -> str:
-    program = shutil.which("vllm", path=Path(sys.executable).parent) or shutil.which("vllm")
-    if program is None:
-        raise missing_extra("vllm", "serve")
-    return program
 
 
 def _arguments(pack: Pack, host: str, port: int) -> list[str]:
@@ -103,7 +97,7 @@ def _export_adapters(pack: Pack) -> Path:
     with FileLock(folder.with_suffix(".lock")):
         if not folder.is_dir():
             with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-                export(pack, Path(scratch, "adapters"))
+                pack.export(Path(scratch, "adapters"))
                 Path(scratch, "adapters").rename(folder)
     return folder
 
@@ -122,7 +116,7 @@ def _require_free_port(host: str, port: int) -> None:
         raise ServerError(f"{host}:{port}: cannot listen there ({cause})", "choose another --port or --host") from error
 
 
-def _run(command: list[str], host: str, port: int, ready: Callable[[str], None]) -> None:
+def _run(command: list[str], host: str, port: int, pack_option: str) -> None:
     """Run until a signal arrives. vLLM's engine outlives its API server, so the whole process group is ended."""
     stop = threading.Event()
     signals = [signal.SIGINT, signal.SIGTERM]
@@ -138,7 +132,7 @@ def _run(command: list[str], host: str, port: int, ready: Callable[[str], None])
     try:
         while not stop.is_set() and server.poll() is None:
             if not announced and (announced := _is_healthy(url)):
-                ready(url)
+                log.info("ready; use --engine vllm --url %s%s", url, pack_option)
             time.sleep(0.25)
     finally:
         _end(server)

@@ -14,7 +14,7 @@ from biasfix.moderation.rewrite.checks.form import form_problems
 from biasfix.moderation.rewrite.placing import place_edits
 from biasfix.text.normalization import normalize
 
-_PER_NAT = 0.08  # merit lost for each nat of excess NLL
+_MERIT_PER_NAT = 0.08  # lost for each nat of excess NLL
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Checker:
                 "unlikely": excess_nll > self._rewriter.max_surprise,
             }
             faults["awkward"] = not any(faults.values()) and self._is_awkward(old, new)  # the slowest check
-            merit = similarity - (bias.score or 0) - _PER_NAT * excess_nll
+            merit = similarity - (bias.score or 0) - _MERIT_PER_NAT * excess_nll
             results[index] = CheckResult(tuple(name for name in faults if faults[name]), bias.score, similarity, merit)
         return results
 

@@ -89,11 +89,9 @@ def _tags(text: str) -> list[str]:
 
 
 def _contains_name(text: str, name: str) -> bool:
-    return (
-        bool(regex.search(rf"(?<!\p{{Latin}}){regex.escape(name)}(?!\p{{Latin}})", text))
-        if name.isascii()
-        else name in text
-    )
+    if not name.isascii():
+        return name in text
+    return bool(regex.search(rf"(?<!\p{{Latin}}){regex.escape(name)}(?!\p{{Latin}})", text))
 
 
 def _chinese_names(text: str) -> list[str]:
