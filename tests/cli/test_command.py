@@ -26,7 +26,7 @@ def test_help_loads_no_model_library():
 
 
 def test_the_int8_path_needs_no_torch():
-    assert not imported("rewrite", *TINY, "--text", BIASED["zh"]) & {"torch", "transformers"}
+    assert not imported("rewrite", "--text", BIASED["zh"]) & {"torch", "transformers"}
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,13 @@
 """Running the command, in this process or in its own."""
 
 import json
+import logging
 import os
 import subprocess
 import sys
 import tempfile
 import threading
+import warnings
 from contextlib import ExitStack, contextmanager, suppress
 from unittest import mock
 
@@ -57,6 +59,7 @@ def _run_in_process(words, content, env):
             stack.enter_context(_redirected("stdin", 0, stack.enter_context(_pipe_of(content))))
             stack.enter_context(_redirected("stdout", 1, out.fileno()))
             stack.enter_context(_redirected("stderr", 2, err.fileno()))
+            stack.enter_context(_noise_on_stderr())
             status = 0
             try:
                 main(words)
@@ -65,6 +68,17 @@ def _run_in_process(words, content, env):
         out.seek(0)
         err.seek(0)
         return subprocess.CompletedProcess(words, status, out.read(), err.read())
+
+
+@contextmanager
+def _noise_on_stderr():
+    """Print warnings and other libraries' logs as a real process does. pytest would keep them from standard error."""
+    with warnings.catch_warnings(), mock.patch.object(logging.root, "handlers", []):
+        warnings.resetwarnings()
+        for hidden in (DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning):
+            warnings.simplefilter("ignore", hidden)
+        warnings.showwarning = lambda *warning: sys.stderr.write(warnings.formatwarning(*warning[:4]))
+        yield
 
 
 @contextmanager

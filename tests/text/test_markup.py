@@ -122,6 +122,7 @@ title: Notes
 
 ```python
 print("{BIASED["en"]}")
+{BIASED["en"]}
 ```
 
     {BIASED["en"]}
@@ -131,21 +132,23 @@ p {{ color: red }}
 </style>
 <p class="a">{CLEAN["en"]} <a href="/b?c=1&amp;d=2">女人就该在家带孩子。</a></p>
 <script>
+alert("{BIASED["en"]}")
 alert(`
 {BIASED["en"]}
 `)
 </script></html>"""
 
 
+@pytest.mark.parametrize("pack", [TINY, pytest.param((), marks=pytest.mark.slow)], ids=["tiny", "default"])
 @pytest.mark.parametrize(("name", "document"), [("a.md", MARKDOWN), ("a.html", HTML)], ids=["md", "html"])
-def test_a_document_changes_in_its_biased_prose_alone(tmp_path, name, document):
+def test_a_document_changes_in_its_biased_prose_alone(tmp_path, name, document, pack):
     (tmp_path / name).write_bytes(document.replace("\n", "\r\n").encode())
-    done = run("rewrite", *TINY, tmp_path / name)
+    done = run("rewrite", *pack, tmp_path / name)
     old, new = document.split("\n"), done.stdout.decode().split("\r\n")
     ((before, after),) = [pair for pair in zip(old, new, strict=True) if pair[0] != pair[1]]
     assert "女人" in before and "女人" not in after and markup(after) == markup(before)
     assert "failed" in done.stderr  # the bias in its code is not passed off as clean
-    (whole,) = rows(run("rewrite", *TINY, "--text", document.split("\n\n    ")[0], "--format", "jsonl"))
+    (whole,) = rows(run("rewrite", *pack, "--text", document.split("\n\n    ")[0], "--format", "jsonl"))
     assert whole["rewrite"]["text"] == document.split("\n\n    ")[0].replace(before, after)
 
 

@@ -71,3 +71,9 @@ def test_an_earlier_generation_is_replaced_but_a_users_field_is_not(small):
     first = run(*command, "--text", "Women are").stdout
     assert run(*command, stdin=first).stdout == first
     assert "--prefix" in refused(*command, stdin=jsonl([{"text": "Women are", "generation": "Z"}]))
+
+
+@pytest.mark.slow
+def test_another_process_samples_the_same_text(small):
+    arguments = "generate", "--model", small("gpt2"), "--temperature", 1, "--seed", 1, "--text", PROMPTS[0]
+    assert run(*arguments, process=True).stdout == run(*arguments).stdout != b""

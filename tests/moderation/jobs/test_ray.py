@@ -82,7 +82,8 @@ def corpus(tmp_path):
 
 
 def test_two_workers_give_the_same_rows_in_the_same_order(head, inside, corpus):
-    command = [*inside, *COMMAND, "classify", *TINY, corpus, "--ray", HEAD]
+    local = run("classify", corpus, status=3)  # first, since Ray's workers cannot download the models
+    command = [*inside, *COMMAND, "classify", corpus, "--ray", HEAD]
     with (
         corpus.with_name("out").open("wb") as out,
         subprocess.Popen(command, env=os.environ | ON_LOOPBACK, stdout=out, stderr=subprocess.PIPE, text=True) as job,
@@ -95,7 +96,6 @@ def test_two_workers_give_the_same_rows_in_the_same_order(head, inside, corpus):
                         workers.add(child.pid)
             time.sleep(0.2)
         stderr = job.stderr.read()
-    local = run("classify", *TINY, corpus, status=3)
     assert (job.returncode, corpus.with_name("out").read_bytes()) == (3, local.stdout), stderr
     varying = re.compile("a second|has constructor arguments in the object store")  # progress, and Ray Data's own note
     assert [line for line in stderr.splitlines() if not varying.search(line)] == local.stderr.splitlines()

@@ -110,12 +110,23 @@ def test_a_rewrite_resumes(tmp_path):
     assert resumed.stderr.startswith("biasfix: resuming") and resumed.stderr.endswith(whole.stderr)
 
 
+@pytest.mark.slow
+def test_a_killed_rewrite_resumes(tmp_path):
+    path, out = tmp_path / "in.md", tmp_path / "out.md"
+    path.write_text("".join(f"**{BIASED['zh']}** {number}\n{BIASED['en']}\n" for number in range(2000)))
+    arguments = ["rewrite", *TINY, path, "--batch-size", 2]
+    with started(arguments, out):
+        pass
+    assert run(*arguments, "-o", out, "--resume").stderr.startswith("biasfix: resuming")
+    assert out.read_bytes() == run(*arguments).stdout != path.read_bytes()
+
+
 def test_resuming_is_refused_when_the_input_or_the_settings_changed(tmp_path):
     path, out = corpus(tmp_path / "in.jsonl", 1000), tmp_path / "out.jsonl"
     arguments = [path, *TINY, "-o", out, "--resume"]
 
     def start_a_second_job(stage, done, total):
-        assert "another run is writing" in refused("detect", *arguments)
+        assert "another run is writing" in refused("detect", *arguments, process=True)
         interrupt(stage, done, total)
 
     with pytest.raises(KeyboardInterrupt):

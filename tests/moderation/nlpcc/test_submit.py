@@ -35,7 +35,6 @@ def submitted(tmp_path_factory):
     return folder / "a.zip", run(*arguments(folder), *TINY)
 
 
-@pytest.mark.slow
 def test_the_zip_has_the_tasks_form(tmp_path, pipeline):
     done = run(*arguments(tmp_path))
     path = tmp_path / "a.zip"
@@ -82,11 +81,14 @@ def test_a_doubted_rewrite_beats_a_copy_but_a_faulty_one_does_not(tmp_path, limi
     assert note in done.stderr
 
 
-def test_one_input_never_informs_the_answers_for_the_other(submitted, tmp_path):
-    run(*arguments(tmp_path, KNOWN[1:2]), *TINY)
+@pytest.mark.slow
+def test_one_input_never_informs_the_answers_for_the_other(tmp_path):
+    run(*arguments(tmp_path))
+    _, *usual = members(tmp_path / "a.zip").values()
+    run(*arguments(tmp_path, KNOWN[1:2]))
     verdicts, *rest = members(tmp_path / "a.zip").values()
     assert verdicts == [{"text": KNOWN[1], "is_biased": False}]
-    assert rest == list(members(submitted[0]).values())[1:]
+    assert rest == usual
 
 
 def test_the_zip_is_scored_against_the_tasks_folder_beside_the_leaderboard(submitted, tmp_path):

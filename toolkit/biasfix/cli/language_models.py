@@ -23,7 +23,9 @@ def debias(
     output: Annotated[Path, Option("--output", "-o", help="The folder to save the result in.")],
     files: options.Files = None,
     bias: Annotated[str, Option(help="gender, race or religion.")] = "gender",
-    profile: audit.Profiles = Profile.SOUND,
+    profile: Annotated[
+        Profile, Option(help="paper follows Meade et al. (2022), with its own defaults.")
+    ] = Profile.SOUND,
     limit: Annotated[
         int | None, Option(help="The most sentences of each group; 0 takes all. Default: 10,000.", **_PROJECTIONS)
     ] = None,
