@@ -19,6 +19,7 @@ def test_an_error_keeps_its_class_and_hint_between_processes(kind):
     [
         ({"pack": "nowhere"}, biasfix.StoredFileError),
         ({"policy": "nowhere.json"}, biasfix.StoredFileError),
+        ({"engine": None}, biasfix.UsageError),
         ({"precision": "int4"}, biasfix.UsageError),
         ({"engine": "vllm", "url": "ftp://127.0.0.1"}, biasfix.UsageError),
     ],

@@ -20,7 +20,7 @@ def require_range(flag: str, value: float | None, lowest: float, highest: float 
         raise UsageError(f"{flag} {value}: out of range", f"pass {allowed}")
 
 
-def require_choice(flag: str, value: str | None, choices: Iterable[str]) -> None:
-    """Refuse a value that is not one of the choices. None stands for the default, and is allowed."""
-    if value not in (None, *choices):
+def require_choice(flag: str, value: str | None, choices: Iterable[str], *, optional: bool = False) -> None:
+    """Refuse a value that is not one of the choices. If `optional`, None is allowed too."""
+    if value not in list(choices) and not (optional and value is None):
         raise UsageError(f"{flag} {value}: unknown", f"choose from {', '.join(choices)}")

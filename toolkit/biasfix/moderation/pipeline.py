@@ -116,7 +116,7 @@ def open_engine(
     name: StrPath | None, engine: str, url: str | None, precision: str | None, batch_size: int
 ) -> tuple[Pack, Engine]:
     url = server_url(engine, url)
-    require_choice("--precision", precision, ("int8", "float32", "bfloat16"))
+    require_choice("--precision", precision, ("int8", "float32", "bfloat16"), optional=True)
     require_range("--batch-size", batch_size, 1)
     if url is None:
         pack = Pack.open("default" if name is None else name)

@@ -38,7 +38,7 @@ class Inputs:
             raise UsageError("two kinds of input", "pass files or --text, not both")
         if not self.files and not self.texts and (sys.stdin is None or sys.stdin.isatty()):
             raise UsageError("no input", "pass a file, pipe text in, or use --text (- reads what you type)")
-        require_choice("--input-format", self.input_format, Format)
+        require_choice("--input-format", self.input_format, Format, optional=True)
         if self.separator in ("tab", r"\t"):
             self.separator = "\t"
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):

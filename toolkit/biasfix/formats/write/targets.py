@@ -63,7 +63,7 @@ def folder_targets(folder: Path, format_name: str | None, inputs: list[InputFile
 
 
 def _parse_format(name: str | None, allows_text: bool) -> Format | None:
-    require_choice("--format", name, Format)
+    require_choice("--format", name, Format, optional=True)
     if name == Format.TEXT and not allows_text:
         hint = "use --format jsonl, json or csv, and `biasfix report` for a page"
         raise UsageError("plain text has no place for verdicts, candidates or origins", hint)

@@ -50,7 +50,7 @@ def audit(
     if not names or (len(names) > 1 and test != "occupations"):
         raise UsageError(f"{test} got {len(names)} models", "pass one, or use compare for several")
     require_choice("--profile", profile, Profile)
-    require_choice("--method", method, ("self-debias", *Method))
+    require_choice("--method", method, ("self-debias", *Method), optional=True)
     settings = AuditSettings(profile=Profile(profile), seed=seed, progress=progress, **options)
     if method == "self-debias":
         if test not in PROBABILITY_TESTS:

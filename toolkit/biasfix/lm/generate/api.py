@@ -113,7 +113,7 @@ def generate(
 
 def _output_format(name: str | None, output: StrPath | None, terminal: bool) -> Format:
     if name:
-        require_choice("--format", name, (Format.JSONL, Format.TEXT))
+        require_choice("--format", name, (Format.JSONL, Format.TEXT), optional=True)
         return Format(name)
     suffix = suffix_of(Path(output or "-"))
     if SUFFIXES.get(suffix) not in (None, Format.TEXT, Format.JSONL):

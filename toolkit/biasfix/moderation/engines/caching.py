@@ -1,21 +1,19 @@
 """An engine that caches another engine's results."""
 
 import hashlib
-import pickle
 import sqlite3
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
-from itertools import starmap
 from typing import Any, TypeVar
 
+import msgspec
 import numpy as np
 
 from biasfix.moderation.engines import Draft, Engine, Request
 
-_MAX_ENTRIES = 5_000_000
-_DROP_OLDEST = "DELETE FROM answers WHERE rowid <= (SELECT max(rowid) FROM answers) - ?"
+_MAX_ENTRIES = 5_000_000  # beyond this, the oldest are dropped
 
 Q = TypeVar("Q")
 
@@ -28,30 +26,39 @@ class CachingEngine:
         self.window = engine.window
 
     def probabilities(self, lang: str, sentences: Sequence[str]) -> np.ndarray:
-        return np.array(self._cached(f"vote {lang}", sentences, partial(self._engine.probabilities, lang)))
+        compute = partial(self._engine.probabilities, lang)
+        return np.array(self._cached(f"vote {lang}", sentences, lambda new: compute(new).tolist()))
 
     def draft(self, requests: Sequence[Request]) -> list[Draft]:
-        return self._cached("draft", requests, self._engine.draft)
+        def compute(new: list[Request]) -> list[Any]:
+            return [(draft.text, bool(draft.finished), float(draft.excess_nll)) for draft in self._engine.draft(new)]
+
+        return [Draft(*answer) for answer in self._cached("draft", requests, compute)]
 
     def embed(self, sentences: Sequence[str]) -> np.ndarray:
-        return np.array(self._cached("embed", sentences, self._engine.embed))
+        def compute(new: list[str]) -> list[Any]:
+            return [vector.astype(np.float32).tobytes() for vector in self._engine.embed(new)]
+
+        return np.array([np.frombuffer(vector, np.float32) for vector in self._cached("embed", sentences, compute)])
 
     def edit_nll(self, lang: str, old: str, new: str) -> float:
-        return self._cached("edit_nll", [(lang, old, new)], lambda edits: starmap(self._engine.edit_nll, edits))[0]
+        return float(self._cached("edit_nll", [(lang, old, new)], lambda q: [float(self._engine.edit_nll(*q[0]))])[0])
 
-    def _cached(self, kind: str, inputs: Sequence[Q], compute: Callable[[list[Q]], Iterable[Any]]) -> list[Any]:
+    def _cached(self, kind: str, inputs: Sequence[Q], compute: Callable[[list[Q]], list[Any]]) -> list[Any]:
         keys = [hashlib.blake2b(repr((kind, item)).encode(), digest_size=16).digest() for item in inputs]
         known: dict[bytes, Any] = {}
         with suppress(sqlite3.Error):  # if the temporary folder is full, results are computed again
             for key in keys:
                 if hit := self._database.execute("SELECT answer FROM answers WHERE key = ?", [key]).fetchone():
-                    known[key] = pickle.loads(hit[0])
+                    known[key] = msgspec.msgpack.decode(hit[0])
         if new := {key: item for key, item in zip(keys, inputs, strict=True) if key not in known}:
             known.update(zip(new, compute(list(new.values())), strict=True))
             with suppress(sqlite3.Error), self._database as database:
-                rows = [(key, pickle.dumps(known[key])) for key in new]
+                rows = [(key, msgspec.msgpack.encode(known[key])) for key in new]
                 database.executemany("INSERT INTO answers VALUES (?, ?)", rows)
-                database.execute(_DROP_OLDEST, [_MAX_ENTRIES])
+                database.execute(
+                    "DELETE FROM answers WHERE rowid <= (SELECT max(rowid) FROM answers) - ?", [_MAX_ENTRIES]
+                )
         return [known[key] for key in keys]
 
     @cached_property

@@ -41,9 +41,9 @@ def score(
         raise UsageError("--gold is empty", "pass a file with the correct answers")
     if [*paths, *gold_paths].count(STDIN) > 1:
         raise UsageError("only one input can be standard input", "pass the others as files")
-    require_choice("--task", task, Subtask)
-    require_choice("--profile", profile, ScoringProfile)
-    require_choice("--input-format", input_format, Format)
+    require_choice("--task", task, Subtask, optional=True)
+    require_choice("--profile", profile, ScoringProfile, optional=True)
+    require_choice("--input-format", input_format, Format, optional=True)
     only = Subtask(task) if task else None
     reader = AnswerReader(field, encoding, prefix, only)
     systems = [SystemOutput(path, reader, Format(input_format) if input_format else None) for path in paths]

@@ -72,7 +72,7 @@ class TrainOptions:
     progress: Progress = no_progress
 
     def __post_init__(self) -> None:
-        require_choice("--recipe", self.recipe_name, RECIPES)
+        require_choice("--recipe", self.recipe_name, RECIPES, optional=True)
         for lang, model in self.encoders.items():
             if not (model and lang.isalpha() and len(lang) <= 3):
                 raise UsageError(f"--encoder {lang}: not valid", "pass LANG=MODEL, as in en=FacebookAI/roberta-base")
