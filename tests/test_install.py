@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+import biasfix
 from support.command import run
 from support.samples import BIASED, ROOT, save, written
 from support.tables import ROLES, leaky, write
@@ -59,7 +60,7 @@ class TestTheCoreAlone:
 
     def test_the_other_core_commands_run(self, core, tmp_path):
         rows = save(tmp_path / "rows.jsonl", written("en")[:200])
-        table = write(tmp_path / "table.csv", leaky(speakers=10, each=10))
+        table = write(tmp_path / "table.csv", leaky(speakers=10, rows_each=10))
         for arguments in (
             ["detect", *TINY, rows, "-o", tmp_path / "judged.xlsx"],
             ["report", tmp_path / "judged.xlsx", "-o", tmp_path / "report.html"],
@@ -69,7 +70,7 @@ class TestTheCoreAlone:
             ["serve", "--dry-run"],
             ["download"],
             ["rebalance", table, *ROLES, "--strategy", "1.3", "-o", tmp_path / "balanced.csv"],
-            ["fairness", table, *ROLES, "--prediction", "r"],
+            ["fairness", table, *ROLES, "--strategy", "1.3", "--trees", "5"],
         ):
             done = core("biasfix", *arguments)
             assert done.returncode == 0, (arguments, done.stderr)
@@ -82,7 +83,7 @@ class TestTheCoreAlone:
             ("torch", "audit crows --model model"),
             ("torch", "audit names --model model"),
             ("torch", "audit occupations --model model"),
-            ("torch", "debias corpus.txt --method inlp --model model -o debiased"),
+            ("torch", "debias - --method inlp --model model -o debiased"),
             ("torch", "compare model debiased"),
             ("torch", "generate --text hello"),
             ("ray", "detect --ray local --text hello"),
@@ -96,8 +97,8 @@ class TestTheCoreAlone:
 
     def test_every_public_name_imports_or_names_its_extra(self, core):
         program = (
-            "import biasfix\n"
-            "for name in biasfix.__all__:\n"
+            "import biasfix, pydoc; from biasfix import *; pydoc.render_doc(biasfix)\n"
+            f"for name in {biasfix.__all__}:\n"
             "    try: getattr(biasfix, name)\n"
             "    except biasfix.MissingExtraError: print(name)"
         )

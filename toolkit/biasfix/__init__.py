@@ -6,7 +6,7 @@ The names in `__all__` are the public interface; the subpackages are internal. d
 from importlib import import_module
 from typing import Any
 
-from biasfix.core.extras import require_extra
+from biasfix.core.extras import has_extra, require_extra
 from biasfix.core.version import __version__ as __version__
 
 # Each public name is imported on first use, so that `import biasfix` stays quick. __init__.pyi gives their types.
@@ -45,13 +45,15 @@ _NAMES = {
     "text.swap.swap": ["swap"],
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}
-__all__ = list(_MODULES)
+_NEED_TORCH = ("SelfDebiasLogitsProcessor", "load_model")
+# Without torch those two are not listed, so that help() and `import *` still work.
+__all__ = [name for name in _MODULES if name not in _NEED_TORCH or has_extra("torch")]
 
 
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'biasfix' has no attribute {name!r}")
-    if name in ("SelfDebiasLogitsProcessor", "load_model"):
+    if name in _NEED_TORCH:
         require_extra("torch", f"biasfix.{name}")
     return getattr(import_module(f"biasfix.{_MODULES[name]}"), name)
 

@@ -41,10 +41,13 @@ def test_english_in_utf16_needs_no_byte_order_mark(saved, encoding):
     assert read_text(saved(CLEAN["en"].encode(encoding))) == CLEAN["en"]
 
 
-@pytest.mark.parametrize("word", ["café", "José", "£5", "€40", "30°C", "–", "it’s", "“fine”", "…", "½"])
+@pytest.mark.parametrize(
+    "word", ["café", "José", "résumé", "naïve", "à", "José’s résumé", "€40", "30°C", "–", "it’s", "“fine”", "…", "½"]
+)
 def test_one_word_of_windows_1252_in_english(saved, word):
-    text = f"{CLEAN['en']} She wrote {word} on the card.\n"
-    assert read_text(saved(text.encode("cp1252"))) == text
+    for line in (f"{CLEAN['en']} She wrote {word} on the card.", f"Her {word} is good.", f"7,{word},x", word):
+        for text in (f"{line}\n", "He ran home.\n" * 200 + line):
+            assert read_text(saved(text.encode("cp1252"))) == text
 
 
 @pytest.mark.parametrize("encoding", ["gb18030", "big5"])

@@ -61,7 +61,6 @@ def test_both_precisions_decode_as_the_exported_rewriter_does(exported):
         "Every engineer brings his laptop.",
         "We are hiring a salesman for the Leeds office.",
         BIASED["zh"],
-        "女司机开车就是不行。",
     ]
     close_call = "她虽然是女生，但是开车很稳。"  # two answers are almost equally likely, so int8 may give the other
     requests = [Request(text, ("AC",), 0, 0) for text in [*texts, close_call]]

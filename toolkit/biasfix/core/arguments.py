@@ -2,10 +2,28 @@
 
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
 
 from biasfix.core.errors import UsageError
 from biasfix.core.files import StrPath
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def accepts_numpy(function: Callable[P, T]) -> Callable[P, T]:
+    """Turn NumPy and pandas arguments into plain numbers and lists, which can be hashed and stored as JSON."""
+
+    def plain(value: Any) -> Any:
+        return value.tolist() if hasattr(value, "tolist") else value
+
+    @wraps(function)
+    def call(*values: Any, **keywords: Any) -> T:
+        return function(*map(plain, values), **{name: plain(value) for name, value in keywords.items()})
+
+    return call
 
 
 def as_list(values: StrPath | Iterable[StrPath] | None) -> list[str]:

@@ -5,7 +5,7 @@ class BiasfixError(Exception):
     """The base class. `message` names the cause, and `hint` says how to fix it. Together they print as one line."""
 
     def __init__(self, message: str, hint: str | None = None) -> None:
-        super().__init__(message, hint)  # both, so that the error survives a trip to another process
+        super().__init__(message)
         self.message = message
         self.hint = hint
 

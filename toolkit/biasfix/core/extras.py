@@ -14,8 +14,12 @@ _MODULES = {
 
 def require_extra(extra: Literal["torch", "plots", "ray"], job: str) -> None:
     """Raise an error with the install command if `extra` is missing. Call it before importing the extra's modules."""
-    if not all(map(find_spec, _MODULES[extra])):
+    if not has_extra(extra):
         raise missing_extra(extra, job)
+
+
+def has_extra(extra: str) -> bool:
+    return all(map(find_spec, _MODULES[extra]))
 
 
 def missing_extra(extra: str, job: str) -> MissingExtraError:

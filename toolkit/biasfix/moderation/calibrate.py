@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal, Unpack
 
-from biasfix.core.arguments import as_list
+from biasfix.core.arguments import accepts_numpy, as_list
 from biasfix.core.defaults import BATCH_SIZE
 from biasfix.core.errors import InputError, StoredFileError, UsageError
 from biasfix.core.files import StrPath
@@ -84,8 +84,9 @@ class CalibrationResult:
         )
 
 
+@accepts_numpy
 def calibrate(
-    files: StrPath | Sequence[StrPath] | None = None,
+    files: StrPath | Sequence[StrPath] | None,
     output: StrPath = "policy.json",
     *,
     max_false_alarms: float | str = "5%",
@@ -102,7 +103,7 @@ def calibrate(
 ) -> CalibrationResult:
     """Fit a policy to reviewed rows, and write it to `output`. A policy that is already there keeps its two lists.
 
-    The keywords are the options of `biasfix calibrate`. Without `files`, it reads standard input.
+    The keywords are the options of `biasfix calibrate`. If `files` is None, it reads standard input.
     """
     budget = _parse_share(str(max_false_alarms))
     inputs = open_inputs(files, **input_options)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Literal
 
-from biasfix.core.arguments import require_choice, require_range
+from biasfix.core.arguments import accepts_numpy, require_choice, require_range
 from biasfix.core.defaults import BATCH_SIZE
 from biasfix.core.errors import UsageError
 from biasfix.core.files import StrPath
@@ -89,6 +89,7 @@ class Pipeline:
         return CandidateSearch(self._pack.rewriter, self._engine, self._detector)
 
 
+@accepts_numpy
 def load(
     pack: StrPath | None = None,
     *,

@@ -69,12 +69,20 @@ def _detect(sample: bytes, source: Source) -> str:
 
     era = chardet.EncodingEra.MODERN_WEB
     name = chardet.detect(sample, encoding_era=era, no_match_encoding=None, compat_names=False)["encoding"]
+    if name not in _CODECS and _is_western(sample, name):
+        name = "cp1252"
     if name not in _CODECS:
         perhaps = f" (perhaps {name})" if name else ""
         raise InputError(f"{source.name}: not UTF-8 text, and its encoding is not clear{perhaps}", _HINT)
     if _CODECS[name] != "utf-8":
         source.note(f"read as {name.removesuffix('hkscs')}; if that is wrong, name its encoding with --encoding")
     return _CODECS[name]
+
+
+def _is_western(sample: bytes, guess: str | None) -> bool:
+    """A few accents or symbols in English, as in "résumé", fit many code pages, and chardet names any of them."""
+    has_one_symbol = len(set(sample) - set(range(128))) == 1
+    return has_one_symbol or bool(guess and sample.decode(guess, "replace") == sample.decode("cp1252", "replace"))
 
 
 def decode(binary: IO[bytes], source: Source) -> Iterator[str]:

@@ -34,7 +34,7 @@ def _expand(name: Path) -> list[InputFile]:
         matches = map(Path, glob.glob(str(name), recursive=True))  # noqa: PTH207
         paths = [path for path in matches if path.is_file() and not path.name.startswith("~$")]
     else:
-        raise InputError(f"{name}: no such file", "pass a file, or pass the text itself with --text")
+        raise InputError(f"{name}: no such file", "check the path, or use --text if the command has it")
     if not paths:
         hint = f"it must hold {', '.join(SUFFIXES)} files" if name.is_dir() else "check the pattern"
         raise InputError(f"{name}: no such file to read", f"{hint}, or pass the text itself with --text")

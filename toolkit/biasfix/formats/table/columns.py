@@ -54,7 +54,7 @@ class Categories:
 
     def index(self, value: str, option: str) -> int:
         keys = list(map(category_key, self.values))
-        if (key := category_key(value.strip())) not in keys:
+        if (key := category_key(str(value).strip())) not in keys:
             raise UsageError(f"{option} {value}: {self.column} has no such value", f"it has {quoted(self.values)}")
         return keys.index(key)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from biasfix.core.arguments import as_list, require_choice
+from biasfix.core.arguments import accepts_numpy, as_list, require_choice
 from biasfix.core.errors import UsageError
 from biasfix.core.extras import require_extra
 from biasfix.core.files import StrPath
@@ -20,6 +20,7 @@ from biasfix.lm.model.settings import Profile, self_debias_for
 from biasfix.stats.plotting import check_plot
 
 
+@accepts_numpy
 def audit(
     model: StrPath | Iterable[StrPath],
     test: str,
@@ -74,6 +75,7 @@ def audit(
     return result
 
 
+@accepts_numpy
 def compare(
     models: StrPath | Iterable[StrPath],
     *,
@@ -100,6 +102,8 @@ def compare(
         raise UsageError("no model", "pass one, and then the folders that debias made from it")
     for name in tests:
         require_choice("--test", name, dict.fromkeys(BIAS_TESTS + QUALITY_TESTS))
+    if not isinstance(self_debias, bool):
+        raise UsageError("self_debias: compare takes no settings for it", "pass True, or pass them to audit")
     if self_debias and set(tests).isdisjoint(PROBABILITY_TESTS):
         raise UsageError("--self-debias: it does not change hidden states", "add --test stereoset, crows or perplexity")
     require_choice("--profile", profile, Profile)

@@ -50,7 +50,7 @@ class Detector:
             ]
 
         return [
-            Analysis(text if isinstance(text, str) else None, judged(split), error)
+            Analysis(str(text) if isinstance(text, str) else None, judged(split), error)
             for (text, _), split, error in zip(passages, split_texts, errors, strict=True)
         ]
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any, Literal, Unpack
 
+from biasfix.core.arguments import accepts_numpy
 from biasfix.core.files import StrPath
 from biasfix.core.progress import Progress
 from biasfix.formats.arguments import Files, InputOptions, open_inputs
@@ -38,6 +39,7 @@ class JobOptions(InputOptions, total=False):
     progress: Progress
 
 
+@accepts_numpy
 def detect_files(files: Files, output: StrPath, **options: Unpack[JobOptions]) -> RowCounts:
     """Judge every row of `files`, write the rows with their verdicts to `output`, and return the counts.
 
@@ -47,11 +49,13 @@ def detect_files(files: Files, output: StrPath, **options: Unpack[JobOptions]) -
     return _run("detect", files, output, {**options})
 
 
+@accepts_numpy
 def classify_files(files: Files, output: StrPath, **options: Unpack[JobOptions]) -> RowCounts:
     """Like `detect_files`, but every judged row gets the labels that fit it best, flagged or not."""
     return _run("classify", files, output, {**options})
 
 
+@accepts_numpy
 def rewrite_files(
     files: Files,
     output: StrPath,

@@ -1,10 +1,12 @@
 """The function behind the swap command."""
 
+import os
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any, Unpack
 
+from biasfix.core.arguments import accepts_numpy
 from biasfix.core.files import StrPath
 from biasfix.core.progress import Progress, log, no_progress
 from biasfix.core.records import Edit
@@ -20,6 +22,7 @@ from biasfix.text.edits import apply_edits
 from biasfix.text.swap.swap import find_swaps
 
 
+@accepts_numpy
 def swap_files(
     files: Files,
     output: StrPath,
@@ -35,6 +38,7 @@ def swap_files(
 
     The output "-" is standard output. There, `pretty` shows the texts for a person to read, with the new words in bold.
     """
+    output = os.fspath(output)
     inputs = open_inputs(files, text, **input_options)
     # An earlier swap is refused like any other clash, since it may be the very text being swapped.
     fields = AddedFields({"swap": REWRITE_COLUMNS}, prefix, allows_text=True)

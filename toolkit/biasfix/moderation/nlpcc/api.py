@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from biasfix.core.arguments import accepts_numpy
 from biasfix.core.defaults import BATCH_SIZE
 from biasfix.core.files import StrPath
 from biasfix.core.progress import Progress, log, no_progress
@@ -28,6 +29,7 @@ class Submission:
         return f"Wrote {self.output}: {counts}."
 
 
+@accepts_numpy
 def submit(
     *,
     detection: StrPath,

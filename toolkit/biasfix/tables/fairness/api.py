@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from biasfix.core.arguments import as_list, require_range
+from biasfix.core.arguments import accepts_numpy, as_list, require_range
 from biasfix.core.errors import InputError, UsageError
 from biasfix.core.files import StrPath
 from biasfix.core.progress import Progress, no_progress
@@ -24,6 +24,7 @@ from biasfix.tables.rebalance.dataset import PREDICTION_COLUMNS, Dataset, Datase
 from biasfix.tables.rebalance.options import Names, StrategyOptions
 
 
+@accepts_numpy
 def fairness(
     file: StrPath,
     *,

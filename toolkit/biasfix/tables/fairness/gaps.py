@@ -80,7 +80,7 @@ def group_metrics(data: Dataset, correct: np.ndarray, reference: str) -> list[Gr
     return [metric("accuracy", "Accuracy", np.ones(len(data), bool)), *recalls]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class GapReport:
     """The gaps in one classifier's predictions. `str()` is the command's report, and `to_dict()` is its JSON."""
 

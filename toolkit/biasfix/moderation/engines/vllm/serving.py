@@ -19,6 +19,7 @@ from pathlib import Path
 import urllib3
 from filelock import FileLock
 
+from biasfix.core.arguments import as_list, require_range
 from biasfix.core.errors import ServerError, UsageError
 from biasfix.core.extras import missing_extra
 from biasfix.core.files import StrPath, cache_folder
@@ -51,6 +52,8 @@ def serve(
 
     Call it from the main thread. With `dry_run`, the adapters are written and nothing is started.
     """
+    require_range("--port", port, 1, 65535)
+    flags = as_list(flags)
     if misplaced := [flag for flag in flags if flag.partition("=")[0] in ("--host", "--port")]:
         raise UsageError(f"{misplaced[0]}: biasfix passes this flag to vLLM itself", "put it before the --")
     arguments = [*_arguments(Pack.open(pack), host, port), *flags]
