@@ -67,9 +67,7 @@ def test_more_than_a_short_title_is_held_out_and_the_users_files_are_kept(small,
     text = tmp_path / "text.txt"
     text.write_text("Introduction\n" + ("The clerk sold a boat. " * 20 + "\n") * 10)
     notes = tmp_path / "out/checkpoints/notes.txt"
-    notes.parent.mkdir(parents=True)
-    notes.touch()
-    options = {"method": "dropout", "steps": 1, "batch_size": 2}
+    options = {"method": "dropout", "steps": 1, "batch_size": 2, "progress": lambda *_: notes.touch()}
     assert debias(text, model=small("bert"), output=tmp_path / "out", **options).manifest.figures["loss_before"] > 0
     assert list(notes.parent.iterdir()) == [notes]
 

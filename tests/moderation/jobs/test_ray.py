@@ -110,6 +110,25 @@ def test_a_rewrite_with_markup_and_a_policy(inside, tmp_path):
     assert (tmp_path / "out.md").read_bytes() == run("rewrite", *options).stdout != (tmp_path / "a.md").read_bytes()
 
 
+WARNED = """
+import sys, time, biasfix, ray
+
+def warn(stage, done, total):
+    if done:  # as a node does when it is short of memory or disk
+        ray._private.utils.push_error_to_driver(ray._private.worker.global_worker, "test", "a node's warning")
+        time.sleep(1)
+
+biasfix.detect_files(None, "-", text=sys.argv[3:], pack=sys.argv[1], ray=sys.argv[2], ray_workers=1, progress=warn)
+"""
+
+
+def test_rays_own_warnings_stay_out_of_the_rows(inside):
+    command = [*inside, sys.executable, "-c", WARNED, TINY[1], HEAD, *BIASED.values()]
+    done = subprocess.run(command, env=os.environ | ON_LOOPBACK, capture_output=True, text=True, cwd=ROOT / "toolkit")
+    assert done.stdout == run("detect", *TINY, stdin="\n".join(BIASED.values())).stdout.decode()
+    assert "a node's warning" in done.stderr
+
+
 @vllm.needs_vllm
 def test_the_vllm_engine(inside, tmp_path, monkeypatch):
     monkeypatch.setenv("VLLM_API_KEY", vllm.KEY)

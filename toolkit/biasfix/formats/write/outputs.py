@@ -1,7 +1,8 @@
 """The entry points for writing: `write_rows` for input rows with added fields, and `write_dicts` for new rows."""
 
+import sys
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, redirect_stdout, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO, Self
@@ -63,6 +64,7 @@ class Outputs:
     def __enter__(self) -> Self:
         self._merged = len(self.targets) < len(self.sources)
         self._open_file = ExitStack()
+        self._stdout = sys.stdout  # taken now, since a job may redirect it to keep other libraries' messages out
         return self
 
     def __exit__(self, *error: Any) -> None:
@@ -107,7 +109,8 @@ class Outputs:
         target = self.targets[self._index]
         if target.path:
             target.path.parent.mkdir(parents=True, exist_ok=True)
-        out = self._open_file.enter_context(destination(target.path, self.inputs))
+        with redirect_stdout(self._stdout):
+            out = self._open_file.enter_context(destination(target.path, self.inputs))
         self._writer: Writer = self._new_writer(out, source, target)
         self._open_file.push(self._close_writer)
 

@@ -5,9 +5,10 @@ import logging
 import math
 import os
 import socket
+import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -71,7 +72,8 @@ class Cluster:
             _check_address(self.address)
 
     def __call__(self, batches: Iterator[list[Row]]) -> Results:
-        with _connected(self.address) as ray:
+        # Ray prints its nodes' warnings on standard output, where they would be mixed with the rows.
+        with redirect_stdout(sys.stderr), _connected(self.address) as ray:
             pack_files = {part.weights: self.pack.verified(part) for part in self.pack.manifest.parts.values()}
             pack_files[MANIFEST] = (self.pack.folder / MANIFEST).read_bytes()
             while True:
