@@ -69,3 +69,32 @@ def test_labels_find_their_sentences_in_any_layout_and_the_rest_are_counted(publ
     left_out = subprocess.run([*command, "--partial"], capture_output=True, text=True, check=True).stderr
     assert "of swsr (train)" in left_out
     assert "edos" not in left_out
+
+
+def folder_rows(name):
+    paths = sorted(ROOT.glob(f"data/labelled/{name}/*.jsonl"))
+    return [json.loads(line) for path in paths for line in path.read_bytes().splitlines()]
+
+
+@pytest.mark.parametrize("name", ["contrast", "passages"])
+def test_biased_written_rows_have_labels_and_marked_words_inside_their_text(name):
+    rows = folder_rows(name)
+    assert len(rows) > 1000
+    for row in rows:
+        assert (row["grade"] >= 2) == bool(row["labels"]) == bool(row["words"]) == bool(row["target"]), row
+        assert all(0 <= start < end <= len(row["text"]) for start, end in row["words"]), row
+
+
+def test_held_out_sentences_are_in_no_written_training_row():
+    held = {normalize(row["text"]) for row in folder_rows("held-out")}
+    rows = [*folder_rows("contrast"), *folder_rows("passages"), *written("zh"), *written("en")]
+    assert len(held) > 1000
+    assert not held & {
+        normalize(row.get(field, "")) for row in rows for field in ("text", "harmless", "before", "after")
+    }
+
+
+@pytest.mark.parametrize("name", ["graded", "audited"])
+def test_labels_of_public_sentences_hold_no_text(name):
+    fields = {field for row in folder_rows(name) for field in row}
+    assert "key" in fields and fields <= {"key", "source", "split", "grades", "labels", "about", "words", "verdict"}
