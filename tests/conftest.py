@@ -2,6 +2,7 @@ import functools
 import os
 import signal
 
+import huggingface_hub.utils
 import pytest
 from hypothesis import settings
 
@@ -15,6 +16,7 @@ settings.load_profile("seeded")
 
 
 def pytest_configure(config):
+    huggingface_hub.utils.disable_progress_bars()  # the command does this before the import, which here is too late
     if config.getoption("numprocesses"):  # the workers inherit this; with more threads, they would fight for the cores
         os.environ.setdefault("OMP_NUM_THREADS", "1")
 

@@ -60,7 +60,7 @@ class TestTheCoreAlone:
 
     def test_the_other_core_commands_run(self, core, tmp_path):
         rows = save(tmp_path / "rows.jsonl", written("en")[:200])
-        table = write(tmp_path / "table.csv", leaky(speakers=10, rows_each=10))
+        table = write(tmp_path / "table.csv", leaky(speakers=20, rows_each=20))
         for arguments in (
             ["detect", *TINY, rows, "-o", tmp_path / "judged.xlsx"],
             ["report", tmp_path / "judged.xlsx", "-o", tmp_path / "report.html"],
@@ -69,8 +69,8 @@ class TestTheCoreAlone:
             ["swap", "--text", BIASED["zh"]],
             ["serve", "--dry-run"],
             ["download"],
-            ["rebalance", table, *ROLES, "--strategy", "1.3", "-o", tmp_path / "balanced.csv"],
-            ["fairness", table, *ROLES, "--strategy", "1.3", "--trees", "5"],
+            ["rebalance", table, *ROLES, "--strategy", "equal-cells", "-o", tmp_path / "balanced.csv"],
+            ["fairness", table, *ROLES, "--strategy", "equal-cells", "--trees", "5"],
         ):
             done = core("biasfix", *arguments)
             assert done.returncode == 0, (arguments, done.stderr)

@@ -25,6 +25,12 @@ def test_help_loads_no_model_library():
         assert not imported(*arguments) & {"torch", "transformers", "peft", "onnxruntime", "tokenizers", "numpy"}
 
 
+def test_a_warm_start_imports_nothing_that_only_builds_graphs():
+    arguments = "rewrite", *TINY, "--text", BIASED["en"]
+    run(*arguments)
+    assert not imported(*arguments) & {"onnx", "ml_dtypes"}
+
+
 def test_the_int8_path_needs_no_torch():
     assert not imported("rewrite", "--text", BIASED["zh"]) & {"torch", "transformers"}
 

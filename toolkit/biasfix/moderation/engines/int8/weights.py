@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import ml_dtypes  # noqa: F401  (adds bfloat16 to numpy)
 import numpy as np
 from safetensors import safe_open
 
@@ -20,6 +19,8 @@ def _canonical_name(name: str) -> str:
 
 class Weights:
     def __init__(self, base: Base, adapter: Tensors | None = None, scale: float = 1.0) -> None:
+        import ml_dtypes  # noqa: F401  (it adds bfloat16 to numpy, and is too slow to import on a warm start)
+
         self._base, self._scale = base, scale
         self._adapter = {_canonical_name(name): tensor for name, tensor in (adapter or {}).items()}
         self._locations: dict[str, tuple[Path, str]] = {}
