@@ -25,9 +25,7 @@ def command(*groups: Function, without: Collection[str] = ()) -> Callable[[Funct
         def run(**values: Any) -> None:
             arguments = {name: value for name, value in values.items() if name != "as_json"}
             try:
-                function(
-                    arguments, **{option.name: values[option.name] for option in declared if option.name in values}
-                )
+                function(arguments, **{option.name: values[option.name] for option in declared})
             except BrokenPipeError:  # the reader has all that it wants, as with `| head`
                 discard_output()
 

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from biasfix.core.defaults import BATCH_SIZE, URL
 from biasfix.core.errors import UsageError
 from biasfix.formats.read.rows import Format
-from biasfix.models.self_debias import SelfDebias
+from biasfix.models.self_debias import PLAIN_DECODING, SelfDebias
 
 _PANELS = ("Input", "Output", "Moderation", "Decoding", "Long jobs", "Models")
 INPUT, OUTPUT, MODERATION, REWRITING, JOBS, MODELS = (dict[str, Any](rich_help_panel=name) for name in _PANELS)
@@ -124,4 +124,4 @@ def pop_self_debias(arguments: dict[str, Any]) -> SelfDebias:
         return SelfDebias(**settings)
     if settings:
         raise UsageError("--bias, --bias-prefix, --strength and --floor are for Self-Debias", "add --self-debias")
-    return SelfDebias(strength=0)
+    return PLAIN_DECODING

@@ -45,6 +45,9 @@ class SelfDebias:
             raise UsageError(f"floor {self.floor}: out of range", "pass a number above 0, and at most 1")
 
 
+PLAIN_DECODING = SelfDebias(strength=0)
+
+
 def prefixes_for(settings: SelfDebias, *texts: str) -> list[str]:
     """The prefixes to use; none at strength 0. Shipped ones are Chinese if any text is, and otherwise English."""
     from biasfix.text.language import language

@@ -21,7 +21,7 @@ from biasfix.formats.write.escapes import printable
 from biasfix.formats.write.outputs import write_rows
 from biasfix.lm.generate.generator import Generation, Generator, LocalGenerator, ServerGenerator
 from biasfix.models.sampling import DecodingOptions
-from biasfix.models.self_debias import SelfDebias
+from biasfix.models.self_debias import PLAIN_DECODING, SelfDebias
 from biasfix.models.vllm.client import Client, server_url
 
 _COLUMNS: dict[str, type] = {"status": str, "text": str, "finished": bool, "reason": str}
@@ -86,7 +86,7 @@ def generate(
     name = os.fspath(model) if model else None
     options = DecodingOptions(max_new_tokens, beams or (1 if temperature else 3), temperature, top_k)
     if not isinstance(self_debias, SelfDebias):
-        self_debias = SelfDebias() if self_debias else SelfDebias(strength=0)
+        self_debias = SelfDebias() if self_debias else PLAIN_DECODING
     if server is None:
         generator: Generator = LocalGenerator(name, options, self_debias)
     else:
@@ -114,7 +114,7 @@ def generate(
 
 def _output_format(name: str | None, output: StrPath | None, terminal: bool) -> Format:
     if name:
-        require_choice("--format", name, (Format.JSONL, Format.TEXT), optional=True)
+        require_choice("--format", name, (Format.JSONL, Format.TEXT))
         return Format(name)
     suffix = suffix_of(Path(output or "-"))
     if SUFFIXES.get(suffix) not in (None, Format.TEXT, Format.JSONL):

@@ -8,7 +8,7 @@ from biasfix.core.arguments import accepts_numpy
 from biasfix.core.files import StrPath
 from biasfix.core.progress import Progress
 from biasfix.formats.arguments import Files, InputOptions, open_inputs
-from biasfix.models.self_debias import SelfDebias
+from biasfix.models.self_debias import PLAIN_DECODING, SelfDebias
 from biasfix.moderation.jobs.counts import RowCounts
 from biasfix.moderation.jobs.job import Job
 from biasfix.moderation.jobs.task import Method, Task
@@ -67,7 +67,7 @@ def rewrite_files(
 ) -> RowCounts:
     """Like `detect_files`, but also rewrite the flagged sentences, as `Pipeline.rewrite` does."""
     if isinstance(self_debias, bool):
-        self_debias = SelfDebias() if self_debias else Task.self_debias
+        self_debias = SelfDebias() if self_debias else PLAIN_DECODING
     rewriting = {"temperatures": temperatures, "candidates": candidates, "self_debias": self_debias}
     return _run("rewrite", files, output, {**options}, **rewriting)
 

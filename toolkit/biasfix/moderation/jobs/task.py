@@ -13,7 +13,7 @@ from biasfix.core.files import StrPath
 from biasfix.core.records import Bias, Record, Rewrite
 from biasfix.core.seeds import digest
 from biasfix.formats.read.rows import Row
-from biasfix.models.self_debias import SelfDebias
+from biasfix.models.self_debias import PLAIN_DECODING, SelfDebias
 from biasfix.moderation.engines.caching import CachingEngine
 from biasfix.moderation.packs.pack import Pack
 from biasfix.moderation.pipeline import Pipeline, open_engine
@@ -38,7 +38,7 @@ class Task:
     temperatures: Sequence[float] | None = None
     seed: int = 0
     candidates: bool = False
-    self_debias: SelfDebias = SelfDebias(strength=0)  # noqa: RUF009 (it is frozen); strength 0 is plain decoding
+    self_debias: SelfDebias = PLAIN_DECODING
 
     def __post_init__(self) -> None:
         if self.engine == "local":  # this machine decides, so that a Ray worker or a resumed job uses the same
