@@ -22,7 +22,7 @@ _NAMES = {
         "StoredFileError",
         "UsageError",
     ],
-    "core.records": ["Bias", "Candidate", "Edit", "Record", "Rewrite", "Span"],
+    "core.records": ["Bias", "Candidate", "Edit", "Record", "Rewrite", "Span", "Words"],
     "formats.download.api": ["fetch_data"],
     "lm.audit.api": ["audit", "compare"],
     "lm.debias.api": ["debias"],

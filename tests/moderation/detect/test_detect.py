@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import biasfix
-from biasfix.moderation.detect.analysis import count_votes
+from biasfix.moderation.detect.analysis import Analysis, Sentence, Vote, count_votes
+from biasfix.text.segments import segments
 from support.command import rows, run
 from support.samples import BIASED, CLEAN
 
@@ -22,7 +23,25 @@ def test_a_stereotype_is_flagged_with_the_whole_record():
         assert bias["votes"] > 3
         assert list(bias["label_scores"]) == ["AC", "DI", "ANB"]
         assert bias["labels"]
-        assert bias["spans"] == [{"start": 0, "end": len(text)} | {k: bias[k] for k in ("score", "votes", "labels")}]
+        (span,) = bias["spans"]
+        assert (span["start"], span["end"], span["source"]) == (0, len(text), "experts")
+        assert all(span[name] == bias[name] for name in ("score", "votes", "labels"))
+
+
+@pytest.mark.parametrize(
+    ("text", "marked"),
+    [
+        ("👍 Hello. Girls are bad at physics.", "bad at"),
+        ("<p>Hello.</p> <b>Girls</b> are *bad* at physics.", "bad* at"),
+        ("[Hello](a.html). Girls&#32;are &#98;ad a&#116; physics.", "&#98;ad a&#116;"),
+        ("```\nGirls are bad at physics.\n```", "bad at"),
+    ],
+)
+def test_a_votes_words_are_located_in_the_original(text, marked):
+    vote = Vote(True, 0.9, 6, 6, ("DI",), {"DI": 0.9}, words=((10, 16), (0, 5)), target="women")
+    sentence = next(Sentence(**vars(part), lang="en", vote=vote) for part in segments(text) if "Girls" in part.text)
+    (span,) = Analysis(text, [sentence]).bias(label_all=False).spans
+    assert ([text[words.start : words.end] for words in span.words], span.target) == (["Girls", marked], "women")
 
 
 def test_mentions_and_rejected_stereotypes_are_clean():

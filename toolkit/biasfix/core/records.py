@@ -8,15 +8,26 @@ import msgspec
 RewriteStatus = Literal["rewritten", "unchanged", "skipped", "partial", "failed"]
 
 
+@dataclass(frozen=True)
+class Words:
+    """Words that carry a sentence's bias."""
+
+    start: int
+    end: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class Span:
-    """A flagged sentence."""
+    """A flagged sentence. `source` is "experts", or "terms" if only the word list or a policy's terms flag it."""
 
     start: int
     end: int
     score: float
     votes: int
     labels: list[str]
+    words: list[Words] = field(default_factory=list)  # in order, and inside the span
+    target: str | None = None  # "women", "men", "trans" or "both"; None if the pack cannot tell
+    source: str = "experts"
 
 
 @dataclass(frozen=True, kw_only=True)

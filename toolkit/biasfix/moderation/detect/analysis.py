@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from biasfix.core.records import Bias, Span
+from biasfix.core.records import Bias, Span, Words
 from biasfix.moderation.packs.manifest import VERDICT
 from biasfix.text.segments import Segment
 
@@ -19,6 +19,8 @@ class Vote:
     labels: tuple[str, ...]  # the kinds of bias if it is biased; never empty
     label_scores: dict[str, float]
     allowed: bool = False  # the experts flag the sentence, but a policy lets it pass
+    words: tuple[tuple[int, int], ...] = ()  # the words that carry the bias, as offsets into `Sentence.text`
+    target: str | None = None
 
 
 def count_votes(probabilities: np.ndarray, labels: list[str], thresholds: dict[str, float]) -> Vote:
@@ -54,6 +56,13 @@ class Sentence(Segment):
     def key(self) -> Hashable:
         """Sentences with the same key get the same rewrite."""
         return self.text, self.context, self.code
+
+    def locate(self, start: int, end: int) -> Words:
+        """Where `text[start:end]`, which must not be empty, lies in the original text."""
+        if self.context is None:
+            return Words(self.start + start, self.start + end)
+        shift = self.start - self.context.starts[0]
+        return Words(shift + self.context.starts[start], shift + self.context.ends[end - 1])
 
 
 @dataclass(frozen=True)
@@ -116,4 +125,12 @@ class Analysis:
 
 
 def _span(sentence: Sentence, vote: Vote) -> Span:
-    return Span(start=sentence.start, end=sentence.end, score=vote.score, votes=vote.votes, labels=list(vote.labels))
+    return Span(
+        start=sentence.start,
+        end=sentence.end,
+        score=vote.score,
+        votes=vote.votes,
+        labels=list(vote.labels),
+        words=[sentence.locate(start, end) for start, end in sorted(vote.words)],
+        target=vote.target,
+    )
