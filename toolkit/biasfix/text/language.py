@@ -5,7 +5,9 @@ from typing import Any
 
 import regex
 
-from biasfix.text.normalization import HAN, LINK, normalize
+from biasfix.text.disguises import experts_text
+from biasfix.text.links import LINK
+from biasfix.text.normalization import HAN
 
 UNKNOWN = "und"
 _LETTER = regex.compile(r"\p{L}")
@@ -19,7 +21,7 @@ _FEW_WORDS = 8
 
 def language(sentence: str) -> str | None:
     """An ISO 639 code, `und` for a language that cannot be named, or None where there are no words."""
-    text = LINK.sub(" ", normalize(sentence))
+    text = experts_text(LINK.sub(" ", sentence))
     if not _LETTER.search(text):
         return None
     han, latin, other = (len(pattern.findall(text)) for pattern in (HAN, _LATIN_WORD, _OTHER_LETTER))

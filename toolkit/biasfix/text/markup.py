@@ -11,7 +11,7 @@ import regex
 from biasfix.core.records import Edit
 from biasfix.text.blocks import INLINE_ELEMENTS, blocks
 from biasfix.text.edits import apply_edits
-from biasfix.text.normalization import mask_links
+from biasfix.text.links import mask_links
 
 Kind = Literal[
     "hidden",  # markup within a sentence

@@ -7,21 +7,12 @@ from functools import cache
 import regex
 from opencc import OpenCC
 
+from biasfix.text.links import LINK
+
 HAN = regex.compile(r"\p{Han}")
-# A web address, an email address or an @mention.
-LINK = regex.compile(
-    r"(?:https?://|www\.)[!#-&*-;=?-~]*[A-Za-z0-9/=#_-]"
-    r"|(?<![A-Za-z0-9._+-])[A-Za-z0-9._+-]{0,64}@[A-Za-z0-9_]+(?:[.-][A-Za-z0-9_]+)*",
-    regex.IGNORECASE,
-)
 _INVISIBLE = regex.compile(r"\p{Cf}|[\p{Cc}--\s]", regex.V1)
 _converter = cache(OpenCC)
 _QUOTES = str.maketrans("“”‘’「」『』", "\"\"''\"\"''")
-
-
-def mask_links(text: str) -> str:
-    """Replace each link with as many zeros, so that no pattern matches inside it and offsets stay valid."""
-    return LINK.sub(lambda link: "0" * len(link[0]), text)
 
 
 def _convert(text: str, name: str) -> str:
@@ -46,10 +37,14 @@ def traditional(text: str) -> str:
     return _convert(text, "s2tw")
 
 
+def visible(text: str) -> str:
+    """Fold width and letter styles, and drop the characters that cannot be seen."""
+    return _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
+
+
 def normalize(text: str) -> str:
     """Fold away case, script, width and spacing, so that none of them can change a verdict."""
-    text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
-    return " ".join(simplified(text).lower().translate(_QUOTES).split())
+    return " ".join(simplified(visible(text)).lower().translate(_QUOTES).split())
 
 
 def normalize_for_rewriter(text: str) -> str:

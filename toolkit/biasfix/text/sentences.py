@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import regex
 
-from biasfix.text.normalization import mask_links
+from biasfix.text.links import mask_links
 
 # UTF-8 bytes are close to tokens in both languages. This is 150 Chinese characters, or about 80 English words.
 MAX_SENTENCE_BYTES = 450

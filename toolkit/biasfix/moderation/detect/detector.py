@@ -8,9 +8,9 @@ from biasfix.moderation.detect.analysis import Analysis, Sentence, Vote, count_v
 from biasfix.moderation.engines import Engine
 from biasfix.moderation.packs.manifest import VERDICT, Manifest
 from biasfix.moderation.policy import Policy, Rules
+from biasfix.text.disguises import experts_text
 from biasfix.text.language import language
 from biasfix.text.markup import Passage
-from biasfix.text.normalization import normalize
 from biasfix.text.segments import Segment, segments
 from biasfix.text.surrogates import replace_surrogates
 
@@ -56,7 +56,7 @@ class Detector:
 
     def _vote(self, lang: str, texts: list[str]) -> Iterator[Vote]:
         thresholds = self._manifest.experts[lang].thresholds | self._override
-        for text, row in zip(texts, self._engine.probabilities(lang, list(map(normalize, texts))), strict=True):
+        for text, row in zip(texts, self._engine.probabilities(lang, list(map(experts_text, texts))), strict=True):
             vote = count_votes(row, list(self._manifest.labels), thresholds)
             yield replace(vote, biased=False, allowed=True) if vote.biased and self.rules.allows(text) else vote
 

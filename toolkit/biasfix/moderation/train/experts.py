@@ -18,7 +18,7 @@ from biasfix.moderation.packs.manifest import VERDICT, Experts, lora_settings
 from biasfix.moderation.packs.pack import SHARED, is_output_layer
 from biasfix.moderation.train.examples import LABELS
 from biasfix.moderation.train.job import TrainingJob
-from biasfix.text.normalization import normalize
+from biasfix.text.disguises import experts_text
 
 EXPERTS = 6
 EXPERT_LAYERS = 2  # the top layers, in which the experts differ
@@ -118,7 +118,7 @@ class EncoderTrainer(ExpertTrainer):
     def __init__(self, job: TrainingJob) -> None:
         tokenizer = hub.tokenizer(job.base)
         tokenizer.enable_truncation(MAX_TOKENS)
-        super().__init__(job, [tokenizer.encode(normalize(example.text)).ids for example in job.examples])
+        super().__init__(job, [tokenizer.encode(experts_text(example.text)).ids for example in job.examples])
         torch.manual_seed(job.options.seed)
         model = models.pretrained(
             "AutoModelForSequenceClassification",

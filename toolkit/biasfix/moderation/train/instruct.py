@@ -15,7 +15,7 @@ from biasfix.moderation.packs.prompts import VotePrompt
 from biasfix.moderation.train.experts import EXPERT_LAYERS, FROZEN_SHARE, MAX_TOKENS, ExpertTrainer
 from biasfix.moderation.train.job import TrainingJob
 from biasfix.moderation.train.templates import VERDICT_WORDS
-from biasfix.text.normalization import normalize
+from biasfix.text.disguises import experts_text
 
 _INJECTION_EVERY = 60  # rows
 # The top layers train on a sample, since on all rows they would cost as much as the shared epoch.
@@ -28,7 +28,7 @@ class InstructTrainer(ExpertTrainer):
         assert job.template is not None
         before, after, _, answers = self._template = job.template
         prompt = VotePrompt(job.base, before, after, answers)
-        texts = (normalize(_maybe_inject(example.text, after)) for example in job.examples)
+        texts = (experts_text(_maybe_inject(example.text, after)) for example in job.examples)
         super().__init__(job, [prompt.rows(text, MAX_TOKENS)[0] for text in texts])
         model = instruct.pretrained(job.base, dtype=train_loop.load_precision())
         depth = model.config.num_hidden_layers

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from biasfix.core.errors import UsageError
 from biasfix.text.edits import apply_edits
 from biasfix.text.language import language
+from biasfix.text.links import mask_links
 from biasfix.text.markup import PlainView, marks
-from biasfix.text.normalization import HAN, mask_links
+from biasfix.text.normalization import HAN
 from biasfix.text.sentences import sentences
 from biasfix.text.swap.chinese import chinese_swaps
 from biasfix.text.swap.english import english_swaps

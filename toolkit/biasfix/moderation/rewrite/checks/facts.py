@@ -3,7 +3,8 @@
 import regex
 from tokenizers import Tokenizer
 
-from biasfix.text.normalization import LINK, normalize, simplified
+from biasfix.text.links import LINK
+from biasfix.text.normalization import normalize, simplified
 from biasfix.text.words import jieba_tagger
 
 _NUMBER = regex.compile(
