@@ -1,4 +1,4 @@
-"""The device that torch models run on."""
+"""The device that models run on, and their share of the CPU."""
 
 import os
 import re
@@ -19,3 +19,15 @@ def chosen_device() -> str:
 def default_precision() -> str:
     """int8 runs on the CPU only, so asking for a GPU also asks for float32."""
     return "int8" if chosen_device() == "cpu" else "float32"
+
+
+def thread_limit() -> int | None:
+    """The threads that a model may use, or None if it may have the whole machine.
+
+    ONNX Runtime and torch count the machine's cores, even in a container that has a quota of one.
+    """
+    if (requested := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
+        return int(requested) or None
+    from joblib.externals.loky import cpu_count  # it reads the affinity, and the quota of cgroup v1 or v2
+
+    return allowed if (allowed := cpu_count()) < (os.cpu_count() or 0) else None

@@ -9,7 +9,7 @@ import peft
 import torch
 import transformers
 
-from biasfix.core.device import DEVICE_VARIABLE, chosen_device
+from biasfix.core.device import DEVICE_VARIABLE, chosen_device, thread_limit
 from biasfix.core.errors import UsageError
 from biasfix.models import hub
 from biasfix.models.hub import Base, Tensors
@@ -31,6 +31,8 @@ def pretrained(auto_class: str, base: Base, **options: Any) -> Model:
 def pretrained_with_report(auto_class: str, base: Base, **options: Any) -> tuple[Model, dict[str, Any]]:
     """The model, with transformers' report of the weights that it did not find or use."""
     hub.weight_files(base)
+    if (limit := thread_limit()) and limit < torch.get_num_threads():
+        torch.set_num_threads(limit)
     # By default, loading warns of the unused pretraining heads, and draws a progress bar even in a pipe.
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()

@@ -1,6 +1,5 @@
 """Graphs built once, kept in the cache folder, and opened on ONNX Runtime."""
 
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING
 import onnxruntime
 from filelock import FileLock
 
+from biasfix.core.device import thread_limit
 from biasfix.core.files import atomic, cache_folder
 from biasfix.core.seeds import digest
 from biasfix.models import hub
@@ -45,7 +45,7 @@ def _open(path: Path) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
     options.enable_mem_pattern = False  # a plan would be kept for every shape of input
-    options.intra_op_num_threads = _threads()
+    options.intra_op_num_threads = thread_limit() or 0
     options.add_session_config_entry("session.force_spinning_stop", "1")  # several sessions share the cores
     _share_memory()
     options.add_session_config_entry("session.use_env_allocators", "1")
@@ -59,11 +59,3 @@ def _share_memory() -> None:
     memory = onnxruntime.OrtMemoryInfo("Cpu", arena, 0, onnxruntime.OrtMemType.DEFAULT)
     with suppress(RuntimeError):  # the calling program may have registered its own allocator
         onnxruntime.create_and_register_allocator(memory, onnxruntime.OrtArenaCfg({}))
-
-
-def _threads() -> int:
-    """0 leaves it to ONNX Runtime, which takes every core of the machine, allowed or not."""
-    if (requested := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
-        return int(requested)
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0
-    return allowed if allowed < (os.cpu_count() or 0) else 0
