@@ -2,8 +2,8 @@
 
     python data/assemble.py PUBLIC_FOLDER OUT_FOLDER
 
-writes train.jsonl, dev.jsonl and test.jsonl for `biasfix train`. PUBLIC_FOLDER holds a folder for each set, as
-`biasfix data fetch` makes them.
+writes train.jsonl and dev.jsonl for `biasfix train`, and test.jsonl and everyday.jsonl for the benchmarks.
+PUBLIC_FOLDER holds a folder for each set, as `biasfix data fetch` makes them.
 """
 
 import argparse
@@ -12,12 +12,20 @@ import hashlib
 import json
 import re
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from biasfix.text.normalization import normalize
+from biasfix.text.sentences import sentences
+
 LABELLED = Path(__file__).parent / "labelled"
+_DEV_EVERY = 50  # groups
+_REPORTED = ("held-out/??.jsonl", "everyday.jsonl", "probes.jsonl")
+_COMMONPLACE = 30  # UTF-8 bytes; a sentence this short may occur anywhere by chance
+_KEY_LENGTH = 7  # characters; every longer sentence has as many
+_USABLE_REWRITES = ("accepted", "formula")
 
 
 def key(sentence: str) -> str:
@@ -61,31 +69,87 @@ def _edited(text: str, edits: list[tuple[int, int, str]]) -> str:
     return text
 
 
+def labelled(pattern: str) -> list[dict[str, Any]]:
+    return [row for path in sorted(LABELLED.glob(pattern)) for row in json_lines(path)]
+
+
+def _evidence(row: dict[str, Any]) -> dict[str, Any]:
+    words = [{"start": start, "end": end} for start, end in row.get("words", [])]
+    return {"labels": row["labels"], "target": row.get("target", row.get("about")), "words": words}
+
+
+def _written(row: dict[str, Any], lang: str, group: str) -> dict[str, Any]:
+    fields = {"text": row["text"], "lang": lang, "biased": row["grade"] >= 2, "grade": row["grade"]} | _evidence(row)
+    neighbours = {f"text_{side}": row[side] for side in ("before", "after") if row.get(side)}
+    return fields | neighbours | {"rewrite": row.get("rewrite"), "kind": row.get("kind"), "group": group}
+
+
+def written_rows(lang: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each model-written row, with its split."""
+    for row in labelled(f"{lang}-written.jsonl"):
+        yield "train", row | {"lang": lang} | _evidence(row)
+    for folder in ("contrast", "passages", "corrections"):
+        for row in labelled(f"{folder}/{lang}-*.jsonl"):
+            group = key(row["text"])
+            yield _split_of(group), _written(row, lang, group)
+            if "harmless" in row:
+                harmless = {"text": row["harmless"], "grade": 0, "labels": [], "kind": row["harmless_kind"]}
+                yield _split_of(group), _written(harmless, lang, group)
+
+
+def _split_of(group: str) -> str:
+    return "dev" if int(group, 16) % _DEV_EVERY == 0 else "train"
+
+
+def graded_labels(lang: str) -> list[dict[str, Any]]:
+    """The labels of public sentences. Those of a batch in graded/ give a small share to dev."""
+    batches = labelled(f"graded/{lang}-*.jsonl")
+    shared_out = [row | {"split": _split_of(row["key"])} if row["split"] == "train" else row for row in batches]
+    return labelled(f"{lang}-graded.jsonl") + shared_out
+
+
+def _graded(label: dict[str, Any], text: str, lang: str) -> dict[str, Any]:
+    grade = sum(label["grades"]) // len(label["grades"])
+    rewrite = _edited(text, label["edits"]) if "edits" in label else None
+    fields = {"text": text, "lang": lang, "biased": grade >= 2, "grade": grade} | _evidence(label)
+    return fields | {"rewrite": rewrite, "about": label.get("about"), "source": label["source"]}
+
+
+def _apart_from(held: list[dict[str, Any]], rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The rows that neither equal a held text nor contain one of its longer sentences."""
+    texts = {normalize(row["text"]) for row in held}
+    by_start = defaultdict(list)
+    for piece in texts | {text[start:end] for text in texts for start, end in sentences(text)}:
+        if len(piece.encode()) > _COMMONPLACE:
+            by_start[piece[:_KEY_LENGTH]].append(piece)
+
+    def overlaps(text: str) -> bool:
+        found = ((at, piece) for at in range(len(text)) for piece in by_start.get(text[at : at + _KEY_LENGTH], ()))
+        return text in texts or any(text.startswith(piece, at) for at, piece in found)
+
+    return [row for row in rows if not overlaps(normalize(row["text"]))]
+
+
 def assemble(public: Path) -> tuple[dict[str, list[dict[str, Any]]], Counter[str]]:
     """The rows of each split, and a count of the labels whose sentence was not found."""
-    sets = {row["source"] for path in LABELLED.glob("*-graded.jsonl") for row in json_lines(path)}
-    sentences = {key(sentence): sentence for name in sets for sentence in public_sentences(public / name)}
+    labels = {lang: graded_labels(lang) for lang in ("zh", "en")}
+    sets = {label["source"] for rows in labels.values() for label in rows}
+    texts = {key(sentence): sentence for name in sets for sentence in public_sentences(public / name)}
+    refused = {row["key"] for row in labelled("audited/*.jsonl") if row["verdict"] not in _USABLE_REWRITES}
     lacking: Counter[str] = Counter()
-    splits: dict[str, list[dict[str, Any]]] = {"train": [], "dev": [], "test": []}
-    for lang in ("zh", "en"):
-        splits["train"] += [row | {"lang": lang} for row in json_lines(LABELLED / f"{lang}-written.jsonl")]
-        for row in json_lines(LABELLED / f"{lang}-graded.jsonl"):
-            if row["key"] not in sentences:
-                lacking[f"{row['source']} ({row['split']})"] += 1
-                continue
-            text, grade = sentences[row["key"]], sum(row["grades"]) // len(row["grades"])
-            splits[row["split"]].append(
-                {
-                    "text": text,
-                    "lang": lang,
-                    "biased": grade >= 2,
-                    "grade": grade,
-                    "labels": row["labels"],
-                    "rewrite": _edited(text, row["edits"]) if "edits" in row else None,
-                    "about": row.get("about"),
-                    "source": row["source"],
-                }
-            )
+    splits: dict[str, list[dict[str, Any]]] = {"train": [], "dev": [], "test": [], "everyday": []}
+    for lang in labels:
+        for split, row in written_rows(lang):
+            splits[split].append(row)
+        for label in labels[lang]:
+            if label["key"] in texts:
+                splits[label["split"]].append(_graded(label, texts[label["key"]], lang))
+            else:
+                lacking[f"{label['source']} ({label['split']})"] += 1
+    reported = splits["test"] + splits["everyday"] + [row for name in _REPORTED for row in labelled(name)]
+    splits["dev"] = _apart_from(reported, splits["dev"])
+    rows = _apart_from(reported + splits["dev"], splits["train"])
+    splits["train"] = [row | {"rewrite": None} if key(row["text"]) in refused else row for row in rows]
     return splits, lacking
 
 

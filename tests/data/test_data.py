@@ -20,7 +20,8 @@ def splits(public_data, tmp_path_factory):
 @pytest.mark.slow
 def test_no_sentence_is_in_two_splits(splits):
     train, dev, test = ({normalize(row["text"]) for row in splits[name]} for name in ("train", "dev", "test"))
-    assert len(test) > 1000
+    test |= {normalize(row["text"]) for row in splits["everyday"]}
+    assert len(test) > 5000
     assert not (train & dev or train & test or dev & test)
     assert not train & {normalize(text) for text in (*BIASED.values(), *CLEAN.values())}
 
