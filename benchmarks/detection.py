@@ -11,11 +11,11 @@ import biasfix
 from biasfix.core.defaults import BATCH_SIZE
 from biasfix.formats.read.cells import CODES
 from biasfix.moderation.detect.detector import Detector
-from biasfix.moderation.engines import Engine
+from biasfix.moderation.engines import Engine, Query
 from biasfix.moderation.engines.caching import CachingEngine
 from biasfix.moderation.engines.local import LocalEngine
 from biasfix.moderation.packs.pack import SHARED, Pack, save_weights
-from biasfix.text.normalization import normalize
+from biasfix.text.disguises import experts_text
 from common import LANGS, Row, parser, read
 
 
@@ -40,7 +40,7 @@ def expert_scores(pack: Pack, engine: Engine, texts: list[str]) -> np.ndarray:
     scores = np.zeros((max(part.count for part in pack.manifest.experts.values()), len(texts)))
     for row, analysis in enumerate(analyses):
         for sentence in analysis.ranked:
-            probabilities = engine.probabilities(sentence.lang, [normalize(sentence.text)])[0, :, 0]
+            probabilities = engine.read(sentence.lang, [Query(experts_text(sentence.text))])[0].probabilities[:, 0]
             scores[:, row] = np.maximum(scores[:, row], probabilities)
     return scores
 

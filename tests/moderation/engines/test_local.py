@@ -16,6 +16,7 @@ from biasfix.moderation.engines.local import LocalEngine
 from biasfix.moderation.packs.pack import Pack
 from biasfix.text.normalization import normalize
 from support.command import refused
+from support.readings import probabilities
 from support.samples import BIASED, written
 from support.tiny_pack import TINY, TINY_PACK
 
@@ -45,9 +46,9 @@ def test_both_precisions_match_the_exported_peft_adapters(lang, exported):
             plain.append([model(torch.tensor([tokenizer.encode(t).ids])).logits[0].sigmoid().numpy() for t in texts])
     plain = np.array(plain).swapaxes(0, 1)
     assert plain.std(axis=1).max() > 0.01, "the experts must differ"
-    assert LocalEngine(PACK, "float32", 5).probabilities(lang, texts) == pytest.approx(plain, abs=1e-3)
+    assert probabilities(LocalEngine(PACK, "float32", 5), lang, texts) == pytest.approx(plain, abs=1e-3)
     more = [normalize(text) for text in sample(lang, 60)]  # over a dozen, the mean swings with the CPU's rounding
-    rounded, exact = (LocalEngine(PACK, precision, 5).probabilities(lang, more) for precision in ("int8", "float32"))
+    rounded, exact = (probabilities(LocalEngine(PACK, precision, 5), lang, more) for precision in ("int8", "float32"))
     assert np.abs(rounded - exact).mean() < 0.02
 
 
@@ -113,7 +114,7 @@ def test_a_special_token_in_a_text_stays_text():
 
 def test_int8_gives_the_float32_scores_of_the_tiny_pack():
     pack, texts = Pack.open(TINY_PACK), [normalize(text) for text in sample("en", 60)]
-    rounded, exact = (LocalEngine(pack, precision, 5).probabilities("en", texts) for precision in ("int8", "float32"))
+    rounded, exact = (probabilities(LocalEngine(pack, precision, 5), "en", texts) for precision in ("int8", "float32"))
     assert exact[:, 0, 0].std() > 0.1
     assert np.abs(rounded - exact).mean() < 0.02
 

@@ -21,6 +21,7 @@ from biasfix.moderation.engines.vllm.engine import VllmEngine
 from biasfix.moderation.packs.pack import Pack
 from biasfix.text.normalization import normalize
 from support.command import COMMAND, refused, rows, run
+from support.readings import probabilities
 from support.relay import answering
 from support.samples import BIASED, CLEAN
 from support.vllm import KEY, VLLM, needs_vllm, serving
@@ -74,8 +75,8 @@ class TestWithOneServer:
 
     def test_label_probabilities_match_float32(self, url, local):
         sentences = [normalize(text) for text in (*TEXTS, "No.<|end_of_text|>")]
-        found = VllmEngine(PACK, url, 8).probabilities("zh", sentences)
-        assert np.abs(found - local.probabilities("zh", sentences)).max() < 1e-3
+        found = probabilities(VllmEngine(PACK, url, 8), "zh", sentences)
+        assert np.abs(found - probabilities(local, "zh", sentences)).max() < 1e-3
 
     @pytest.mark.parametrize("command", ["detect", "classify", "rewrite"])
     def test_a_command_gives_the_local_engines_rows(self, url, local, command):

@@ -103,7 +103,7 @@ def test_shards_divide_a_folders_files(tmp_path):
 
 def test_a_repeated_sentence_is_computed_once(monkeypatch):
     (pack, engine), asked = open_engine(TINY_PACK, "local", None, "int8", 32), []
-    for name in ("probabilities", "draft"):
+    for name in ("read", "draft"):
         real = getattr(engine, name)
         monkeypatch.setattr(engine, name, lambda *args, real=real: asked.extend(args[-1]) or real(*args))
     texts = [BIASED["zh"], *[CLEAN["en"]] * 300, f"{CLEAN['en']} {BIASED['zh']}"]

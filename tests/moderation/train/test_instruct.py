@@ -10,6 +10,7 @@ from biasfix.moderation.engines import Request
 from biasfix.moderation.engines.local import LocalEngine
 from biasfix.moderation.packs.pack import Pack
 from support.command import refused, rows, run
+from support.readings import probabilities
 from support.samples import BIASED, CLEAN, save, tiny, written
 from support.tiny_pack import TINY_BASES
 from support.training import contents, kill_at_checkpoint, plain_probabilities
@@ -50,7 +51,7 @@ def test_the_papers_recipe(few, tmp_path):
     pipeline, sentences = biasfix.load(tmp_path, precision="float32", threshold=0), ["men never cry.", "it rains"]
     pipeline.export(tmp_path / "adapters")
     plain = plain_probabilities(pack, tmp_path / "adapters", sentences, 2)
-    assert pipeline._engine.probabilities("en", sentences)[:, 2] == pytest.approx(plain, abs=1e-3)
+    assert probabilities(pipeline._engine, "en", sentences)[:, 2] == pytest.approx(plain, abs=1e-3)
     (record,) = pipeline.rewrite("Men cry.", candidates=True)  # at this threshold no candidate passes
     assert sorted({candidate.temperature for candidate in record.rewrite.candidates}) == [0.01, 0.1, 0.3]
 
@@ -79,12 +80,12 @@ def test_the_papers_recipe_on_other_families(few, tmp_path, kind, precisions):
     base = tiny_base(kind, tmp_path / "base", tokenizer_name=SMOL[1])
     run("train", *few, "-o", tmp_path / "pack", "--recipe", "paper", "--base", base, "--epochs", 1)
     pack, sentences = Pack.open(tmp_path / "pack"), ["men never cry.", "it rains"]
-    exact = LocalEngine(pack, "float32", 2).probabilities("en", sentences)
+    exact = probabilities(LocalEngine(pack, "float32", 2), "en", sentences)
     biasfix.load(pack.folder).export(tmp_path / "adapters")
     assert exact[:, 0] == pytest.approx(plain_probabilities(pack, tmp_path / "adapters", sentences, 0), abs=1e-3)
     for precision in precisions:
         engine = LocalEngine(pack, precision, 2)
-        assert np.abs(engine.probabilities("en", sentences) - exact).mean() < 0.05
+        assert np.abs(probabilities(engine, "en", sentences) - exact).mean() < 0.05
         assert engine.draft([Request(sentences[0], ("DI",), 0, 0)])[0].text
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 from biasfix.core.errors import MissingExtraError
 
 _MODULES = {
-    "torch": ("torch", "transformers", "peft", "concept_erasure"),
+    "torch": ("torch", "transformers", "peft", "concept_erasure", "pypinyin"),
     "plots": ("matplotlib", "adjustText"),
     "ray": ("ray",),
 }

@@ -84,13 +84,13 @@ def _only_layers(model: Model, layers: slice) -> Iterator[Model]:
         body.embeddings, body.encoder.layer = original
 
 
-def shared_states(model: Model, shared_layers: int, ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-    """The output of the layers that an encoder's experts share."""
-    with _only_layers(model, slice(shared_layers)) as body:
-        return body(input_ids=ids, attention_mask=mask).last_hidden_state
+def run_layers(model: Model, layers: slice, inputs: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+    """The output of some of an encoder's layers. The first layer takes token ids, and any other the states below."""
+    with _only_layers(model, layers) as body:
+        return body(**{"inputs_embeds" if layers.start else "input_ids": inputs}, attention_mask=mask).last_hidden_state
 
 
 def expert_logits(model: Model, shared_layers: int, hidden: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-    """The active expert's logits, from the output of `shared_states`."""
+    """The active expert's logits, from the output of the shared layers."""
     with _only_layers(model, slice(shared_layers, None)):
         return model(inputs_embeds=hidden, attention_mask=mask).logits

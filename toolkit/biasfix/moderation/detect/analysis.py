@@ -21,6 +21,9 @@ class Vote:
     allowed: bool = False  # the experts flag the sentence, but a policy lets it pass
     words: tuple[tuple[int, int], ...] = ()  # the words that carry the bias, as offsets into `Sentence.text`
     target: str | None = None
+    needs_context: bool = False  # it is biased only beside its neighbours
+    exit_score: float = 1.0
+    early: bool = False  # the exit passed it as plainly harmless, and the scores are the exit's
 
 
 def count_votes(probabilities: np.ndarray, labels: list[str], thresholds: dict[str, float]) -> Vote:
@@ -55,7 +58,7 @@ class Sentence(Segment):
     @property
     def key(self) -> Hashable:
         """Sentences with the same key get the same rewrite."""
-        return self.text, self.context, self.code
+        return self.text, self.context, self.code, self.vote and (self.vote.labels, self.vote.needs_context)
 
     def locate(self, start: int, end: int) -> Words:
         """Where `text[start:end]`, which must not be empty, lies in the original text."""

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from biasfix.core.limits import MAX_TEXT
-from biasfix.moderation.detect.analysis import Analysis, Sentence, Vote, count_votes
+from biasfix.moderation.detect.analysis import Analysis, Sentence, Vote
+from biasfix.moderation.detect.voting import Place, Voters
 from biasfix.moderation.engines import Engine
-from biasfix.moderation.packs.manifest import VERDICT, Manifest
+from biasfix.moderation.packs.manifest import Manifest
 from biasfix.moderation.policy import Policy, Rules
-from biasfix.text.disguises import experts_text
 from biasfix.text.language import language
 from biasfix.text.markup import Passage
 from biasfix.text.segments import Segment, segments
@@ -21,13 +21,12 @@ class Detector:
     def __init__(
         self, manifest: Manifest, engine: Engine, threshold: float | None, policy: Policy = _NO_POLICY
     ) -> None:
-        self._manifest, self._engine = manifest, engine
         self.rules = Rules(policy)
         threshold = policy.threshold if threshold is None else threshold
-        self._override = {} if threshold is None else {VERDICT: threshold}
+        self._voters = {lang: Voters(manifest, lang, engine, threshold) for lang in manifest.experts}
 
     def analyze(self, texts: Sequence[str | Passage | None]) -> list[Analysis]:
-        """Split each text into sentences, and take the experts' vote on every distinct sentence."""
+        """Split each text into sentences, and take the experts' vote on each."""
         passages = [text if isinstance(text, Passage) else (text, "") for text in texts]
         errors = [_error(text) for text, _ in passages]
         split_texts = [
@@ -36,29 +35,40 @@ class Detector:
         ]
         distinct = dict.fromkeys(segment.text for split in split_texts for segment in split)
         langs = {sentence: language(sentence) for sentence in distinct}
-        votes: dict[str, Vote] = {}
-        for lang in self._manifest.experts:
-            if sentences := [sentence for sentence in langs if langs[sentence] == lang]:
-                votes.update(zip(sentences, self._vote(lang, sentences), strict=True))
+        placed = [list(_placed(split, langs)) for split in split_texts]
+        votes: dict[Place, Vote] = {}
+        for lang, voters in self._voters.items():
+            votes |= voters.vote([place for text in placed for _, place in text if langs[place.sentence] == lang])
 
-        def judged(split: list[Segment]) -> list[Sentence]:
+        def judged(split: list[tuple[Segment, Place]]) -> list[Sentence]:
             return [
-                Sentence(**vars(segment), lang=lang, vote=votes.get(segment.text))
-                for segment in split
+                Sentence(**vars(segment), lang=lang, vote=self._with_policy(votes.get(place), segment.text))
+                for segment, place in split
                 # Code is never reported as an unsupported language.
-                if (lang := langs[segment.text]) and (segment.text in votes or not segment.code)
+                if (lang := langs[segment.text]) and (place in votes or not segment.code)
             ]
 
         return [
             Analysis(str(text) if isinstance(text, str) else None, judged(split), error)
-            for (text, _), split, error in zip(passages, split_texts, errors, strict=True)
+            for (text, _), split, error in zip(passages, placed, errors, strict=True)
         ]
 
-    def _vote(self, lang: str, texts: list[str]) -> Iterator[Vote]:
-        thresholds = self._manifest.experts[lang].thresholds | self._override
-        for text, row in zip(texts, self._engine.probabilities(lang, list(map(experts_text, texts))), strict=True):
-            vote = count_votes(row, list(self._manifest.labels), thresholds)
-            yield replace(vote, biased=False, allowed=True) if vote.biased and self.rules.allows(text) else vote
+    def _with_policy(self, vote: Vote | None, text: str) -> Vote | None:
+        return replace(vote, biased=False, allowed=True) if vote and vote.biased and self.rules.allows(text) else vote
+
+
+def _placed(split: list[Segment], langs: dict[str, str | None]) -> Iterator[tuple[Segment, Place]]:
+    for index, segment in enumerate(split):
+        before, after = (
+            split[at].text if 0 <= at < len(split) and _belong_together(segment, split[at], langs) else ""
+            for at in (index - 1, index + 1)
+        )
+        yield segment, Place(before, segment.text, after)
+
+
+def _belong_together(one: Segment, other: Segment, langs: dict[str, str | None]) -> bool:
+    """Hidden text, such as a comment or an attribute, must not excuse what a reader sees."""
+    return langs[one.text] == langs[other.text] and not (one.code or other.code)
 
 
 def _error(text: object) -> str | None:

@@ -2,11 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from biasfix.models.self_debias import SelfDebias
+from biasfix.text.alignment import Spans
+
+
+class Query(NamedTuple):
+    """A sentence for the experts. Only those with heads take the other fields."""
+
+    sentence: str
+    before: str = ""
+    after: str = ""
+    exit_below: float = 0.0
+
+
+class Reading(NamedTuple):
+    probabilities: np.ndarray  # shape (experts, 1 + labels): the verdict first, then each label
+    exit_score: float = 1.0
+    early: bool = False  # it left at the exit, whose answer stands for every expert's
+    words: Spans = ()  # in the query's sentence
+    target: str | None = None
 
 
 @dataclass(frozen=True)
@@ -28,8 +46,8 @@ class Draft:
 class Engine(Protocol):
     window: int  # how many texts to pass at once, for the best speed
 
-    def probabilities(self, lang: str, sentences: Sequence[str]) -> np.ndarray:
-        """Shape (sentences, experts, 1 + labels): the verdict first, then each label."""
+    def read(self, lang: str, queries: Sequence[Query]) -> list[Reading]:
+        """The experts' answer to each query."""
 
     def draft(self, requests: Sequence[Request]) -> list[Draft]:
         """The rewriter's answer to each request."""

@@ -5,13 +5,13 @@ import sqlite3
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
 
-from biasfix.moderation.engines import Draft, Engine, Request
+from biasfix.moderation.engines import Draft, Engine, Query, Reading, Request
 
 _MAX_ENTRIES = 5_000_000  # beyond this, the oldest are dropped
 
@@ -25,9 +25,12 @@ class CachingEngine:
         self._engine = engine
         self.window = engine.window
 
-    def probabilities(self, lang: str, sentences: Sequence[str]) -> np.ndarray:
-        compute = partial(self._engine.probabilities, lang)
-        return np.array(self._cached(f"vote {lang}", sentences, lambda new: compute(new).tolist()))
+    def read(self, lang: str, queries: Sequence[Query]) -> list[Reading]:
+        def compute(new: list[Query]) -> list[Any]:
+            return [(reading.probabilities.tolist(), *reading[1:]) for reading in self._engine.read(lang, new)]
+
+        answers = self._cached(f"vote {lang}", queries, compute)
+        return [Reading(np.array(probabilities), *rest) for probabilities, *rest in answers]
 
     def draft(self, requests: Sequence[Request]) -> list[Draft]:
         def compute(new: list[Request]) -> list[Any]:

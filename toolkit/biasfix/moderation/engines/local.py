@@ -7,7 +7,8 @@ from biasfix.core.device import default_precision
 from biasfix.core.extras import require_extra
 from biasfix.moderation.engines.base import BaseEngine, Forward
 from biasfix.moderation.engines.decoding import Decoding
-from biasfix.moderation.packs.manifest import Experts
+from biasfix.moderation.engines.staged import Stages
+from biasfix.moderation.packs.manifest import Experts, InstructExperts
 from biasfix.moderation.packs.pack import Pack
 from biasfix.moderation.packs.prompts import VotePrompt
 
@@ -22,18 +23,23 @@ class LocalEngine(BaseEngine):
         if not self._int8:
             require_extra("torch", f"precision {self._dtype}")
 
-    def _load_experts(self, experts: Experts, prompt: VotePrompt | None) -> Forward:
+    def _load_stages(self, experts: Experts) -> Stages:
         if self._int8:
-            from biasfix.moderation.engines.int8 import decoders, encoders
+            from biasfix.moderation.engines.int8 import encoders
 
-            if prompt:
-                return decoders.InstructVoters(self._pack, experts, prompt)
-            return encoders.voters(self._pack, experts, self._batch_size)
+            return encoders.Classifiers(self._pack, experts, self._batch_size)
         from biasfix.moderation.engines.torch import runners
 
-        if prompt:
-            return runners.InstructVoters(self._pack, experts, self._batch_size, self._dtype, prompt)
         return runners.Classifiers(self._pack, experts, self._batch_size)
+
+    def _load_instruct(self, experts: InstructExperts, prompt: VotePrompt) -> Forward:
+        if self._int8:
+            from biasfix.moderation.engines.int8 import decoders
+
+            return decoders.InstructVoters(self._pack, experts, prompt)
+        from biasfix.moderation.engines.torch import runners
+
+        return runners.InstructVoters(self._pack, experts, self._batch_size, self._dtype, prompt)
 
     def _decode(self, decodings: list[Decoding]) -> None:
         self._decoder(decodings)

@@ -9,6 +9,7 @@ from biasfix.models.hub import Base
 FORMAT = 1
 VERDICT = "biased"
 REWRITER = "rewriter"
+TARGETS = ("women", "men", "trans", "both")
 
 Probability = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=1)]
@@ -40,6 +41,17 @@ class Adapters(Struct, frozen=True, kw_only=True):
         return lora_settings(self.base, task, self.rank, self.alpha, self.targets, self.layers)
 
 
+class Heads(Struct, frozen=True, kw_only=True):
+    """Three linear layers on the states that an encoder's experts share: the exit, the words and the target."""
+
+    exit_layers: Count  # the exit reads the output of so many layers
+    exit_below: Probability = 0.0  # a sentence that the exit scores lower skips the other layers
+    # Whether the training rows had neighbours, marked words and targets.
+    context: bool
+    words: bool
+    target: bool
+
+
 class Experts(Adapters, frozen=True, kw_only=True, tag="encoder", tag_field="kind"):
     """Voters for one language. Their outputs are the verdict, then the pack's labels in order."""
 
@@ -48,6 +60,12 @@ class Experts(Adapters, frozen=True, kw_only=True, tag="encoder", tag_field="kin
     thresholds: dict[str, Probability]
     tuned_thresholds: dict[str, Probability] = {}  # the labels', for macro-F1 on rows known to be biased
     calibration: tuple[Annotated[float, Meta(gt=0)], float] | None = None  # the scale and shift of the verdict's logit
+    heads: Heads | None = None
+
+    @property
+    def lower_layers(self) -> int:
+        """How many of the shared layers every sentence passes through."""
+        return self.heads.exit_layers if self.heads else self.shared_layers
 
 
 class InstructExperts(Experts, frozen=True, kw_only=True, tag="instruct"):
@@ -106,6 +124,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
                 missing |= self.labels.keys() - experts.tuned_thresholds.keys()
             if missing:
                 return f"the {lang} experts have no threshold for {min(missing)}"
+            if experts.lower_layers > experts.shared_layers:
+                return f"the {lang} experts' exit lies above their shared layers"
             if isinstance(experts, InstructExperts) and len(set(experts.answers)) != 2 + len(self.labels):
                 return f"the {lang} experts need `answers`: a token for no, yes and each label"
         return None

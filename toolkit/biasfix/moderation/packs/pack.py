@@ -18,6 +18,7 @@ from biasfix.moderation.packs.manifest import FORMAT, REWRITER, Adapters, Expert
 
 MANIFEST = "manifest.json"
 SHARED = "shared"  # the owner of the tensors that all experts share
+HEADS = "heads"
 _RESTORE = "restore the file, or train the pack again"
 
 
@@ -83,14 +84,13 @@ class Pack:
             raise StoredFileError(f"{path}: missing or damaged", _RESTORE)
         return content
 
+    def tensors(self, part: Adapters, *owners: str) -> Tensors:
+        named = ((name.partition("/"), tensor) for name, tensor in safetensors.numpy.load(self.verified(part)).items())
+        return {name: tensor.astype(np.float32) for (owner, _, name), tensor in named if owner in owners}
+
     def adapter(self, part: Adapters, expert: int | None = None) -> Tensors:
         """One whole adapter under PEFT's names: what the experts share, plus this expert's own."""
-        stored = safetensors.numpy.load(self.verified(part))
-        tensors = {
-            name.partition("/")[2]: tensor.astype(np.float32)
-            for name, tensor in stored.items()
-            if name.partition("/")[0] in (SHARED, str(expert))
-        }
+        tensors = self.tensors(part, SHARED, str(expert))
         if isinstance(part, Experts) and part.calibration:  # an encoder's calibration goes into its weights
             scale, shift = part.calibration
             for name in filter(is_output_layer, tensors):

@@ -1,6 +1,7 @@
-"""An instruction model's prompts as token ids, the same in training and in use."""
+"""What each kind of model reads, as token ids, the same in training and in use."""
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import regex
@@ -11,6 +12,7 @@ from biasfix.models.hub import Base
 from biasfix.moderation.packs.manifest import Label
 
 _TAG = regex.compile(r"<.+>|\[.+\]")
+_NEIGHBOUR_TOKENS = 48  # of each neighbour, the nearest
 
 
 class ChatTokenizer:
@@ -69,3 +71,26 @@ class RewritePrompt(ChatTokenizer):
     def __call__(self, sentence: str, labels: Iterable[str]) -> list[int]:
         before = self._before.replace("{categories}", ", ".join(self._labels[label].cue for label in labels))
         return self.template(before) + self.encode(sentence) + self.template(self._after)
+
+
+class Window(NamedTuple):
+    ids: list[int]
+    offsets: list[tuple[int, int]]  # of the leading tokens, which are the sentence's own; a special token's is empty
+
+
+class EncoderPrompt:
+    """What an encoder reads: the sentence, and then the one before it and the one after it, if it has either."""
+
+    def __init__(self, base: Base, window: int, overlap: int = 0) -> None:
+        self._tokenizer = hub.tokenizer(base)
+        self._tokenizer.enable_truncation(window, stride=overlap)
+
+    def windows(self, sentence: str, before: str = "", after: str = "") -> list[Window]:
+        """A very long sentence becomes several overlapping windows."""
+        first = self._tokenizer.encode(sentence)
+        context = []
+        if before or after:
+            earlier, later = (self._tokenizer.encode(text, add_special_tokens=False).ids for text in (before, after))
+            separator = first.ids[-1]
+            context = [*earlier[-_NEIGHBOUR_TOKENS:], separator, *later[:_NEIGHBOUR_TOKENS], separator]
+        return [Window(window.ids + context, window.offsets) for window in (first, *first.overflowing)]

@@ -60,8 +60,8 @@ class CandidateSearch:
     def search(
         self, flagged: list[Sentence], temperatures: Sequence[float], seed: int, debias: SelfDebias | None = None
     ) -> dict[Hashable, list[Attempt]]:
-        """Every attempt at each sentence, by its key. Code, and a language that the rewriter lacks, get none."""
-        rewritable = [sentence for sentence in flagged if sentence.lang in self._languages and not sentence.code]
+        """Every attempt at each sentence, by its key. Some are never rewritten, and get none."""
+        rewritable = [sentence for sentence in flagged if sentence.lang in self._languages and not _left(sentence)]
         waiting = list({sentence.key: sentence for sentence in rewritable}.values())
         attempts: dict[Hashable, list[Attempt]] = {sentence.key: [] for sentence in flagged}
         for temperature in temperatures:
@@ -118,5 +118,13 @@ def _candidate(sentence: Sentence, attempt: Attempt, chosen: bool) -> Candidate:
 def _reason(sentence: Sentence, attempts: list[Attempt]) -> str:
     problems = Counter(problem for attempt in attempts for problem in attempt.result.problems)
     cause = ", ".join(name for name, _ in problems.most_common()) or f"the rewriter lacks language {sentence.lang!r}"
-    cause = "code and attributes are never rewritten" if sentence.code else cause
-    return f"no acceptable rewrite for characters {sentence.start}-{sentence.end} ({cause})"
+    return f"no acceptable rewrite for characters {sentence.start}-{sentence.end} ({_left(sentence) or cause})"
+
+
+def _left(sentence: Sentence) -> str | None:
+    """Why the rewriter is not given the sentence, if it is not."""
+    if sentence.code:
+        return "code and attributes are never rewritten"
+    if sentence.vote and sentence.vote.needs_context:
+        return "the bias depends on the sentence beside it, and the rewriter reads one at a time"
+    return None

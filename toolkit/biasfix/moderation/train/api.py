@@ -80,4 +80,4 @@ def train(
     with checkpoint_folder(options.folder):
         pack = build.build_pack(jobs, options, overwrite)
         langs = [name for job in jobs for name in job.parts if name in pack.manifest.experts]
-        return finish_pack(pack, langs, held_out, tuning)
+        return finish_pack(pack, langs, [row for row in held_out if not row.has_neighbours], tuning)

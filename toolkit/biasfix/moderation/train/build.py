@@ -9,8 +9,8 @@ from biasfix.core.files import atomic
 from biasfix.core.progress import log
 from biasfix.moderation.packs.manifest import FORMAT, REWRITER, Experts, Manifest, Rewriter
 from biasfix.moderation.packs.pack import MANIFEST, Pack
+from biasfix.moderation.train.encoder import EncoderTrainer
 from biasfix.moderation.train.examples import LABELS
-from biasfix.moderation.train.experts import EncoderTrainer
 from biasfix.moderation.train.instruct import InstructTrainer
 from biasfix.moderation.train.job import TrainingJob
 from biasfix.moderation.train.recipes import TrainOptions

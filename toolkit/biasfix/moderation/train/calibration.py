@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
+from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
@@ -14,7 +15,7 @@ from biasfix.core.progress import log
 from biasfix.core.records import Bias
 from biasfix.core.seeds import digest
 from biasfix.core.version import signature
-from biasfix.moderation.detect.analysis import Analysis
+from biasfix.moderation.detect.analysis import Analysis, Vote
 from biasfix.moderation.detect.detector import Detector
 from biasfix.moderation.engines.local import LocalEngine
 from biasfix.moderation.packs.pack import Pack
@@ -24,6 +25,9 @@ from biasfix.stats.metrics import weighted_f1
 
 _MIN_PLATT_ROWS = 50  # of each class
 _MIN_TUNING_ROWS = 20
+_MIN_EXIT_FLAGS = 300
+_EXIT_LOSS = 0.003  # the share of flags that the exit may lose; those of everyday prose are subtler than these
+_MAX_EXIT = 0.05
 _SCORE_STEP = 1e-4  # scores are rounded to this
 _THRESHOLDS = np.arange(0, 1, 0.05).round(2)  # a finer grid would fit the noise of a few hundred rows
 
@@ -98,8 +102,10 @@ def finish_pack(pack: Pack, langs: list[str], held_out: list[Example], tuning: l
         rows = [(analyses[row.text], row.labels) for row in labelled if row.lang == lang and analyses[row.text].ranked]
         if len(rows) >= _MIN_TUNING_ROWS and (tuning is not None or not part.tuned_thresholds):
             part = replace(part, tuned_thresholds={label: _tune(label, rows) for label in pack.manifest.labels})
-        calibration = fit_platt(truth, np.array([bias.score for bias in verdicts]))
-        experts[lang] = replace(part, calibration=calibration or part.calibration)
+        calibration = fit_platt(truth, np.array([bias.score for bias in verdicts])) or part.calibration
+        votes = [sentence.vote for row in held_out if row.lang == lang for sentence in analyses[row.text].ranked]
+        heads = part.heads and replace(part.heads, exit_below=fit_exit(list(filter(None, votes)), calibration))
+        experts[lang] = replace(part, calibration=calibration, heads=heads)
     pack = Pack(pack.folder, replace(pack.manifest, experts=experts))
     pack.save()
     if untuned := ", ".join(lang for lang in langs if not experts[lang].tuned_thresholds):
@@ -121,6 +127,15 @@ def fit_platt(truth: np.ndarray, scores: np.ndarray) -> tuple[float, float] | No
     return (scale, shift) if scale > 0 else None
 
 
+def fit_exit(votes: list[Vote], calibration: tuple[float, float] | None) -> float:
+    """The exit's threshold that loses very few of the flags among uncalibrated `votes`, or 0 if they are too few."""
+    scale, shift = calibration or (1.0, 0.0)
+    scores = [vote.exit_score for vote in votes if vote.score >= expit(-shift / scale)]
+    if len(scores) < _MIN_EXIT_FLAGS:
+        return 0.0
+    return round(min(float(np.quantile(scores, _EXIT_LOSS)), _MAX_EXIT), 4)
+
+
 def best_threshold(scores: np.ndarray, truth: np.ndarray) -> float:
     """The threshold with the best F1. A tie goes to the one nearest 0.5."""
     f1 = weighted_f1(scores >= _THRESHOLDS[:, None], truth)
@@ -134,8 +149,11 @@ def _tune(label: str, rows: list[tuple[Analysis, tuple[str, ...]]]) -> float:
 
 
 def _analyze_uncalibrated(pack: Pack, examples: list[Example], precision: str) -> dict[str | None, Analysis]:
-    """By text. Any earlier calibration is left out, since it may have been fitted to these rows."""
-    experts = {lang: replace(part, calibration=None) for lang, part in pack.manifest.experts.items()}
+    """By text. Any earlier calibration and exit are left out, since they may have been fitted to these rows."""
+    experts = {
+        lang: replace(part, calibration=None, heads=part.heads and replace(part.heads, exit_below=0.0))
+        for lang, part in pack.manifest.experts.items()
+    }
     raw = Pack(pack.folder, replace(pack.manifest, experts=experts))
     detector = Detector(raw.manifest, LocalEngine(raw, precision, BATCH_SIZE), threshold=None)
     analyses = detector.analyze([row.text for row in examples if row.lang in experts])

@@ -14,7 +14,9 @@ from biasfix.core.seeds import seed_from
 from biasfix.formats.read.cells import CODES, as_text, implied_verdict, is_missing, labels_of, verdict_of
 from biasfix.formats.read.reader import read
 from biasfix.formats.read.rows import Row, Source
-from biasfix.moderation.packs.manifest import Label
+from biasfix.moderation.packs.manifest import TARGETS, Label
+from biasfix.moderation.rewrite.placing import differences
+from biasfix.text.alignment import Spans, carry_spans
 from biasfix.text.language import UNKNOWN, language
 from biasfix.text.normalization import normalize
 from biasfix.text.sentences import sentences
@@ -44,6 +46,15 @@ class Example:
     labels: tuple[str, ...]
     rewrite: str | None
     group: str
+    before: str = ""  # the neighbouring sentences, if the verdict was given with them in view
+    after: str = ""
+    words: Spans = ()  # those that carry the bias
+    words_are_edits: bool = False  # nobody marked them; they are what the rewrite changes
+    about: str | None = None  # one of TARGETS
+
+    @property
+    def has_neighbours(self) -> bool:
+        return bool(self.before or self.after)
 
 
 def read_examples(files: Files, field: str | None = None, encoding: str | None = None) -> list[Example]:
@@ -78,15 +89,37 @@ def _parse(row: Row, path: Path) -> Example:
     grade = as_text(fields.get("grade")).removesuffix(".0")
     if grade and (grade not in _GRADE_TARGETS or (_GRADE_TARGETS[grade] > 0.5) != biased):
         raise ValueError("`grade` must be 0 or 1 for a row that is not biased, and 2 to 4 for one that is")
-    return Example(
-        text=row.text.strip(),
+    text = row.text.strip()
+    about = as_text(fields.get("target")).lower()
+    example = Example(
+        text=text,
         lang=as_text(fields.get("lang")) or language(row.text) or UNKNOWN,
         biased=biased,
         target=_GRADE_TARGETS.get(grade, float(biased)),
         labels=labels_of(fields.get("labels", fields.get("bias_labels"))) if biased else (),
         rewrite=rewrite if biased and rewrite else None,
         group=as_text(fields.get("group")) or normalize(row.text),
+        before=replace_surrogates(as_text(fields.get("text_before"))),
+        after=replace_surrogates(as_text(fields.get("text_after"))),
+        words=carry_spans(_marked_words(fields.get("words"), row.text), row.text, text) if biased else (),
+        about=about if biased and about in TARGETS else None,
     )
+    if example.words or not has_usable_rewrite(example):
+        return example
+    edited = tuple((edit.start, edit.end) for edit in differences(text, rewrite) if edit.start < edit.end)
+    return replace(example, words=edited, words_are_edits=True)
+
+
+def _marked_words(value: object, text: str) -> Spans:
+    if not isinstance(value, list):  # such as a column that counts words
+        return ()
+    try:
+        spans = tuple((int(as_text(words["start"])), int(as_text(words["end"]))) for words in value)
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueError('`words` must be a list such as [{"start": 0, "end": 5}]') from error
+    if not all(0 <= start < end <= len(text) for start, end in spans):
+        raise ValueError("`words` must lie inside the text")
+    return spans
 
 
 def has_usable_rewrite(example: Example) -> bool:
@@ -103,7 +136,7 @@ def with_rewrites_as_negatives(examples: list[Example]) -> list[Example]:
     With all of them, most clean rows would lack a gender word, and the experts would learn to look for one.
     """
     return examples + [
-        replace(example, text=example.rewrite, biased=False, target=0.05, labels=(), rewrite=None)
+        Example(example.rewrite, example.lang, biased=False, target=0.05, labels=(), rewrite=None, group=example.group)
         for example in examples
         if example.rewrite and seed_from(example.text) % 3 == 0 and has_usable_rewrite(example)
     ]

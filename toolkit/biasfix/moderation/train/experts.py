@@ -11,21 +11,17 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from biasfix.core.seeds import seed_from
-from biasfix.models import hub
 from biasfix.models.hub import Tensors
 from biasfix.models.torch import models, train_loop
-from biasfix.moderation.packs.manifest import VERDICT, Experts, lora_settings
-from biasfix.moderation.packs.pack import SHARED, is_output_layer
-from biasfix.moderation.train.examples import LABELS
+from biasfix.moderation.packs.manifest import VERDICT
+from biasfix.moderation.packs.pack import SHARED
+from biasfix.moderation.train.examples import LABELS, Example
 from biasfix.moderation.train.job import TrainingJob
-from biasfix.text.disguises import experts_text
 
 EXPERTS = 6
 EXPERT_LAYERS = 2  # the top layers, in which the experts differ
-FROZEN_SHARE = 1 / 3  # the lowest layers get no adapter, which saves their backward pass
 MAX_TOKENS = 192
 _BALANCED_RATIO = 1.25  # classes whose sizes differ by less than this factor count as balanced
-_LORA_TARGETS = ["query", "key", "value", "dense"]
 
 
 def expert_samples(biased: dict[int, bool], seed: int) -> list[list[int]]:
@@ -39,24 +35,21 @@ def expert_samples(biased: dict[int, bool], seed: int) -> list[list[int]]:
 
 
 class ExpertTrainer(ABC):
-    """A row is an index into the job's examples, and a batch is a list of rows. A subclass loads the model."""
+    """A row is an index into `examples`, and a batch is a list of rows. A subclass loads the model."""
 
     model: models.Model
     config: peft.LoraConfig
     shared_layers: int
 
-    def __init__(self, job: TrainingJob, ids: list[list[int]]) -> None:
+    def __init__(self, job: TrainingJob, examples: list[Example], ids: list[list[int]]) -> None:
         self.job = job
+        self.examples = examples
         self.ids = ids
         self.lengths = list(map(len, ids))
         # A label answers "if the row is biased, how?", so rows without labels have no weight in the labels' loss.
-        targets = [[row.target] + [float(label in row.labels) for label in LABELS] for row in job.examples]
-        weights = [[1.0] + [1 / len(LABELS) if row.labels else 0.0] * len(LABELS) for row in job.examples]
+        targets = [[row.target] + [float(label in row.labels) for label in LABELS] for row in examples]
+        weights = [[1.0] + [1 / len(LABELS) if row.labels else 0.0] * len(LABELS) for row in examples]
         self._targets, self._weights = (torch.tensor(table, device=models.device()) for table in (targets, weights))
-
-    @abstractmethod
-    def _logits(self, batch: list[int]) -> torch.Tensor:
-        """The whole model's output, of shape (rows, 1 + labels)."""
 
     @abstractmethod
     def _shared_states(self, batch: list[int]) -> list[torch.Tensor]:
@@ -69,9 +62,6 @@ class ExpertTrainer(ABC):
     @abstractmethod
     def _is_per_expert(self, name: str) -> bool:
         """Whether each expert has its own copy of the tensor `name`."""
-
-    def _train_adapter(self, rows: Sequence[int], stage: str = "shared layers") -> None:
-        self.job.fit(stage, self.model, rows, self.lengths, lambda batch: self._loss(self._logits(batch), batch))
 
     def _train_top_layers(self, rows: Sequence[int]) -> dict[str, Tensors]:
         """Train each expert from the shared adapter, for one epoch at half the rate. Return the tensors by owner."""
@@ -99,7 +89,7 @@ class ExpertTrainer(ABC):
         return tensors
 
     def _samples(self, rows: Sequence[int]) -> list[list[int]]:
-        return expert_samples({row: self.job.examples[row].biased for row in rows}, self.job.options.seed)
+        return expert_samples({row: self.examples[row].biased for row in rows}, self.job.options.seed)
 
     def _loss(self, logits: torch.Tensor, batch: list[int]) -> torch.Tensor:
         targets, weights = self._targets[batch], self._weights[batch]
@@ -110,52 +100,3 @@ class ExpertTrainer(ABC):
         fields = self.job.save(tensors_by_owner, self.config)
         thresholds = dict.fromkeys([VERDICT, *LABELS], 0.5)
         return fields | {"count": EXPERTS, "shared_layers": self.shared_layers, "thresholds": thresholds}
-
-
-class EncoderTrainer(ExpertTrainer):
-    """Trains one language's experts on an encoder."""
-
-    def __init__(self, job: TrainingJob) -> None:
-        tokenizer = hub.tokenizer(job.base)
-        tokenizer.enable_truncation(MAX_TOKENS)
-        super().__init__(job, [tokenizer.encode(experts_text(example.text)).ids for example in job.examples])
-        torch.manual_seed(job.options.seed)
-        model = models.pretrained(
-            "AutoModelForSequenceClassification",
-            job.base,
-            num_labels=1 + len(LABELS),
-            attn_implementation="eager",  # its backward pass is twice as fast on a CPU
-            attention_probs_dropout_prob=0.0,
-        )
-        depth = model.config.num_hidden_layers
-        self.shared_layers = max(1, depth - EXPERT_LAYERS)
-        rank = job.hyperparameters.rank
-        layers = list(range(int(depth * FROZEN_SHARE), depth))
-        self.config = peft.LoraConfig(**lora_settings(job.base, "SEQ_CLS", rank, 2 * rank, _LORA_TARGETS, layers))
-        # The classifier reads only the first token, so the last layer drops the others after its attention.
-        last_attention = model.base_model.encoder.layer[-1].attention.output
-        last_attention.register_forward_pre_hook(lambda _, states: tuple(state[:, :1] for state in states))
-        self.model = job.add_adapter(model, self.config)
-
-    def train(self) -> Experts:
-        rows = range(len(self.ids))
-        self._train_adapter(rows)
-        return Experts(**self._save(self._train_top_layers(rows)))
-
-    def _logits(self, batch: list[int]) -> torch.Tensor:
-        return self.model(*self._padded(batch)).logits
-
-    def _shared_states(self, batch: list[int]) -> list[torch.Tensor]:
-        states = models.shared_states(self.model, self.shared_layers, *self._padded(batch))
-        return [state[: self.lengths[row]].half().cpu() for row, state in zip(batch, states, strict=True)]
-
-    def _expert_logits(self, states: list[torch.Tensor]) -> torch.Tensor:
-        padded, mask = models.pad(states, 0)
-        return models.expert_logits(self.model, self.shared_layers, padded.float(), mask)
-
-    def _is_per_expert(self, name: str) -> bool:
-        top_layers = range(self.shared_layers, self.model.config.num_hidden_layers)
-        return is_output_layer(name) or any(f".layer.{layer}." in name for layer in top_layers)
-
-    def _padded(self, batch: list[int]) -> tuple[torch.Tensor, torch.Tensor]:
-        return models.pad([self.ids[row] for row in batch], self.model.config.pad_token_id)

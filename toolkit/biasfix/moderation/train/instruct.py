@@ -1,6 +1,7 @@
 """Training experts on an instruction model, for several languages at once."""
 
 import random
+from collections.abc import Sequence
 
 import peft
 import torch
@@ -12,11 +13,12 @@ from biasfix.models.torch import models, train_loop
 from biasfix.moderation.engines.torch import instruct
 from biasfix.moderation.packs.manifest import InstructExperts
 from biasfix.moderation.packs.prompts import VotePrompt
-from biasfix.moderation.train.experts import EXPERT_LAYERS, FROZEN_SHARE, MAX_TOKENS, ExpertTrainer
+from biasfix.moderation.train.experts import EXPERT_LAYERS, MAX_TOKENS, ExpertTrainer
 from biasfix.moderation.train.job import TrainingJob
 from biasfix.moderation.train.templates import VERDICT_WORDS
 from biasfix.text.disguises import experts_text
 
+_FROZEN_SHARE = 1 / 3  # the lowest layers get no adapter, which saves their backward pass
 _INJECTION_EVERY = 60  # rows
 # The top layers train on a sample, since on all rows they would cost as much as the shared epoch.
 _TOP_SAMPLE_EVERY = 8  # rows
@@ -29,12 +31,12 @@ class InstructTrainer(ExpertTrainer):
         before, after, _, answers = self._template = job.template
         prompt = VotePrompt(job.base, before, after, answers)
         texts = (experts_text(_maybe_inject(example.text, after)) for example in job.examples)
-        super().__init__(job, [prompt.rows(text, MAX_TOKENS)[0] for text in texts])
+        super().__init__(job, job.examples, [prompt.rows(text, MAX_TOKENS)[0] for text in texts])
         model = instruct.pretrained(job.base, dtype=train_loop.load_precision())
         depth = model.config.num_hidden_layers
         self.shared_layers = 0 if job.options.recipe.independent else max(1, depth - EXPERT_LAYERS)
         self._head = instruct.InstructHead(model, prompt, self.shared_layers)
-        self.config = job.causal_lora(model, frozen_layers=int(depth * FROZEN_SHARE))
+        self.config = job.causal_lora(model, frozen_layers=int(depth * _FROZEN_SHARE))
         torch.manual_seed(job.options.seed)
         self.model = job.add_adapter(model, self.config)
 
@@ -50,8 +52,11 @@ class InstructTrainer(ExpertTrainer):
         before, after, _, answers = self._template
         return InstructExperts(**self._save(tensors), before=before, after=after, answers=answers)
 
-    def _logits(self, batch: list[int]) -> torch.Tensor:
-        return self._head([self.ids[row] for row in batch])
+    def _train_adapter(self, rows: Sequence[int], stage: str = "shared layers") -> None:
+        def loss(batch: list[int]) -> torch.Tensor:
+            return self._loss(self._head([self.ids[row] for row in batch]), batch)
+
+        self.job.fit(stage, self.model, rows, self.lengths, loss)
 
     def _shared_states(self, batch: list[int]) -> list[torch.Tensor]:
         return self._head.lower([self.ids[row] for row in batch])

@@ -45,6 +45,8 @@ def _job(name: str, parts: list[str], base: Base, examples: list[Example], optio
     start = _start_part(name, parts, base, options)
     if name != REWRITER:
         examples = with_rewrites_as_negatives(examples)
+        if recipe.instruct:  # such experts read each sentence alone
+            examples = [row for row in examples if not row.has_neighbours]
         if options.balance:
             examples = [row for lang in parts for row in options.balance.downsample(examples, lang, options.seed)]
     defaults = recipe.rewriter if name == REWRITER else recipe.experts

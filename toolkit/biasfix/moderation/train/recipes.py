@@ -37,7 +37,7 @@ class Recipe:
 
 _PAPER = Hyperparameters(epochs=4, batch_size=8, learning_rate=3e-4, rank=8)
 RECIPES = {
-    "default": Recipe(experts=Hyperparameters(epochs=2, batch_size=16, learning_rate=5e-4, rank=8)),
+    "default": Recipe(experts=Hyperparameters(epochs=2, batch_size=16, learning_rate=5e-4, rank=16)),
     "instruct": Recipe(experts=Hyperparameters(epochs=1, batch_size=16, learning_rate=5e-4, rank=8), instruct=True),
     "paper": Recipe(
         experts=_PAPER,

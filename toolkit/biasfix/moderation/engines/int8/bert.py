@@ -17,21 +17,33 @@ if TYPE_CHECKING:  # onnx is slow to import, and a cached graph does not need it
     from biasfix.moderation.engines.int8.graph import Graph
 
 
-def build_voters(graph: Graph, pack: Pack, experts: Experts) -> None:
-    """A graph from token ids to logits of shape (batch, experts, outputs). The shared layers run once."""
+def build_lower(graph: Graph, pack: Pack, experts: Experts) -> None:
+    """A graph from token ids to the states that the exit reads."""
+    graph.output(_lower_layers(graph, _expert_weights(pack, experts, 0), _config(experts.base), experts.lower_layers))
+
+
+def build_upper(graph: Graph, pack: Pack, experts: Experts) -> None:
+    """A graph from those states to logits of shape (batch, experts, outputs), and to the last shared states."""
     config = _config(experts.base)
     depth = config["num_hidden_layers"]
+    shared = graph.input("states", np.float32, ["batch", "tokens", config["hidden_size"]])
+    weights = _expert_weights(pack, experts, 0)
+    for index in range(experts.lower_layers, experts.shared_layers):
+        shared = _layer(graph, weights, config, index, shared, first_only=False)
     logits = []
-    shared = ""
     for expert in range(experts.count):
-        weights = Weights(experts.base, pack.adapter(experts, expert), experts.alpha / experts.rank)
-        x = shared = shared or _lower_layers(graph, weights, config, experts.shared_layers)
+        weights, x = _expert_weights(pack, experts, expert), shared
         for index in range(experts.shared_layers, depth):
             x = _layer(graph, weights, config, index, x, first_only=index == depth - 1)
         pool, out = ("pooler.dense", "classifier") if _is_bert(config) else ("classifier.dense", "classifier.out_proj")
         pooled = graph.op("Tanh", graph.linear(_first_token(graph, x), *weights.affine(pool)))
         logits.append(graph.linear(pooled, *weights.affine(out)))
     graph.output(graph.op("Concat", *logits, axis=1))
+    graph.output(graph.op("Identity", shared))
+
+
+def _expert_weights(pack: Pack, experts: Experts, expert: int) -> Weights:
+    return Weights(experts.base, pack.adapter(experts, expert), experts.alpha / experts.rank)
 
 
 def build_embedder(graph: Graph, base: Base) -> None:

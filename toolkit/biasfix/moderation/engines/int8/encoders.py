@@ -1,8 +1,9 @@
 """Running the encoder graphs: the experts, and the two small models that check a rewrite."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from biasfix.core.errors import ModelError
 from biasfix.models import hub
 from biasfix.models.hub import Base
-from biasfix.moderation.engines.int8.bert import build_embedder, build_masked_lm, build_voters
+from biasfix.moderation.engines.int8.bert import build_embedder, build_lower, build_masked_lm, build_upper
 from biasfix.moderation.engines.int8.sessions import session
 from biasfix.moderation.packs.manifest import Experts
 from biasfix.moderation.packs.pack import Pack
@@ -24,23 +25,39 @@ class Encoder:
         self._session, self._batch_size = onnx_session, batch_size
 
     def __call__(self, rows: list[list[int]]) -> np.ndarray:
+        return np.stack([output for (output,) in self.outputs("ids", np.int64, rows)])
+
+    def outputs(self, name: str, dtype: type, rows: Sequence[Any]) -> list[tuple[np.ndarray, ...]]:
+        """Each row's part of every output, for a graph whose input is `name`."""
         by_length = defaultdict(list)
         for index, row in enumerate(rows):
             by_length[len(row)].append(index)
-        results: dict[int, np.ndarray] = {}
+        results: dict[int, tuple[np.ndarray, ...]] = {}
         for length, indices in by_length.items():
             size = max(1, min(self._batch_size, _BATCH_TOKENS // length))
             for start in range(0, len(indices), size):
                 batch = indices[start : start + size]
-                (output,) = self._session.run(None, {"ids": np.array([rows[index] for index in batch], np.int64)})
-                results.update(zip(batch, output, strict=True))
-        return np.stack([results[index] for index in range(len(rows))])
+                outputs = self._session.run(None, {name: np.array([rows[index] for index in batch], dtype)})
+                results.update(zip(batch, zip(*outputs, strict=True), strict=True))
+        return [results[index] for index in range(len(rows))]
 
 
-def voters(pack: Pack, experts: Experts, batch_size: int) -> Encoder:
-    pack.verified(experts)
-    identity = experts.sha256, experts.alpha, experts.rank, experts.count, experts.shared_layers, experts.calibration
-    return Encoder(session(experts.base, identity, lambda graph: build_voters(graph, pack, experts)), batch_size)
+class Classifiers:
+    def __init__(self, pack: Pack, experts: Experts, batch_size: int) -> None:
+        pack.verified(experts)
+        shape = experts.alpha, experts.rank, experts.count, experts.lower_layers, experts.shared_layers
+
+        def encoder(build: Callable[..., None], *identity: object) -> Encoder:
+            graph = partial(build, pack=pack, experts=experts)
+            return Encoder(session(experts.base, (experts.sha256, shape, *identity), graph), batch_size)
+
+        self._lower, self._upper = encoder(build_lower, "lower"), encoder(build_upper, "upper", experts.calibration)
+
+    def lower(self, rows: list[list[int]]) -> list[np.ndarray]:
+        return [states for (states,) in self._lower.outputs("ids", np.int64, rows)]
+
+    def upper(self, states: list[np.ndarray]) -> list[tuple[np.ndarray, ...]]:
+        return self._upper.outputs("states", np.float32, states)
 
 
 def embedder(base: Base, batch_size: int) -> Encoder:

@@ -1,8 +1,8 @@
 """The float32 path: transformers and peft, on CUDA, MPS or the CPU. Instruction models may be bfloat16 instead."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 import peft
@@ -16,9 +16,11 @@ from biasfix.moderation.packs.manifest import Experts
 from biasfix.moderation.packs.pack import Pack
 from biasfix.moderation.packs.prompts import VotePrompt
 
+T = TypeVar("T")
 
-class _Experts(ABC):
-    """Rows of tokens to logits of shape (rows, experts, 1 + labels)."""
+
+class _Experts:
+    """A model with an adapter for each expert."""
 
     def __init__(self, model: models.Model, pack: Pack, experts: Experts, batch_size: int) -> None:
         self._names = [f"expert{expert}" for expert in range(experts.count)]
@@ -30,37 +32,47 @@ class _Experts(ABC):
             models.set_adapter(model, pack.adapter(experts, expert), name)
         self._model = model.to(models.device()).eval()
 
-    @abstractmethod
-    def _shared(self, rows: list[list[int]]) -> Callable[[], torch.Tensor]:
-        """Run the shared layers, and return what finishes the work for the active expert."""
-
-    def __call__(self, rows: list[list[int]]) -> np.ndarray:
+    def _in_batches(self, rows: Sequence[Any], run: Callable[[list[Any]], Iterable[T]]) -> list[T]:
         order = sorted(range(len(rows)), key=lambda row: len(rows[row]))
-        batches = [order[start : start + self._batch_size] for start in range(0, len(order), self._batch_size)]
-        logits = np.concatenate([self._logits([rows[row] for row in batch]) for batch in batches])
-        return logits[np.argsort(order)]
-
-    def _logits(self, rows: list[list[int]]) -> np.ndarray:
-        logits = []
+        results: dict[int, T] = {}
         with torch.no_grad():
-            finish = self._shared(rows)
-            for name in self._names:
-                self._model.set_adapter(name)
-                logits.append(finish())
+            for start in range(0, len(order), self._batch_size):
+                batch = order[start : start + self._batch_size]
+                results.update(zip(batch, run([rows[row] for row in batch]), strict=True))
+        return [results[row] for row in range(len(rows))]
+
+    def _each_expert(self, finish: Callable[[], torch.Tensor]) -> np.ndarray:
+        """Logits of shape (rows, experts, 1 + labels)."""
+        logits = []
+        for name in self._names:
+            self._model.set_adapter(name)
+            logits.append(finish())
         return torch.stack(logits, dim=1).cpu().numpy()
 
 
 class Classifiers(_Experts):
     def __init__(self, pack: Pack, experts: Experts, batch_size: int) -> None:
-        self._shared_layers = experts.shared_layers
+        self._lower_layers, self._shared_layers = experts.lower_layers, experts.shared_layers
         outputs = 1 + len(pack.manifest.labels)
         model = models.pretrained("AutoModelForSequenceClassification", experts.base, num_labels=outputs)
         super().__init__(model, pack, experts, batch_size)
 
-    def _shared(self, rows: list[list[int]]) -> Callable[[], torch.Tensor]:
-        ids, mask = models.pad(rows, self._model.config.pad_token_id)
-        hidden = models.shared_states(self._model, self._shared_layers, ids, mask)
-        return lambda: models.expert_logits(self._model, self._shared_layers, hidden, mask)
+    def lower(self, rows: list[list[int]]) -> list[np.ndarray]:
+        def run(batch: list[list[int]]) -> Iterable[np.ndarray]:
+            ids, mask = models.pad(batch, self._model.config.pad_token_id)
+            states = models.run_layers(self._model, slice(self._lower_layers), ids, mask).cpu().numpy()
+            return (padded[: len(row)] for padded, row in zip(states, batch, strict=True))
+
+        return self._in_batches(rows, run)
+
+    def upper(self, states: list[np.ndarray]) -> list[tuple[np.ndarray, ...]]:
+        def run(batch: list[np.ndarray]) -> Iterable[tuple[np.ndarray, ...]]:
+            hidden, mask = models.pad(batch, 0)
+            hidden = models.run_layers(self._model, slice(self._lower_layers, self._shared_layers), hidden, mask)
+            logits = self._each_expert(lambda: models.expert_logits(self._model, self._shared_layers, hidden, mask))
+            return zip(logits, hidden.cpu().numpy(), strict=True)
+
+        return self._in_batches(states, run)
 
 
 class InstructVoters(_Experts):
@@ -69,9 +81,11 @@ class InstructVoters(_Experts):
         self._head = instruct.InstructHead(model, prompt, experts.shared_layers)
         super().__init__(model, pack, experts, batch_size)
 
-    def _shared(self, rows: list[list[int]]) -> Callable[[], torch.Tensor]:
-        states = self._head.lower(rows)
-        return lambda: self._head.upper(states)
+    def __call__(self, rows: list[list[int]]) -> np.ndarray:
+        def run(batch: list[list[int]]) -> np.ndarray:
+            return self._each_expert(partial(self._head.upper, self._head.lower(batch)))
+
+        return np.stack(self._in_batches(rows, run))
 
 
 def _force_chosen_tokens(batch: list[Decoding], input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:

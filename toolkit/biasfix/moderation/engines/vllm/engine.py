@@ -14,6 +14,7 @@ from biasfix.models.vllm.server_info import ServerInfo
 from biasfix.models.vllm.stepper import SelfDebiasStepper
 from biasfix.moderation.engines.base import BaseEngine, Forward
 from biasfix.moderation.engines.decoding import MIN_P, TOP_K, Decoding
+from biasfix.moderation.engines.staged import Stages
 from biasfix.moderation.packs.manifest import REWRITER, Experts, InstructExperts
 from biasfix.moderation.packs.pack import Pack
 from biasfix.moderation.packs.prompts import VotePrompt
@@ -55,8 +56,10 @@ class VllmEngine(BaseEngine):
         if self._limit < _MIN_CONTEXT:
             raise ServerError(f"{server.url}: its --max-model-len is under {_MIN_CONTEXT}", hint)
 
-    def _load_experts(self, experts: Experts, prompt: VotePrompt | None) -> Forward:
-        assert prompt  # served_base has refused encoders
+    def _load_stages(self, experts: Experts) -> Stages:
+        raise AssertionError("served_base has refused encoders")
+
+    def _load_instruct(self, experts: InstructExperts, prompt: VotePrompt) -> Forward:
         names = [self._names[name] for name, (part, _) in self._pack.adapters.items() if part.sha256 == experts.sha256]
         return partial(self._vote, names, prompt)
 
