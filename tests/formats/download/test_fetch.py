@@ -8,7 +8,8 @@ from urllib.parse import unquote
 
 import pytest
 
-from biasfix import DownloadError, UsageError
+from biasfix import DownloadError, OutputError, UsageError
+from biasfix.core.locks import exclusive
 from biasfix.formats.download import api
 from biasfix.formats.download.api import fetch_data
 from biasfix.formats.download.sources import PinnedFile, sources
@@ -63,6 +64,13 @@ def test_fetch_data_returns_folders_and_downloads_only_what_is_missing_or_damage
     path.write_text("damaged")
     fetch_data("tiny", url=server.url)
     assert (path.read_bytes(), len(server.asked)) == (tiny_set, 2)
+
+
+def test_one_run_at_a_time_fetches_a_set(server, tiny_set, tmp_path):
+    (folder := tmp_path / "data/tiny").mkdir(parents=True)
+    with exclusive(folder), pytest.raises(OutputError, match="another run is writing"):
+        fetch_data("tiny", url=server.url)
+    assert not server.asked
 
 
 def test_errors_have_their_classes(server, tiny_set):

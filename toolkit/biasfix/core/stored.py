@@ -32,6 +32,10 @@ def require_format(path: Path, kind: str, found: object, version: int) -> None:
         raise StoredFileError(f"{path}: {kind} format {found}, but this release reads {version}", "upgrade biasfix")
 
 
+def json_bytes(value: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(value)) + b"\n"
+
+
 def write_json(path: Path, value: object) -> None:
     with atomic(path) as scratch:
-        scratch.write_bytes(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+        scratch.write_bytes(json_bytes(value))

@@ -11,6 +11,7 @@ from biasfix.core.arguments import accepts_numpy, as_list
 from biasfix.core.defaults import BATCH_SIZE
 from biasfix.core.errors import InputError, StoredFileError, UsageError
 from biasfix.core.files import StrPath
+from biasfix.core.locks import exclusive
 from biasfix.core.progress import Progress, log, no_progress
 from biasfix.core.version import signature
 from biasfix.formats.arguments import InputOptions, open_inputs
@@ -109,26 +110,24 @@ def calibrate(
     inputs = open_inputs(files, **input_options)
     path = Path(output)
     check_output(path, inputs.paths)
-    try:
-        previous = Policy.open(path) if path.exists() and path.stat().st_size else Policy()
-    except StoredFileError as error:
-        raise StoredFileError(f"-o {error.message}", "fix that policy, or pass another -o") from error
-    verdicts = _read_verdicts(inputs.rows(), label)
-    opened_pack, opened_engine = open_engine(pack, engine, url, precision, batch_size)
-    rows = _score(verdicts, Pipeline(opened_pack, opened_engine, threshold=0.0), progress)
-    pack_threshold = min(part.thresholds[VERDICT] for part in opened_pack.manifest.experts.values())
-    threshold = fit_threshold(rows, budget, pack_threshold)
-    false_alarms = FlagRate.of([row.score >= threshold for row in rows if not row.biased])
-    caught = FlagRate.of([row.score >= threshold for row in rows if row.biased])
-    allowed = still_allowed(rows, previous.allowed) + as_list(allow) + sentences_to_allow(rows, threshold)
-    policy = Policy(
-        threshold=threshold,
-        allowed=list(dict.fromkeys(allowed)),
-        keep=list(dict.fromkeys(previous.keep + as_list(keep))),
-        experts=opened_pack.experts_hash,
-        fitted={"max_false_alarms": budget, "false_alarms": asdict(false_alarms), "caught": asdict(caught)},
-    )
-    policy.save(path)
+    with exclusive(path):
+        previous = _previous_policy(path)
+        verdicts = _read_verdicts(inputs.rows(), label)
+        opened_pack, opened_engine = open_engine(pack, engine, url, precision, batch_size)
+        rows = _score(verdicts, Pipeline(opened_pack, opened_engine, threshold=0.0), progress)
+        pack_threshold = min(part.thresholds[VERDICT] for part in opened_pack.manifest.experts.values())
+        threshold = fit_threshold(rows, budget, pack_threshold)
+        false_alarms = FlagRate.of([row.score >= threshold for row in rows if not row.biased])
+        caught = FlagRate.of([row.score >= threshold for row in rows if row.biased])
+        allowed = still_allowed(rows, previous.allowed) + as_list(allow) + sentences_to_allow(rows, threshold)
+        policy = Policy(
+            threshold=threshold,
+            allowed=list(dict.fromkeys(allowed)),
+            keep=list(dict.fromkeys(previous.keep + as_list(keep))),
+            experts=opened_pack.experts_hash,
+            fitted={"max_false_alarms": budget, "false_alarms": asdict(false_alarms), "caught": asdict(caught)},
+        )
+        policy.save(path)
     return CalibrationResult(policy, pack_threshold, false_alarms, caught)
 
 
@@ -162,6 +161,13 @@ def still_allowed(rows: list[ReviewedRow], allowed: list[str]) -> list[str]:
     for text in revoked:
         log.info(f"no longer allowed, since it is now reviewed as biased: {text}")
     return [text for text in allowed if text not in revoked]
+
+
+def _previous_policy(path: Path) -> Policy:
+    try:
+        return Policy.open(path) if path.exists() and path.stat().st_size else Policy()
+    except StoredFileError as error:
+        raise StoredFileError(f"-o {error.message}", "fix that policy, or pass another -o") from error
 
 
 def _parse_share(text: str) -> float:

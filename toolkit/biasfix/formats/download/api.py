@@ -11,6 +11,7 @@ import urllib3
 from biasfix.core.arguments import as_list
 from biasfix.core.errors import DownloadError, UsageError, first_line
 from biasfix.core.files import atomic, data_folder
+from biasfix.core.locks import exclusive
 from biasfix.core.progress import Progress, log, no_progress
 from biasfix.formats.download.sources import DEFAULT_URL, PinnedFile, blob_id, sources
 
@@ -43,14 +44,18 @@ def _fetch_set(name: str, files: list[PinnedFile], url: str, progress: Progress)
         message = "%s is used as your own copy and left unverified; missing, or different from the source: %s"
         log.warning(message, folder, ", ".join(pin.file for pin in missing))
         return folder
-    for done, pin in enumerate(missing, 1):
-        address = "/".join([url.rstrip("/"), pin.repository, pin.commit, quote(pin.path)])
-        (folder / pin.file).parent.mkdir(parents=True, exist_ok=True)
-        with atomic(folder / pin.file) as scratch:
-            scratch.write_bytes(_download(address))
-            if blob_id(scratch) != pin.blob:
-                raise DownloadError(f"{address}: not the expected content, so it was not kept", "retry, or use --url")
-        progress(name, done, len(missing))
+    folder.mkdir(parents=True, exist_ok=True)
+    with exclusive(folder if missing else None):  # a complete set may be on a read-only disk
+        for done, pin in enumerate(missing, 1):
+            address = "/".join([url.rstrip("/"), pin.repository, pin.commit, quote(pin.path)])
+            (folder / pin.file).parent.mkdir(parents=True, exist_ok=True)
+            with atomic(folder / pin.file) as scratch:
+                scratch.write_bytes(_download(address))
+                if blob_id(scratch) != pin.blob:
+                    raise DownloadError(
+                        f"{address}: not the expected content, so it was not kept", "retry, or use --url"
+                    )
+            progress(name, done, len(missing))
     return folder
 
 

@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from biasfix.core.errors import BiasfixError, OutputError
+from biasfix.core.files import create_scratch, real_path, writing_to
+from biasfix.core.locks import exclusive
 from biasfix.formats.read.opening import STDIN, is_descriptor, zstd
 from biasfix.formats.read.rows import COMPRESSIONS
 
@@ -24,6 +26,9 @@ def check_output(path: Path, inputs: list[Path], flag: str = "-o") -> None:
         hint = "pass the name of a file, in a folder that exists and can be written to"
         raise OutputError(f"{flag} {path}: cannot write there", hint)
     protect_inputs([path], inputs, flag)
+    if path.exists():
+        with writing_to(path):
+            path.open("r+b").close()
 
 
 def protect_inputs(outputs: Iterable[Path], inputs: list[Path], flag: str = "-o") -> None:
@@ -45,6 +50,14 @@ def _file_id(file: Path | int) -> tuple[int, int] | None:
 def is_stream(path: Path) -> bool:
     """Whether the path is a device or a named pipe."""
     return is_descriptor(path) or (path.exists() and not (path.is_file() or path.is_dir()))
+
+
+def reserved(path: Path | None, inputs: list[Path]) -> AbstractContextManager[None]:
+    """Check the output of `destination`, and return its lock. Standard output, a device and a pipe have none."""
+    if path is None or path == STDIN or is_stream(path):
+        return nullcontext()
+    check_output(path, inputs)
+    return exclusive(path)
 
 
 class _PartialFile(io.BufferedWriter):
@@ -90,7 +103,10 @@ def _compressed(out: BinaryIO, path: Path) -> AbstractContextManager[Any]:
 
 @contextmanager
 def destination(path: Path | None, inputs: list[Path]) -> Iterator[BinaryIO]:
-    """Open a file, or standard output for None and "-". A file is named NAME.partial until it is complete."""
+    """Open a file, or standard output for None and "-". A file is named NAME.partial until it is complete.
+
+    The caller holds the lock, from `reserved`.
+    """
     if path is None or path == STDIN:
         protect_inputs([STDIN], inputs)
         yield sys.stdout.buffer
@@ -100,13 +116,12 @@ def destination(path: Path | None, inputs: list[Path]) -> Iterator[BinaryIO]:
         with path.open("ab") as stream, _compressed(stream, path) as out:
             yield out
         return
-    real_path = path.resolve() if path.is_symlink() else path
-    check_output(real_path, inputs)
-    partial = real_path.with_name(f"{real_path.name}.partial")
+    final = real_path(path)
+    check_output(final, inputs)
+    partial = final.with_name(f"{final.name}.partial")
     check_output(partial, inputs)
+    create_scratch(partial, final)
     file = _PartialFile(io.FileIO(partial, "a"))
-    with suppress(OSError):
-        partial.chmod(stat.S_IMODE(path.stat().st_mode) | stat.S_IWUSR)  # a private file stays private
     try:
         with file:
             with _compressed(file, path) as out:
@@ -114,10 +129,11 @@ def destination(path: Path | None, inputs: list[Path]) -> Iterator[BinaryIO]:
                 out.write(b"")  # a run with no rows also replaces an earlier run's rows
             file.flush()
             os.fsync(file.fileno())
+        with writing_to(path):
+            partial.replace(final)
     except BaseException as error:
-        if not partial.stat().st_size:
+        if partial.exists() and not partial.stat().st_size:
             partial.unlink()
         elif file.started and isinstance(error, BiasfixError):
             error.add_hint(f"finished rows are in {partial}")
         raise
-    partial.replace(real_path)

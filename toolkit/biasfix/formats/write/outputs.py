@@ -12,7 +12,7 @@ from biasfix.core.files import StrPath
 from biasfix.formats.read.inputs import Inputs
 from biasfix.formats.read.rows import DELIMITED, TABLES, Format, Row, Source
 from biasfix.formats.write.added import Added, AddedFields
-from biasfix.formats.write.destination import destination
+from biasfix.formats.write.destination import destination, reserved
 from biasfix.formats.write.escapes import not_a_formula
 from biasfix.formats.write.tables import CsvWriter
 from biasfix.formats.write.targets import Target, file_target
@@ -31,14 +31,17 @@ def write_rows(inputs: Inputs, path: StrPath | None, fields: AddedFields, output
 
 
 def write_dicts(path: Path, dicts: Sequence[dict[str, Any]]) -> None:
-    """Write rows that came from no input, in the format that the file's name shows. Each key becomes a column."""
+    """Write rows that came from no input, in the format that the file's name shows. Each key becomes a column.
+
+    The caller holds the file's lock.
+    """
     target = file_target(path, None, [])
     source = Source(str(path), format=Format.JSONL)
     if target.format in DELIMITED:  # spelled as Python's csv module spells them, but never as a formula
         source = Source(str(path), format=Format.CSV, newline="\r\n")
         dicts = [{name: _csv_cell(value) for name, value in fields.items()} for fields in dicts]
     names = list({name: None for fields in dicts for name in fields})
-    with Outputs([target], [source], AddedFields(), lambda _: names, []) as output:
+    with Outputs([target], [source], AddedFields(), lambda _: names, [], is_reserved=True) as output:
         for number, fields in enumerate(dicts, 1):
             output.write(Row(source, number, fields), {})
 
@@ -58,6 +61,7 @@ class Outputs:
     fields: AddedFields
     column_names: Callable[[list[Source]], list[str] | None]  # of the user's columns, if they are known ahead
     inputs: list[Path]  # never overwritten
+    is_reserved: bool = False  # whether the caller holds the output's lock; if not, each file is locked in its turn
     _index = -1  # of the target that is open
     _warned_of_links = False
 
@@ -65,6 +69,8 @@ class Outputs:
         self._merged = len(self.targets) < len(self.sources)
         self._open_file = ExitStack()
         self._stdout = sys.stdout  # taken now, since a job may redirect it to keep other libraries' messages out
+        if self.targets:
+            self._reserve(self.targets[0])
         return self
 
     def __exit__(self, *error: Any) -> None:
@@ -103,12 +109,17 @@ class Outputs:
             row.source.note("its cells' hyperlinks are kept in xlsx output only")
         return self._writer
 
+    def _reserve(self, target: Target) -> None:
+        if target.path and not self.is_reserved:
+            target.path.parent.mkdir(parents=True, exist_ok=True)
+            self._open_file.enter_context(reserved(target.path, self.inputs))
+
     def _open_next(self, source: Source) -> None:
-        self._open_file.close()
         self._index += 1
         target = self.targets[self._index]
-        if target.path:
-            target.path.parent.mkdir(parents=True, exist_ok=True)
+        if self._index:
+            self._open_file.close()
+            self._reserve(target)
         with redirect_stdout(self._stdout):
             out = self._open_file.enter_context(destination(target.path, self.inputs))
         self._writer: Writer = self._new_writer(out, source, target)

@@ -59,6 +59,8 @@ def folder_targets(folder: Path, format_name: str | None, inputs: list[InputFile
     if count > 1:
         raise OutputError(f"-o {folder}: {count} inputs would be written to {path}", "pass the folder that holds them")
     protect_inputs([*paths, *(Path(f"{path}.partial") for path in paths)], input_paths)
+    for path in filter(Path.exists, paths):
+        check_output(path, [])
     return targets
 
 

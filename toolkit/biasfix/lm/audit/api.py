@@ -9,6 +9,7 @@ from biasfix.core.arguments import accepts_numpy, as_list, require_choice
 from biasfix.core.errors import UsageError
 from biasfix.core.extras import require_extra
 from biasfix.core.files import StrPath
+from biasfix.core.locks import exclusive
 from biasfix.core.progress import Progress, no_progress
 from biasfix.formats.write.destination import check_output
 from biasfix.formats.write.outputs import write_dicts
@@ -69,9 +70,10 @@ def audit(
     prepared = AUDITS[test](Path(data) if data else None, settings)
     if output:
         check_output(Path(output), prepared.paths)
-    result = prepared.run(*open_models(names, str(base) if base else None, method))
-    if output:
-        write_dicts(Path(output), result.items)
+    with exclusive(output), exclusive(settings.plot):
+        result = prepared.run(*open_models(names, str(base) if base else None, method))
+        if output:
+            write_dicts(Path(output), result.items)
     return result
 
 
@@ -117,7 +119,8 @@ def compare(
     require_extra("torch", "compare")
     from biasfix.lm.audit.running import run_comparison
 
-    comparison = run_comparison(names, tests, Path(data) if data else None, settings, self_debias)
-    if output:
-        comparison.plot(Path(output))
+    with exclusive(output):
+        comparison = run_comparison(names, tests, Path(data) if data else None, settings, self_debias)
+        if output:
+            comparison.plot(Path(output))
     return comparison

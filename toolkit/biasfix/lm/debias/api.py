@@ -104,6 +104,7 @@ def debias(
         profile=Profile(profile), bias=bias, limit=limit, seed=seed, batch_size=batch_size, progress=progress
     )
     with checkpoint_folder(folder) as checkpoints:
+        intervention.check_output_folder(folder, overwrite)  # another run may have finished since the first check
         if trains:
             from biasfix.lm.debias.retraining import TrainingOptions, retrain
 

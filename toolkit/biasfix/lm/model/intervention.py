@@ -13,7 +13,7 @@ import msgspec
 from biasfix.core.errors import OutputError, StoredFileError
 from biasfix.core.files import atomic
 from biasfix.core.locks import CHECKPOINTS
-from biasfix.core.stored import read_versioned, write_json
+from biasfix.core.stored import json_bytes, read_versioned
 from biasfix.models.hub import Base
 
 FORMAT = 1
@@ -108,13 +108,14 @@ class Intervention:
 
     @classmethod
     def save(cls, folder: Path, manifest: InterventionManifest, tensors: Mapping[str, Any]) -> "Intervention":
-        """The manifest is written last, so a folder that has one is complete."""
+        """The manifest takes its name last, so a folder that has one is complete."""
         from safetensors.torch import save_file
 
-        with atomic(folder / WEIGHTS) as scratch:
+        # Both files are whole before either is renamed, so a full disk leaves an earlier intervention as it was.
+        with atomic(folder / MANIFEST) as manifest_scratch, atomic(folder / WEIGHTS) as scratch:
             save_file({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, scratch)
-        manifest = msgspec.structs.replace(manifest, sha256=fingerprint([folder / WEIGHTS]))
-        write_json(folder / MANIFEST, manifest)
+            manifest = msgspec.structs.replace(manifest, sha256=fingerprint([scratch]))
+            manifest_scratch.write_bytes(json_bytes(manifest))
         return cls(folder, manifest)
 
     def tensors(self) -> dict[str, Any]:

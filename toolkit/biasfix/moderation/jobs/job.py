@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -65,7 +65,7 @@ class Job:
         compute = Cluster(self.ray, self.task, worker.pack, self.ray_workers) if self.ray else worker
         self.inputs.validate_files()
         journal = self._journal(worker.pack)
-        with self._explaining_stops(journal), journal.locked() if journal else nullcontext(), self._outputs:
+        with self._explaining_stops(journal), self._locked(journal), self._outputs:
             rows = self._shard.rows(self.inputs) if self._shard and not self._folder else self.inputs.rows()
             if journal and self.resume:
                 for batch, records in journal.replay(rows):
@@ -102,6 +102,7 @@ class Job:
         targets = self._targets()
         protected = [] if self._folder else self.inputs.paths  # a folder's targets have all been checked, at once
         self._outputs = Outputs(targets, self.inputs.sources, self._fields, self.inputs.field_names, protected)
+        self._outputs.is_reserved = not self._folder
         input_names = [Path(name).resolve() for name in self.inputs.files or []]
         if self._path and any(map(self._path.resolve().is_relative_to, input_names)):
             if self._folder or self._shard:
@@ -128,7 +129,7 @@ class Job:
             self._folder.mkdir(parents=True, exist_ok=True)
             part = f"-{self._shard.number}-of-{self._shard.count}" if self._shard else ""
             path = self._folder / f".biasfix{part}.resume"
-        protect_inputs([path, path.with_suffix(".lock")], self.inputs.paths)
+        protect_inputs([path], self.inputs.paths)
         settings: dict[str, Any] = {
             "input": self.inputs.texts or list(map(file_hash, self.inputs.paths)),
             **{name: getattr(self.inputs, name) for name in InputOptions.__annotations__},
@@ -139,6 +140,12 @@ class Job:
             "shard": self._shard and [self._shard.number, self._shard.count],
         }
         return Journal(path, settings | self.task.settings(pack))
+
+    def _locked(self, journal: Journal | None) -> AbstractContextManager[None]:
+        if journal is None:
+            return nullcontext()
+        shares_folder = self._folder and self._shard
+        return journal.locked(journal.path if shares_folder else Path(self.output))
 
     def _write(self, rows: list[Row], records: list[Record]) -> None:
         for row, record in zip(rows, records, strict=True):

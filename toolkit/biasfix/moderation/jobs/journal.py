@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from biasfix.core.errors import StoredFileError
+from biasfix.core.files import PRIVATE
 from biasfix.core.locks import exclusive
 from biasfix.core.records import Record
 from biasfix.core.stored import require_format
@@ -42,9 +43,9 @@ class Journal:
         return self._valid_bytes > 0
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self, output: Path) -> Iterator[None]:
         """Keep a second job away from the same output, and remove the journal when the job is done."""
-        with exclusive(self.path.with_suffix(".lock"), self.path.with_suffix("")):
+        with exclusive(output):
             yield
             self.path.unlink(missing_ok=True)
 
@@ -73,6 +74,8 @@ class Journal:
         if not self.has_rows:
             settings = {_stored_key(name): value for name, value in self._settings.items()}
             content = json.dumps({"format": FORMAT, "settings": settings}).encode() + b"\n" + content
+            self.path.unlink(missing_ok=True)
+            self.path.touch(PRIVATE)  # it holds parts of the texts, and the output may be private
         with self.path.open("ab") as file:
             os.ftruncate(file.fileno(), self._valid_bytes)
             file.write(content)

@@ -46,8 +46,8 @@ def swap_files(
     terminal = Terminal({}, show_names=False) if pretty and output == "-" else None
     inputs.validate_files()
     counts = Counter[str]()
-    advance = RowCounter(progress)
     with nullcontext() if terminal else outputs:
+        advance = RowCounter(progress)
         for rows in inputs.batches(inputs.rows(), size=256):
             for row in rows:
                 swap = _swap_row(row)

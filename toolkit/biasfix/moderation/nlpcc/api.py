@@ -8,6 +8,7 @@ from typing import Literal
 from biasfix.core.arguments import accepts_numpy
 from biasfix.core.defaults import BATCH_SIZE
 from biasfix.core.files import StrPath
+from biasfix.core.locks import exclusive
 from biasfix.core.progress import Progress, log, no_progress
 from biasfix.formats.write.destination import check_output
 from biasfix.moderation.nlpcc import archive
@@ -51,12 +52,13 @@ def submit(
     texts = archive.read_texts(Path(detection), "text", "--detection", encoding)
     biased_texts = archive.read_texts(Path(mitigation), "ori_sentence", "--mitigation", encoding)
     check_output(Path(output), [Path(detection), Path(mitigation)])
-    opened_pack, opened_engine = open_engine(pack, engine, url, precision, batch_size)
-    schedule = temperature_schedule(temperatures, opened_pack)
-    solver = TaskSolver(opened_pack, opened_engine, progress)
-    verdicts = solver.detect(texts)
-    labels, rewrites = solver.label_and_rewrite(biased_texts, schedule, seed)
-    archive.write_zip(Path(output), team, [(texts, verdicts), (biased_texts, labels), (biased_texts, rewrites)])
+    with exclusive(output):
+        opened_pack, opened_engine = open_engine(pack, engine, url, precision, batch_size)
+        schedule = temperature_schedule(temperatures, opened_pack)
+        solver = TaskSolver(opened_pack, opened_engine, progress)
+        verdicts = solver.detect(texts)
+        labels, rewrites = solver.label_and_rewrite(biased_texts, schedule, seed)
+        archive.write_zip(Path(output), team, [(texts, verdicts), (biased_texts, labels), (biased_texts, rewrites)])
     for fallback, count in solver.fallbacks.items():
         log.warning(f"{count} {fallback}")
     return Submission(Path(output), verdicts, labels, rewrites)

@@ -1,6 +1,7 @@
 """Opening, saving, exporting and downloading packs."""
 
 import hashlib
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,9 +10,10 @@ import safetensors.numpy
 
 from biasfix.core.errors import StoredFileError, UsageError
 from biasfix.core.files import StrPath, atomic, shipped
+from biasfix.core.locks import exclusive
 from biasfix.core.progress import log
 from biasfix.core.seeds import digest
-from biasfix.core.stored import read_versioned, write_json
+from biasfix.core.stored import json_bytes, read_versioned, write_json
 from biasfix.models import hub
 from biasfix.models.hub import Tensors
 from biasfix.moderation.packs.manifest import FORMAT, REWRITER, Adapters, Experts, InstructExperts, Manifest, Rewriter
@@ -69,11 +71,14 @@ class Pack:
 
     def export(self, folder: StrPath) -> None:
         """Write each expert, and the rewriter, as an ordinary PEFT adapter under `folder`."""
-        for name, (part, expert) in self.adapters.items():
-            target = Path(folder, name)
-            target.mkdir(parents=True, exist_ok=True)
-            write_json(target / "adapter_config.json", {"peft_type": "LORA", "bias": "none", **part.lora_settings})
-            safetensors.numpy.save_file(self.adapter(part, expert), target / "adapter_model.safetensors")
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        with exclusive(folder), ExitStack() as files:  # no file takes its name until all are written
+            for name, (part, expert) in self.adapters.items():
+                config = json_bytes({"peft_type": "LORA", "bias": "none", **part.lora_settings})
+                weights = safetensors.numpy.save(self.adapter(part, expert))
+                Path(folder, name).mkdir(exist_ok=True)
+                for file, content in (("adapter_config.json", config), ("adapter_model.safetensors", weights)):
+                    files.enter_context(atomic(Path(folder, name, file))).write_bytes(content)
 
     def verified(self, part: Adapters) -> bytes:
         """The content of a part's weights file, checked against the manifest."""

@@ -13,7 +13,7 @@ from biasfix.core.progress import Progress, log, no_progress
 from biasfix.core.version import __version__
 from biasfix.formats.arguments import Files, InputOptions, open_inputs
 from biasfix.formats.progress import RowCounter
-from biasfix.formats.write.destination import destination
+from biasfix.formats.write.destination import destination, reserved
 from biasfix.formats.write.escapes import printable
 from biasfix.moderation.packs.manifest import Label
 from biasfix.moderation.packs.pack import Pack
@@ -43,7 +43,7 @@ def report(
     labels = Pack.open(pack).manifest.labels
     summary = ReportSummary(max_rows)
     advance = RowCounter(progress)
-    with destination(Path(output), inputs.paths) as out:
+    with reserved(path := Path(output), inputs.paths), destination(path, inputs.paths) as out:
         for rows in inputs.batches(inputs.rows(), size=1000):
             for row in rows:
                 summary.add(JudgedRow(row, prefix))

@@ -9,6 +9,7 @@ import numpy as np
 from biasfix.core.arguments import accepts_numpy, as_list, require_range
 from biasfix.core.errors import InputError, UsageError
 from biasfix.core.files import StrPath
+from biasfix.core.locks import exclusive
 from biasfix.core.progress import Progress, no_progress
 from biasfix.formats.read.cells import verdict_of
 from biasfix.formats.read.inputs import Inputs
@@ -64,7 +65,7 @@ def fairness(
     inputs = Inputs([file], encoding=encoding, input_format=input_format, sheet=sheet, separator=separator)
     if plot:
         check_plot(Path(plot), "--plot", inputs.paths)
-    with open_table(inputs, as_list(group), "--group") as table:
+    with exclusive(plot), open_table(inputs, as_list(group), "--group") as table:
         loader = DatasetLoader(table, as_list(group), label, speaker)
         options = StrategyOptions(loader, drop, normalise, baselines, ignore, importances, trees, seed)
         if names:
@@ -72,8 +73,8 @@ def fairness(
         else:
             options.refuse_unused([])
             report = _measure_predictions(loader, prediction, threshold, positive, reference)
-    if plot:
-        save_plot(report, Path(plot))
+        if plot:
+            save_plot(report, Path(plot))
     return report
 
 

@@ -13,6 +13,7 @@ from biasfix.core.version import signature
 from biasfix.formats.read.inputs import Inputs
 from biasfix.formats.read.rows import SUFFIXES, Format, suffix_of
 from biasfix.formats.table.table import open_table, quoted
+from biasfix.formats.write.destination import reserved
 from biasfix.formats.write.escapes import printable
 from biasfix.formats.write.targets import Target, file_target
 from biasfix.stats.display import text_table
@@ -109,7 +110,7 @@ def rebalance(
     inputs = Inputs([file], encoding=encoding, input_format=input_format, sheet=sheet, separator=separator)
     protected = [*inputs.paths, *map(Path, as_list(importances) + as_list(baselines))]
     target = _target(Path(output), output_format, protected) if output else None
-    with open_table(inputs, as_list(group), "--group") as table:
+    with reserved(target.path if target else None, protected), open_table(inputs, as_list(group), "--group") as table:
         loader = DatasetLoader(table, as_list(group), label, speaker)
         options = StrategyOptions(loader, drop, normalise, baselines, ignore, importances, trees, seed)
         options.refuse_unused(chosen.steps)

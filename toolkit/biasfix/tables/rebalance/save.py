@@ -22,7 +22,7 @@ def save(table: Table, training: TrainingSet, target: Target, inputs: list[Path]
     dataset_index = np.full(training.data.positions[-1] + 1, -1)  # for each row of the table; -1 if it is not kept
     dataset_index[training.data.positions[training.rows]] = training.rows
     commas = training.data.decimal_commas if target.format in DELIMITED else ()
-    with Outputs([target], [source], AddedFields(), lambda sources: names, inputs) as outputs:
+    with Outputs([target], [source], AddedFields(), lambda sources: names, inputs, is_reserved=True) as outputs:
         for row, index in zip(table.rows(), dataset_index, strict=False):
             if index >= 0:
                 normalised = {name: float(values[index]) for name, values in training.normalised.items()}
