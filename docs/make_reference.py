@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from typer.main import get_command
 
-from biasfix.cli import app
+from biasfix.cli.commands import app
 
 REFERENCE = Path(__file__).with_name("reference.md")
 

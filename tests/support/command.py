@@ -25,13 +25,15 @@ def run(*arguments, stdin=b"", status=0, env=None, process=False, before=()):
     """
     content = stdin.encode() if isinstance(stdin, str) else stdin
     words = list(map(str, arguments))
+    env = {"BIASFIX_TRACEBACK": "1"} | (env or {})
     if process or before:
         command = [*before, *COMMAND, *words]
-        done = subprocess.run(command, input=content, capture_output=True, env=os.environ | (env or {}), timeout=1800)
+        done = subprocess.run(command, input=content, capture_output=True, env=os.environ | env, timeout=1800)
     else:
-        done = _run_in_process(words, content, env or {})
+        done = _run_in_process(words, content, env)
     done.stderr = done.stderr.decode()
     assert done.returncode == status, done.stderr
+    assert not (env["BIASFIX_TRACEBACK"] and "biasfix: unexpected failure" in done.stderr), done.stderr
     return done
 
 

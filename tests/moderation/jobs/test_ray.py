@@ -129,6 +129,32 @@ def test_rays_own_warnings_stay_out_of_the_rows(inside):
     assert "a node's warning" in done.stderr
 
 
+STOPPED = """
+import os, signal, sys
+from biasfix.cli import main, messages
+
+messages._ProgressLog.__call__ = lambda self, stage, done, total: done and os.kill(os.getpid(), signal.SIGTERM)
+main(sys.argv[1:])
+"""
+
+
+def test_a_schedulers_stop_says_how_to_resume(inside, corpus):
+    arguments = "detect", *TINY, corpus, "-o", corpus.with_name("out.jsonl"), "--ray", HEAD, "--ray-workers", "1"
+    command = [*inside, sys.executable, "-c", STOPPED, *arguments]
+    done = subprocess.run(command, env=os.environ | ON_LOOPBACK, capture_output=True, text=True, cwd=ROOT / "toolkit")
+    assert done.returncode == 130 and "--resume" in done.stderr, done.stderr
+
+
+def test_the_key_is_not_in_what_ray_logs_of_an_actors_arguments(monkeypatch):
+    """Ray is not started here."""
+    from ray.data._internal.metadata_exporter import sanitize_for_struct
+
+    monkeypatch.setenv("VLLM_API_KEY", "a-key")
+    plan = cluster.Cluster("auto", Task("detect", engine="vllm"), pack=None, workers=None)
+    assert "a-key" in plan.environment.variables.values()
+    assert "a-key" not in str(sanitize_for_struct((plan.task, plan.environment)))
+
+
 @vllm.needs_vllm
 def test_the_vllm_engine(inside, tmp_path, monkeypatch):
     monkeypatch.setenv("VLLM_API_KEY", vllm.KEY)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from functools import wraps
 from typing import Any, TypeVar
 
-from biasfix.cli.messages import discard_output, step_progress
+from biasfix.cli.messages import step_progress
 
 Arguments = dict[str, Any]
 Function = Callable[..., None]
@@ -24,10 +24,7 @@ def command(*groups: Function, without: Collection[str] = ()) -> Callable[[Funct
         @wraps(function)
         def run(**values: Any) -> None:
             arguments = {name: value for name, value in values.items() if name != "as_json"}
-            try:
-                function(arguments, **{option.name: values[option.name] for option in declared})
-            except BrokenPipeError:  # the reader has all that it wants, as with `| head`
-                discard_output()
+            function(arguments, **{option.name: values[option.name] for option in declared})
 
         shared = [option for group in groups for option in inspect.signature(group).parameters.values()]
         by_name = {option.name: option for option in [*declared, *shared, *declared] if option.name not in without}

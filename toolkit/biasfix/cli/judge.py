@@ -12,8 +12,8 @@ from typer import Exit, Option
 import biasfix
 from biasfix.cli import options
 from biasfix.cli.declare import Arguments, command, with_progress
-from biasfix.cli.messages import discard_output, say
 from biasfix.cli.options import JOBS, MODERATION, OUTPUT, REWRITING
+from biasfix.cli.streams import say
 from biasfix.core.progress import log
 
 _MANY_ROWS = 1000  # a filter in a pipe that reads fewer rows prints no count
@@ -100,7 +100,6 @@ def _run(function: Callable[..., Any], quiet: bool, check: bool, **arguments: An
         # Rows that go to the terminal show the progress themselves, and a bar would break them up.
         counts = with_progress(function, arguments, hidden=quiet or to_terminal)
     except BrokenPipeError:
-        discard_output()
         raise Exit(141 if check else 0) from None  # --check must not pass rows that it never saw
     finally:
         signal.signal(signal.SIGTERM, old_handler)

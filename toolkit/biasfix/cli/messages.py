@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 import sys
 import time
 from collections.abc import Iterator
@@ -10,6 +9,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
+from biasfix.cli.streams import say
 from biasfix.core.progress import Progress, log, no_progress
 from biasfix.formats.progress import ROWS
 from biasfix.formats.write.escapes import printable
@@ -17,18 +17,9 @@ from biasfix.formats.write.escapes import printable
 LOG_EVERY = 30.0  # seconds between lines of progress, where there is no terminal to redraw
 
 
-def say(message: str) -> None:
-    print(f"biasfix: {printable(message).replace(chr(10), ' ')}", file=sys.stderr, flush=True)
-
-
 def show(result: Any, as_json: bool) -> None:
     """Print a result as JSON, or as its text."""
     print(json.dumps(result.to_dict(), ensure_ascii=False, indent=2) if as_json else result, flush=True)
-
-
-def discard_output() -> None:
-    """Call this after a broken pipe, so that Python's last flush does not report it again."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 class _NoteHandler(logging.Handler):

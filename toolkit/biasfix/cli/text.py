@@ -11,7 +11,7 @@ from typer import Argument, Exit, Option
 import biasfix
 from biasfix.cli import options
 from biasfix.cli.declare import Arguments, command, with_progress
-from biasfix.cli.messages import say
+from biasfix.cli.streams import say
 from biasfix.core.errors import UsageError
 from biasfix.formats.read.opening import STDIN
 

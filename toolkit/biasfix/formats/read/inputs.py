@@ -36,7 +36,7 @@ class Inputs:
     def __post_init__(self) -> None:
         if self.files and self.texts:
             raise UsageError("two kinds of input", "pass files or --text, not both")
-        if not self.files and not self.texts and (sys.stdin is None or sys.stdin.isatty()):
+        if not self.files and not self.texts and sys.stdin and sys.stdin.isatty():
             raise UsageError("no input", "pass a file, pipe text in, or use --text (- reads what you type)")
         require_choice("--input-format", self.input_format, Format, optional=True)
         if self.separator in ("tab", r"\t"):
@@ -44,6 +44,8 @@ class Inputs:
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
             raise UsageError(f"--separator {self.separator}: not valid", "pass one character, or the word tab")
         self.select([] if self.texts else find_files([Path(name) for name in self.files or [STDIN]]))
+        if STDIN in self.paths and sys.stdin is None:
+            raise UsageError("no input: standard input is closed", "pass a file, or pipe text in")
 
     def select(self, input_files: list[InputFile]) -> None:
         """Read only these files."""

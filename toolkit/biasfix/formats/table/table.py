@@ -102,8 +102,6 @@ def open_table(inputs: Inputs, keys: Sequence[str], key_option: str) -> Iterator
     if inputs.is_regular:
         yield Table(path, inputs.sources[0], (keys[0],), key_option, input_format, inputs.encoding)
         return
-    if path == STDIN and sys.stdin is None:
-        raise UsageError("no input", "pass a table, or pipe one in")
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "table" + "".join(path.suffixes))
         with nullcontext(sys.stdin.buffer) if path == STDIN else path.open("rb") as pipe, copy.open("wb") as out:

@@ -4,9 +4,11 @@ import json
 import logging
 import math
 import os
+import signal
 import socket
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, replace
@@ -28,14 +30,21 @@ _ROUND_ROWS = 1_000_000
 _ROUND_CHARACTERS = 1 << 28
 
 
+class _Environment:
+    """Variables for the workers. Ray can log an actor's arguments, lists and dicts in full, so this hides the key."""
+
+    def __init__(self, variables: dict[str, str]) -> None:
+        self.variables = variables
+
+
 class _Actor:
     """A worker in the cluster. It returns errors as strings, since Ray would wrap a raised one in a long traceback."""
 
-    def __init__(self, task: Task, pack_files: dict[str, bytes], version: str, environment: dict[str, str]) -> None:
+    def __init__(self, task: Task, pack_files: dict[str, bytes], version: str, environment: _Environment) -> None:
         self._folder = tempfile.TemporaryDirectory()
         for name, content in pack_files.items():
             Path(self._folder.name, name).write_bytes(content)
-        os.environ.update(environment)
+        os.environ.update(environment.variables)
         self._task = replace(task, pack=self._folder.name)
         self._version = version
         self._worker: Worker | None = None
@@ -65,9 +74,9 @@ class Cluster:
         require_extra("ray", "--ray")
         device = chosen_device().partition(":")[0]  # Ray shows each worker only its own GPU, so cuda:N becomes cuda
         self.uses_gpus = device == "cuda" and self.task.engine == "local" and self.task.precision != "int8"
-        self.environment = {DEVICE_VARIABLE: device}
-        if key := os.environ.get("VLLM_API_KEY"):
-            self.environment["VLLM_API_KEY"] = key
+        self.environment = _Environment({DEVICE_VARIABLE: device})
+        if self.task.engine == "vllm" and (key := os.environ.get("VLLM_API_KEY")):
+            self.environment.variables["VLLM_API_KEY"] = key
         if self.address not in ("auto", "local"):
             _check_address(self.address)
 
@@ -155,8 +164,11 @@ def _connected(address: str) -> Iterator[Any]:
     import ray
     import ray.data
 
+    on_sigterm = signal.getsignal(signal.SIGTERM)
     try:
         ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL, include_dashboard=False)
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, on_sigterm)  # Ray's handler would exit with no word about --resume
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)
         context = ray.data.DataContext.get_current()
         context.enable_progress_bars = context.print_on_execution_start = False
