@@ -22,7 +22,7 @@ _NAMES = {
         "StoredFileError",
         "UsageError",
     ],
-    "core.records": ["Bias", "Candidate", "Edit", "Record", "Rewrite", "Span", "Words"],
+    "core.records": ["Bias", "Candidate", "Edit", "Record", "Rewrite", "Span", "Term", "Words"],
     "formats.download.api": ["fetch_data"],
     "lm.audit.api": ["audit", "compare"],
     "lm.debias.api": ["debias"],

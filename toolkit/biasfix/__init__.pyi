@@ -13,6 +13,7 @@ from biasfix.core.records import Edit as Edit
 from biasfix.core.records import Record as Record
 from biasfix.core.records import Rewrite as Rewrite
 from biasfix.core.records import Span as Span
+from biasfix.core.records import Term as Term
 from biasfix.core.records import Words as Words
 from biasfix.core.version import __version__ as __version__
 from biasfix.formats.download.api import fetch_data as fetch_data

@@ -38,7 +38,7 @@ Threshold = Annotated[
     Option(
         min=0,
         max=1,
-        help="Flag a sentence whose score is at least this. Default: the policy's, or the pack's.",
+        help="The score from which the experts flag a sentence. Default: the policy's, or the pack's.",
         **MODERATION,
     ),
 ]

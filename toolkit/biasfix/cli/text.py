@@ -58,7 +58,7 @@ def calibrate(
     arguments: Arguments,
     files: options.Files = None,
     output: Annotated[
-        Path, Option("--output", "-o", help="The policy to write. An existing one keeps its two lists.")
+        Path, Option("--output", "-o", help="The policy to write. An existing one keeps its lists.")
     ] = Path("policy.json"),
     max_false_alarms: Annotated[
         str, Option(help="The share of clean rows that may be flagged, as 0.05 or 5%.", metavar="SHARE")

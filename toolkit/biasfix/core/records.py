@@ -1,6 +1,8 @@
 """The values that biasfix returns. Offsets count code points in the original text."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, Literal
 
 import msgspec
@@ -16,9 +18,17 @@ class Words:
     end: int
 
 
+@dataclass(frozen=True)
+class Term:
+    """A term of the word list or of a policy, as the text has it, and its neutral form if there is one."""
+
+    text: str
+    neutral: str | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Span:
-    """A flagged sentence. `source` is "experts", or "terms" if only the word list or a policy's terms flag it."""
+    """A flagged sentence. `score` and `votes` are the experts', even if `source` is "terms"."""
 
     start: int
     end: int
@@ -27,7 +37,13 @@ class Span:
     labels: list[str]
     words: list[Words] = field(default_factory=list)  # in order, and inside the span
     target: str | None = None  # "women", "men", "trans" or "both"; None if the pack cannot tell
-    source: str = "experts"
+    source: str = "experts"  # or "terms", if its terms are all that is wrong with the sentence
+    terms: list[Term] = field(default_factory=list)
+
+    def parts(self) -> Iterator[tuple[int, int, bool]]:
+        """The span cut at its words: each part's start and end, and whether it is one of `words`."""
+        cuts = [self.start, *(offset for words in self.words for offset in (words.start, words.end)), self.end]
+        return ((start, end, index % 2 == 1) for index, (start, end) in enumerate(pairwise(cuts)))
 
 
 @dataclass(frozen=True, kw_only=True)

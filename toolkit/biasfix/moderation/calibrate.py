@@ -4,8 +4,11 @@ import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Unpack
+
+from msgspec.structs import replace
 
 from biasfix.core.arguments import accepts_numpy, as_list
 from biasfix.core.defaults import BATCH_SIZE
@@ -34,10 +37,14 @@ _ROUNDING = 1e-9  # keeps a product that should be whole from falling just short
 class ReviewedRow:
     biased: bool  # the reviewer's verdict
     scores: dict[str, float]  # by sentence
+    listed: tuple[str, ...] = ()  # the sentences that have a term, and so are flagged at any threshold
 
     @property
     def score(self) -> float:
         return max(self.scores.values())
+
+    def flagged(self, threshold: float) -> list[str]:
+        return [text for text, score in self.scores.items() if score >= threshold or text in self.listed]
 
 
 @dataclass(frozen=True)
@@ -102,7 +109,7 @@ def calibrate(
     progress: Progress = no_progress,
     **input_options: Unpack[InputOptions],
 ) -> CalibrationResult:
-    """Fit a policy to reviewed rows, and write it to `output`. A policy that is already there keeps its two lists.
+    """Fit a policy to reviewed rows, and write it to `output`. A policy that is already there keeps its lists.
 
     The keywords are the options of `biasfix calibrate`. If `files` is None, it reads standard input.
     """
@@ -114,13 +121,15 @@ def calibrate(
         previous = _previous_policy(path)
         verdicts = _read_verdicts(inputs.rows(), label)
         opened_pack, opened_engine = open_engine(pack, engine, url, precision, batch_size)
-        rows = _score(verdicts, Pipeline(opened_pack, opened_engine, threshold=0.0), progress)
+        pipeline_at = partial(Pipeline, opened_pack, opened_engine, policy=replace(previous, allowed=[]))
+        rows = _score(verdicts, pipeline_at(0.0), pipeline_at(1.0), progress)
         pack_threshold = min(part.thresholds[VERDICT] for part in opened_pack.manifest.experts.values())
         threshold = fit_threshold(rows, budget, pack_threshold)
-        false_alarms = FlagRate.of([row.score >= threshold for row in rows if not row.biased])
-        caught = FlagRate.of([row.score >= threshold for row in rows if row.biased])
+        false_alarms = FlagRate.of([bool(row.flagged(threshold)) for row in rows if not row.biased])
+        caught = FlagRate.of([bool(row.flagged(threshold)) for row in rows if row.biased])
         allowed = still_allowed(rows, previous.allowed) + as_list(allow) + sentences_to_allow(rows, threshold)
-        policy = Policy(
+        policy = replace(
+            previous,
             threshold=threshold,
             allowed=list(dict.fromkeys(allowed)),
             keep=list(dict.fromkeys(previous.keep + as_list(keep))),
@@ -143,20 +152,24 @@ def fit_threshold(rows: list[ReviewedRow], budget: float, pack_threshold: float)
     if false_alarms < 0:
         needed = f"it needs {math.ceil(1 / budget - _ROUNDING) - 1}" if budget else "no number is enough"
         log.warning(f"{len(clean)} clean rows are too few for this budget ({needed}); the threshold passes them all")
-    lowest_biased = min((row.score for row in rows if row.biased), default=0.0)
+    if (listed := sum(bool(row.listed) for row in rows if not row.biased)) <= false_alarms:
+        clean = sorted((math.inf if row.listed else row.score for row in rows if not row.biased), reverse=True)
+    elif listed:
+        log.warning(f"the word list alone is over the budget, with {listed} false alarms; see `silenced` in a policy")
+    lowest_biased = min((pack_threshold if row.listed else row.score for row in rows if row.biased), default=0.0)
     return min(1.0, round(max(clean[max(false_alarms, 0)] + _SCORE_STEP, min(lowest_biased, pack_threshold)), 4))
 
 
 def sentences_to_allow(rows: list[ReviewedRow], threshold: float) -> list[str]:
     """Sentences that the threshold still flags, although they occur only in rows that were reviewed as clean."""
     in_biased_rows = {match_key(sentence) for row in rows if row.biased for sentence in row.scores}
-    flagged = (text for row in rows if not row.biased for text, score in row.scores.items() if score >= threshold)
+    flagged = (text for row in rows if not row.biased for text in row.flagged(threshold))
     return [text for text in flagged if text and match_key(text) not in in_biased_rows]
 
 
 def still_allowed(rows: list[ReviewedRow], allowed: list[str]) -> list[str]:
-    """The allowed texts, without those that hold the highest-scoring sentence of a row now reviewed as biased."""
-    highest = {match_key(max(row.scores, key=row.scores.__getitem__)) for row in rows if row.biased}
+    """The allowed texts, without those that hold the highest or a listed sentence of a row now reviewed as biased."""
+    highest = {match_key(text) for row in rows if row.biased for text in row.flagged(row.score)}
     revoked = [text for text in allowed if any(match_key(segment.text) in highest for segment in segments(text))]
     for text in revoked:
         log.info(f"no longer allowed, since it is now reviewed as biased: {text}")
@@ -197,14 +210,21 @@ def _read_verdicts(rows: Iterable[Row], label: str) -> list[tuple[str | None, bo
     return verdicts
 
 
-def _score(verdicts: list[tuple[str | None, bool]], pipeline: Pipeline, progress: Progress) -> list[ReviewedRow]:
-    """`pipeline` has a threshold of 0, so that every judged sentence has a span."""
+def _score(
+    verdicts: list[tuple[str | None, bool]], strictest: Pipeline, mildest: Pipeline, progress: Progress
+) -> list[ReviewedRow]:
+    """At the threshold of `strictest`, every judged sentence has a span. At that of `mildest`, only terms are left."""
     rows = []
-    records = pipeline.detect(text for text, _ in verdicts)
+    records = strictest.detect(text for text, _ in verdicts)
     for done, ((text, biased), record) in enumerate(zip(verdicts, records, strict=True), 1):
         if record.bias.spans:
             sentences = {segment.start: segment.text for segment in segments(text or "")}
-            rows.append(ReviewedRow(biased, {sentences.get(span.start, ""): span.score for span in record.bias.spans}))
+            scores = {sentences.get(span.start, ""): span.score for span in record.bias.spans}
+            has_terms = any(span.terms for span in record.bias.spans)
+            left = next(mildest.detect([text])).bias.spans if has_terms else []
+            rows.append(
+                ReviewedRow(biased, scores, tuple(sentences.get(span.start, "") for span in left if span.terms))
+            )
         progress("Scoring", done, len(verdicts))
     if skipped := len(verdicts) - len(rows):
         log.warning(f"left out {skipped} of {len(verdicts)} reviewed rows: empty, or in a language that the pack lacks")

@@ -18,6 +18,8 @@ _BIAS: dict[str, type] = {
     "spans": str,
     "reason": str,
 }
+# A table also spells out its spans, for a person to read and filter by. Tables from release 0.1.0 lack these.
+_EVIDENCE: dict[str, type] = dict.fromkeys(("words", "target", "source"), str)
 REWRITE_COLUMNS: dict[str, type] = dict.fromkeys(("status", "text", "edits", "reason"), str)
 _STATUSES = {"bias": ("ok", "empty", "unsupported", "error"), "rewrite": get_args(RewriteStatus)}
 
@@ -34,7 +36,7 @@ class RecordFields(AddedFields):
         candidates: bool = False,
         origin: bool = False,
     ) -> None:
-        groups = {"bias": _BIAS | {f"score_{label}": float for label in labels}}
+        groups = {"bias": _BIAS | {f"score_{label}": float for label in labels} | _EVIDENCE}
         if rewrite:
             groups["rewrite"] = REWRITE_COLUMNS | ({"candidates": str} if candidates else {})
         if origin:
@@ -43,19 +45,24 @@ class RecordFields(AddedFields):
 
     def values(self, row: Row, record: Record) -> Added:
         values = record.to_dict() | {"origin": {"file": row.source.name, "row": row.number}}
-        return {group: values[group] for group in self.groups}
+        return {group: values[group] for group in self.groups} | {"evidence": _evidence(record)}
+
+    def nested(self, row: Row, added: Added) -> dict[str, Any]:
+        return super().nested(row, {group: added[group] for group in self.groups})
 
     def cells(self, added: Added) -> list[Any]:
         bias = added["bias"]
         scores = {f"score_{label}": score for label, score in bias["label_scores"].items()}
-        return super().cells(added | {"bias": bias | scores | {"labels": " ".join(bias["labels"])}})
+        return super().cells(added | {"bias": bias | scores | added["evidence"] | {"labels": " ".join(bias["labels"])}})
 
     def replaced_names(self, fields: dict[str, Any]) -> set[str]:
         names: set[str] = set()
         # A run that only judges keeps an earlier rewrite, which may be the very text that it judges.
         for group in earlier_output(fields, self.prefix).keys() & self.groups.keys():
             key = self.prefix + group
-            columns = self.groups["bias"] if group == "bias" else [*REWRITE_COLUMNS, "candidates"]
+            columns = set(self.groups["bias"] if group == "bias" else [*REWRITE_COLUMNS, "candidates"])
+            if not all(f"{key}_{name}" in fields for name in _EVIDENCE):  # one of them alone is the user's
+                columns -= _EVIDENCE.keys()
             names |= {key} if _is_nested_output(group, fields.get(key)) else {f"{key}_{name}" for name in columns}
         if names and "origin" in self.groups:
             names |= _origin_names(fields, f"{self.prefix}origin")
@@ -72,6 +79,15 @@ def earlier_output(fields: dict[str, Any], prefix: str) -> Added:
         elif all(f"{key}_{name}" in fields for name in names):
             groups[group] = {name: fields[f"{key}_{name}"] for name in names}
     return groups
+
+
+def _evidence(record: Record) -> dict[str, str]:
+    text, spans = record.text or "", record.bias.spans
+    return {
+        "words": " | ".join(text[words.start : words.end] for span in spans for words in span.words),
+        "target": " ".join(dict.fromkeys(span.target for span in spans if span.target)),
+        "source": " ".join(dict.fromkeys(span.source for span in spans)),
+    }
 
 
 def _origin_names(fields: dict[str, Any], key: str) -> set[str]:

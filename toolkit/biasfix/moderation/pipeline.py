@@ -13,13 +13,16 @@ from biasfix.core.limits import MAX_TEXT
 from biasfix.core.records import Record
 from biasfix.models.self_debias import SelfDebias
 from biasfix.models.vllm.client import server_url
+from biasfix.moderation.detect.analysis import Analysis
 from biasfix.moderation.detect.detector import Detector
+from biasfix.moderation.detect.terms import with_terms
 from biasfix.moderation.engines import Engine
 from biasfix.moderation.engines.caching import CachingEngine
 from biasfix.moderation.engines.local import LocalEngine
 from biasfix.moderation.packs.pack import Pack
 from biasfix.moderation.policy import Policy
 from biasfix.moderation.rewrite.candidates import CandidateSearch, rewritten
+from biasfix.moderation.rewrite.exact import for_rewriter
 
 TEMPERATURES = (0.0, 0.5, 0.8)
 
@@ -59,18 +62,18 @@ class Pipeline:
         `temperatures` default to the pack's. `self_debias=True` decodes with the shipped prefix for gender.
         """
         schedule = temperature_schedule(temperatures, self._pack)
-        searcher = self._candidate_search
+        searcher, rules = self._candidate_search, self._detector.rules
         if not isinstance(self_debias, bool | SelfDebias):
             raise UsageError(f"self_debias {self_debias!r}: wrong type", "pass True, or a biasfix.SelfDebias")
         debias = SelfDebias() if self_debias is True else self_debias or None
 
         def records() -> Iterator[Record]:
             for window in _windows(texts, self._engine.window):
-                analyses = self._detector.analyze(window)
-                flagged = [sentence for analysis in analyses for sentence in analysis.flagged]
-                attempts = searcher.search(flagged, schedule, seed, debias)
+                analyses = self._analyze(window)
+                flagged = [for_rewriter(sentence, rules) for analysis in analyses for sentence in analysis.flagged]
+                attempts = searcher.search(list(filter(None, flagged)), schedule, seed, debias)
                 for analysis in analyses:
-                    rewrite = rewritten(analysis, attempts, candidates)
+                    rewrite = rewritten(analysis, attempts, rules, candidates)
                     yield Record(text=analysis.text, bias=analysis.bias(label_all=False), rewrite=rewrite)
 
         return records()
@@ -81,8 +84,11 @@ class Pipeline:
 
     def _judge(self, texts: Texts, label_all: bool) -> Iterator[Record]:
         for window in _windows(texts, self._engine.window):
-            for analysis in self._detector.analyze(window):
+            for analysis in self._analyze(window):
                 yield Record(text=analysis.text, bias=analysis.bias(label_all))
+
+    def _analyze(self, texts: list[str | None]) -> list[Analysis]:
+        return with_terms(self._detector.analyze(texts), self._detector)
 
     @cached_property
     def _candidate_search(self) -> CandidateSearch:

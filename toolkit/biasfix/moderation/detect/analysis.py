@@ -1,13 +1,14 @@
 """The experts' vote on each sentence of a text, and the verdict on the whole."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from biasfix.core.records import Bias, Span, Words
+from biasfix.core.records import Bias, Span, Term, Words
 from biasfix.moderation.packs.manifest import VERDICT
 from biasfix.text.segments import Segment
+from biasfix.text.terms.finder import Match
 
 
 @dataclass(frozen=True)
@@ -18,9 +19,10 @@ class Vote:
     experts: int
     labels: tuple[str, ...]  # the kinds of bias if it is biased; never empty
     label_scores: dict[str, float]
-    allowed: bool = False  # the experts flag the sentence, but a policy lets it pass
+    allowed: bool = False  # the sentence would be flagged, but a policy lets it pass
     words: tuple[tuple[int, int], ...] = ()  # the words that carry the bias, as offsets into `Sentence.text`
     target: str | None = None
+    source: str = "experts"
     needs_context: bool = False  # it is biased only beside its neighbours
     exit_score: float = 1.0
     early: bool = False  # the exit passed it as plainly harmless, and the scores are the exit's
@@ -54,11 +56,12 @@ def choose_labels(scores: dict[str, float], thresholds: dict[str, float]) -> tup
 class Sentence(Segment):
     lang: str
     vote: Vote | None  # None in a language that the pack lacks
+    terms: tuple[Match, ...] = ()
 
     @property
     def key(self) -> Hashable:
         """Sentences with the same key get the same rewrite."""
-        return self.text, self.context, self.code, self.vote and (self.vote.labels, self.vote.needs_context)
+        return self.text, self.context, self.code, self.terms, self.vote and (self.vote.labels, self.vote.needs_context)
 
     def locate(self, start: int, end: int) -> Words:
         """Where `text[start:end]`, which must not be empty, lies in the original text."""
@@ -110,13 +113,15 @@ class Analysis:
         if not flagged and self.unjudged:  # a text is clean only if all of it was judged
             lang = next(sentence.lang for sentence in self.sentences if sentence.vote is None)
             return Bias(status="unsupported", lang=lang, reason=self.unjudged)
-        highest, top = max(flagged or judged, key=lambda pair: pair[1].score)
+        by_experts = [pair for pair in flagged if pair[1].source != "terms"]
+        not_allowed = [pair for pair in judged if not (flagged and pair[1].allowed)]
+        highest, top = max(by_experts or not_allowed, key=lambda pair: pair[1].score)
         votes = [vote for _, vote in flagged] or [top]
         labels = [label for label in top.label_scores if any(label in vote.labels for vote in votes)]
         return Bias(
             status="ok",
             lang=highest.lang,
-            biased=top.biased,
+            biased=bool(flagged),
             score=top.score,
             votes=top.votes,
             experts=top.experts,
@@ -134,6 +139,19 @@ def _span(sentence: Sentence, vote: Vote) -> Span:
         score=vote.score,
         votes=vote.votes,
         labels=list(vote.labels),
-        words=[sentence.locate(start, end) for start, end in sorted(vote.words)],
+        words=[sentence.locate(start, end) for start, end in _merged(vote.words)],
         target=vote.target,
+        source=vote.source,
+        terms=[Term(term.text, term.neutral) for term in sentence.terms],
     )
+
+
+def _merged(ranges: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    """In order, with overlapping ranges joined."""
+    merged: list[tuple[int, int]] = []
+    for start, end in sorted(ranges):
+        if merged and start < merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((start, end))
+    return merged

@@ -52,7 +52,7 @@ class Task:
             "engine": self.engine,
             "precision": self.precision,
             "threshold": self.threshold,
-            "policy": self.policy and digest(self.policy.threshold, self.policy.allowed, self.policy.keep),
+            "policy": self.policy and self.policy.fingerprint,
             "temperatures": self.temperatures and list(map(float, self.temperatures)),
             "seed": self.seed,
             "candidates": self.candidates,

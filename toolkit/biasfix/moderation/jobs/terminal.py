@@ -8,10 +8,12 @@ from rich.text import Text
 from biasfix.core.records import Edit, Record, Rewrite
 from biasfix.formats.read.rows import Row, Source
 from biasfix.formats.write.escapes import printable
+from biasfix.moderation.detect.reasons import explain
 from biasfix.moderation.packs.manifest import Label
 from biasfix.text.edits import apply_edits
 
 _INDENT = "    "
+_SENTENCE, _WORDS = "yellow", "bold yellow reverse"
 
 
 class Terminal:
@@ -34,12 +36,15 @@ class Terminal:
         verdict = ("biased", "bold red") if bias.biased else ("clean", "green")
         if bias.status != "ok":
             verdict = (bias.status, "magenta")
-        highlighted = _highlight(text, [(span.start, span.end) for span in bias.spans], "bold yellow")
+        parts = [part for span in bias.spans for part in span.parts()]
+        highlighted = _styled(text, [(start, end, _WORDS if is_word else _SENTENCE) for start, end, is_word in parts])
         self._console.print(Text.assemble((f"{row.number:<3} ", "dim"), verdict, "  ", highlighted))
-        if bias.labels:
+        for span in bias.spans:
+            figures = f" (score {span.score:.2f}, {span.votes} of {bias.experts} experts)"
+            self._note(explain(span) + ("" if span.source == "terms" else figures), "dim")
+        if bias.labels and not bias.biased:
             kinds = "; ".join(self._labels[label].description for label in bias.labels)
-            lead = "stereotyped" if bias.biased else "nearest:"
-            self._note(f"{lead} {kinds} (score {bias.score:.2f}, {bias.votes} of {bias.experts} experts)", "dim")
+            self._note(f"nearest: {kinds} (score {bias.score:.2f}, {bias.votes} of {bias.experts} experts)", "dim")
         if record.rewrite and bias.biased:
             self._write_rewrite(text, record.rewrite)
         elif bias.reason:
@@ -78,9 +83,13 @@ def _escape(text: str) -> str:
 
 
 def _highlight(text: str, ranges: Iterable[tuple[int, int]], style: str) -> Text:
+    return _styled(text, [(start, end, style) for start, end in ranges])
+
+
+def _styled(text: str, ranges: Iterable[tuple[int, int, str]]) -> Text:
     result = Text()
     position = 0
-    for start, end in ranges:
+    for start, end, style in ranges:
         result.append(_escape(text[position:start]))
         result.append(_escape(text[start:end]), style)
         position = end

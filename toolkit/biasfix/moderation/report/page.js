@@ -14,7 +14,7 @@ for (const row of rows) {
   row.plain = joined(row.text);
   row.kinds = row.labels.map((code) => names[code] ?? code).join("\n");
   row.fix ??= "";
-  row.words = fold([row.plain, joined(row.diff), row.id, severalFiles ? row.file : ""].join("\n"));
+  row.words = fold([row.plain, joined(row.diff), ...row.why, row.id, severalFiles ? row.file : ""].join("\n"));
 }
 
 function element(tag, ...children) {
@@ -34,7 +34,7 @@ function line(row) {
     [row.row ?? "", ...notes(severalFiles && row.file, row.id && `id ${row.id}`)],
     [row.score.toFixed(2)],
     [row.kinds],
-    [...row.text.map(run), ...notes(!rewritten && row.reason)],
+    [...row.text.map(run), ...notes(...row.why, !rewritten && row.reason)],
   ];
   if (rewritten) cells.push([...row.diff.map(run), ...notes(row.reason && `${row.fix}: ${row.reason}`)]);
   return element("tr", ...cells.map((cell) => element("td", ...cell)));

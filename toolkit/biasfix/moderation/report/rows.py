@@ -69,8 +69,8 @@ class JudgedRow:
             for name, value in self.row.fields.items():
                 if isinstance(value, str) and not name.startswith(added) and _is_sentence(value, spans[0]):
                     raise InputError(f"{self.row.place}: its offsets fit {name!r}", _FIELD_HINT)
-        marks: list[Span | Edit] = [*spans, *edits]
-        if any(not 0 <= mark.start <= mark.end <= len(text) for mark in marks):
+        ranges = [part[:2] for span in spans for part in span.parts()] + [(edit.start, edit.end) for edit in edits]
+        if any(not 0 <= start <= end <= len(text) for start, end in ranges):
             raise InputError(f"{self.row.place}: its offsets do not fit its text", _FIELD_HINT)
         # A leading quote mark is a formula guard, unless the offsets count it as part of the text.
         if self.row.source.format in DELIMITED and not any(span.end == len(text.rstrip()) for span in spans):

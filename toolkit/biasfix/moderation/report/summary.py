@@ -2,16 +2,19 @@
 
 import heapq
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
-from biasfix.core.records import Edit
+from biasfix.core.records import Edit, Span
 from biasfix.formats.read.cells import as_text
 from biasfix.formats.read.fields import look_up
 from biasfix.formats.write.escapes import printable
+from biasfix.moderation.detect.reasons import explain
 from biasfix.moderation.report.rows import JudgedRow
 
 BINS = 20  # in the histogram of scores
 _MAX_DETAIL = 300  # characters of a file name, an id or a reason
+_MAX_REASONS = 5  # for a row's spans
 _MAX_CHARACTERS = 1500  # of a text
 _CONTEXT = 200  # characters that are kept on each side of a gap in a text
 
@@ -60,13 +63,14 @@ class ReportSummary:
             "order": self.rows,
             "score": row.score,
             "labels": row.labels,
-            "text": _excerpt(text, [Edit(start=span.start, end=span.end, new="") for span in spans], "mark"),
-            "diff": _excerpt(text, edits, "del") if edits else [],
+            "why": [printable(why[:_MAX_DETAIL]) for why in dict.fromkeys(map(explain, spans))][:_MAX_REASONS],
+            "text": _excerpt(text, spans),
+            "diff": _excerpt(text, edits) if edits else [],
         }
 
 
-def _excerpt(text: str, marks: list[Edit], kind: str) -> list[tuple[str, str]]:
-    """The text in styled runs: `kind`, "ins" for what an edit adds, "" for plain, and "gap" for a long plain part."""
+def _excerpt(text: str, marks: Sequence[Span | Edit]) -> list[tuple[str, str]]:
+    """The text in runs. Each has the name of its HTML element, "" if it is plain, or "gap" for a long plain part."""
     runs: list[tuple[str, str]] = []
     position = 0
     for done, mark in enumerate(marks):
@@ -74,11 +78,17 @@ def _excerpt(text: str, marks: list[Edit], kind: str) -> list[tuple[str, str]]:
             runs.append(("gap", f" … {len(marks) - done} more, not shown"))
             break
         runs += _shortened(text[position : mark.start])
-        runs += [(kind, text[mark.start : mark.end][:_MAX_CHARACTERS]), ("ins", mark.new[:_MAX_CHARACTERS])]
+        runs += [(name, run[:_MAX_CHARACTERS]) for name, run in _marked(text, mark)]
         position = mark.end
     else:
         runs += _shortened(text[position:])
     return [(name, printable(run.replace("\r\n", "\n"))) for name, run in runs if run]
+
+
+def _marked(text: str, mark: Span | Edit) -> list[tuple[str, str]]:
+    if isinstance(mark, Edit):
+        return [("del", text[mark.start : mark.end]), ("ins", mark.new)]
+    return [("strong" if is_word else "mark", text[start:end]) for start, end, is_word in mark.parts()]
 
 
 def _shortened(text: str) -> list[tuple[str, str]]:

@@ -11,7 +11,9 @@ from biasfix.moderation.detect.analysis import Analysis, Sentence
 from biasfix.moderation.detect.detector import Detector
 from biasfix.moderation.engines import Draft, Engine, Request
 from biasfix.moderation.packs.manifest import Rewriter
+from biasfix.moderation.policy import Rules
 from biasfix.moderation.rewrite.checks.checker import Checker, CheckResult
+from biasfix.moderation.rewrite.exact import exact_rewrite, for_rewriter
 from biasfix.moderation.rewrite.placing import place_edits
 from biasfix.text.edits import apply_edits
 from biasfix.text.normalization import normalize_for_rewriter, restore
@@ -79,7 +81,9 @@ class CandidateSearch:
         return attempts
 
 
-def rewritten(analysis: Analysis, attempts: dict[Hashable, list[Attempt]], show_candidates: bool) -> Rewrite:
+def rewritten(
+    analysis: Analysis, attempts: dict[Hashable, list[Attempt]], rules: Rules, show_candidates: bool
+) -> Rewrite:
     candidates: list[Candidate] = []
     shown = candidates if show_candidates else None
     if not analysis.flagged or analysis.text is None:
@@ -89,17 +93,27 @@ def rewritten(analysis: Analysis, attempts: dict[Hashable, list[Attempt]], show_
     edits: list[Edit] = []
     reasons: list[str] = []
     for sentence in analysis.flagged:
-        chosen = best(attempts[sentence.key])
-        if chosen:
-            edits += place_edits(sentence, chosen.text) or []
-        else:
-            reasons.append(_reason(sentence, attempts[sentence.key]))
-        candidates += [_candidate(sentence, attempt, attempt is chosen) for attempt in attempts[sentence.key]]
+        text, cause = exact_rewrite(sentence, rules) if sentence.terms else (sentence.text, None)
+        if edited := for_rewriter(sentence, rules):
+            tried = [_placed(sentence, attempt) if sentence.terms else attempt for attempt in attempts[edited.key]]
+            chosen = best(tried)
+            text, cause = (chosen.text, None) if chosen else (text, _cause(sentence, tried))
+            candidates += [_candidate(sentence, attempt, attempt is chosen) for attempt in tried]
+        edits += place_edits(sentence, text) or []
+        if cause:
+            reasons.append(f"no acceptable rewrite for characters {sentence.start}-{sentence.end} ({cause})")
     reason = "; ".join(filter(None, [*reasons, analysis.unjudged])) or None
     status = "partial" if reason else "rewritten"
     if not edits:
         status = "failed"
     return Rewrite(status=status, text=apply_edits(analysis.text, edits), edits=edits, reason=reason, candidates=shown)
+
+
+def _placed(original: Sentence, attempt: Attempt) -> Attempt:
+    """An attempt at a sentence with exact edits was checked without the original's markup."""
+    if attempt.result.problems or place_edits(original, attempt.text) is not None:
+        return attempt
+    return replace(attempt, result=replace(attempt.result, problems=("markup",)))
 
 
 def _candidate(sentence: Sentence, attempt: Attempt, chosen: bool) -> Candidate:
@@ -115,10 +129,10 @@ def _candidate(sentence: Sentence, attempt: Attempt, chosen: bool) -> Candidate:
     )
 
 
-def _reason(sentence: Sentence, attempts: list[Attempt]) -> str:
+def _cause(sentence: Sentence, attempts: list[Attempt]) -> str:
     problems = Counter(problem for attempt in attempts for problem in attempt.result.problems)
     cause = ", ".join(name for name, _ in problems.most_common()) or f"the rewriter lacks language {sentence.lang!r}"
-    return f"no acceptable rewrite for characters {sentence.start}-{sentence.end} ({_left(sentence) or cause})"
+    return _left(sentence) or cause
 
 
 def _left(sentence: Sentence) -> str | None:

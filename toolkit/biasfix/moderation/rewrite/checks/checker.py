@@ -11,6 +11,7 @@ from biasfix.moderation.engines import Draft, Engine
 from biasfix.moderation.packs.manifest import Rewriter
 from biasfix.moderation.rewrite.checks.facts import Facts
 from biasfix.moderation.rewrite.checks.form import form_problems
+from biasfix.moderation.rewrite.exact import mishandles_terms
 from biasfix.moderation.rewrite.placing import place_edits
 from biasfix.text.normalization import normalize
 
@@ -66,5 +67,5 @@ class Checker:
             *form_problems(old.text, draft.text, old.lang, draft.finished),
             *self._facts.problems(old.text, draft.text, old.lang),
             *(["markup"] if place_edits(old, draft.text) is None else []),
-            *(["terms"] if self._detector.rules.loses_a_term(old.text, draft.text) else []),
+            *(["terms"] if mishandles_terms(old, draft.text, self._detector.rules) else []),
         )

@@ -1,0 +1,1 @@
+"""Gendered job titles and generic-man words, found by a word list."""
