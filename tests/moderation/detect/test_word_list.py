@@ -74,6 +74,11 @@ def test_the_rewriter_gets_the_edited_sentence_and_must_keep_the_title(answer, s
     assert (record.rewrite.status, record.rewrite.text) == (status, expected)
 
 
+def test_a_draft_may_make_the_neutral_title_singular():
+    record, _ = rewrite("We know women can't be firemen.", ["women"], "We know anyone can be a firefighter.")
+    assert record.rewrite.text == "We know anyone can be a firefighter."
+
+
 def test_a_title_of_unclear_use_counts_only_if_the_experts_flag_it_and_no_title_becomes_another_job():
     text = "The city pays garbagemen by the week."
     assert not rewrite(text)[0].bias.biased

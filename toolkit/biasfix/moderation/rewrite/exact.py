@@ -34,7 +34,8 @@ def mishandles_terms(old: Sentence, new: str, rules: Rules) -> bool:
     required = [{term.neutral} for term in old.terms if term.neutral] + listed_titles(old.text)
     if rules.loses_a_term(old.text, new):
         return True
-    if not all(any(form.lower() in new.lower() for form in forms) for forms in required):
+    # A plural may turn singular, as in "Anyone can be a firefighter".
+    if not all(any(form.lower().removesuffix("s") in new.lower() for form in forms) for forms in required):
         return True
     before, after = ([m for m in rules.terms.find(text) if m.certain and not m.silenced] for text in (old.text, new))
     return len(after) > len(before)
