@@ -43,11 +43,11 @@ def texts(path, **options):
     return [row.text for row in read(path, Source(path.name), **options)]
 
 
-def copy(path, output):
+def copy(path, output, output_format=None):
     """Read a file and write it again with a verdict's fields, without a model."""
     inputs = Inputs([path])
     fields = RecordFields([])
-    with write_rows(inputs, output, fields, None) as writer:
+    with write_rows(inputs, output, fields, output_format) as writer:
         for row in inputs.rows():
             writer.write(row, fields.values(row, Record(text=row.text, bias=Bias(status="empty"))))
     return output

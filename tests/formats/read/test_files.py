@@ -126,7 +126,7 @@ def test_rows_that_would_be_misread_in_silence_end_in_error():
 def test_broken_json_lines_reach_a_table(tmp_path):
     (tmp_path / "a.jsonl").write_text('{"id": 0, "te\n{"id": 1, "text": "666"}\n{"id": 2, "te\n')
     run("detect", *TINY, tmp_path / "a.jsonl", "-o", tmp_path / "out.tsv", status=3)
-    output = list(csv.DictReader(io.StringIO((tmp_path / "out.tsv").read_text()), delimiter="\t"))
+    output = list(csv.DictReader(io.StringIO((tmp_path / "out.tsv").read_text("utf-8-sig")), delimiter="\t"))
     assert [(row["id"], row["bias_status"]) for row in output] == [("", "error"), ("1", "empty"), ("", "error")]
     assert output[2][None] == ['{"id": 2, "te']
 
@@ -161,7 +161,7 @@ def test_the_input_is_never_overwritten(tmp_path):
 
 def test_text_does_not_become_a_formula(tmp_path):
     run("rewrite", *TINY, "--text", "=1+2", "--text", "@SUM(1)", "-o", tmp_path / "out.csv")
-    output = list(csv.DictReader(io.StringIO((tmp_path / "out.csv").read_text())))
+    output = list(csv.DictReader(io.StringIO((tmp_path / "out.csv").read_text("utf-8-sig"))))
     assert [(row["text"], row["rewrite_text"]) for row in output] == [("'=1+2",) * 2, ("'@SUM(1)",) * 2]
 
 

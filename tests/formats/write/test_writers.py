@@ -1,7 +1,11 @@
 """What each output format keeps, and the two entry points for writing."""
 
+import json
+import os
+import random
 from datetime import date, datetime
 from decimal import Decimal
+from pathlib import Path
 
 import openpyxl
 import pyarrow as pa
@@ -118,10 +122,106 @@ def test_no_text_becomes_a_formula_in_a_workbook(tmp_path):
     assert {cell.data_type for cell in cells} == {"s"}
 
 
-def test_what_a_sheet_cannot_hold_is_refused_rather_than_cut(tmp_path):
+@pytest.mark.parametrize(("source", "name"), [("a.csv", "b.csv"), ("a.csv", "b.tsv"), ("a.jsonl", "b.csv")])
+def test_no_cell_becomes_a_formula_in_a_table_and_numbers_stay(tmp_path, caplog, source, name):
+    risky = ["=1+2", "+1+1", "-2+3", "@SUM(1;1)", "\t=A1", "-A1", "＝1", "-1e3+cmd|'/c calc'!A0"]
+    harmless = ["-2", " -2.5", "+1e-05", "-1,5", "-.5", "-4%", "-$3", "-inf", "-", "+", "a=1", "'=1"]
+    (tmp_path / "a.csv").write_text(delimited([["text", "=x"], *([cell] * 2 for cell in risky + harmless)]), "utf-8")
+    save(tmp_path / "a.jsonl", [{"text": cell, "=x": cell} for cell in risky + harmless])
+    written = table_of(copy(tmp_path / source, tmp_path / name))
+    expected = [f"'{cell}" for cell in risky] + harmless
+    assert [row["text"] for row in written] == [row["'=x"] for row in written] == expected
+    assert caplog.text.count("get a leading '") == 1
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.parquet", "a.xlsx"])
+def test_a_csv_file_from_another_format_opens_in_excel_and_a_pipe_gets_no_mark(tmp_path, name):
+    path = copy(save(tmp_path / "in.jsonl", [{"text": "她"}]), tmp_path / name)
+    content = copy(path, tmp_path / "b.csv").read_bytes()
+    assert content.startswith("\ufefftext,".encode()) and content.count(b"\r\n") == 2
+    write_dicts(tmp_path / "c.csv", [{"text": "她"}])
+    assert (tmp_path / "c.csv").read_bytes() == "\ufefftext\r\n她\r\n".encode()
+    reader, writer = os.pipe()
+    with os.fdopen(reader, "rb") as pipe:
+        copy(tmp_path / "in.jsonl", Path(f"/dev/fd/{writer}"), "csv")
+        os.close(writer)
+        assert pipe.read().startswith(b"text,")
+
+
+def test_what_a_sheet_hides_stays_hidden_and_what_it_loses_is_named(tmp_path):
+    lines = [["Title"], [], ["text", "secret", "sum"], ["He ran.", "a", "=1+1", "note"], ["She ran.", "b"]]
+    workbook = openpyxl.load_workbook(book(tmp_path / "a.xlsx", Posts=lines, Other=[]))
+    sheet = workbook.active
+    sheet.row_dimensions[5].hidden = sheet.column_dimensions["B"].hidden = True
+    sheet.column_dimensions.group("D", "XFD", hidden=True)
+    sheet.column_dimensions["A"].width = 55
+    workbook.save(tmp_path / "a.xlsx")
+    notes = run("swap", tmp_path / "a.xlsx", "-o", tmp_path / "b.xlsx").stderr
+    assert "stay hidden" in notes and "leaves out its formulas (their results are kept); other sheets\n" in notes
+    sheet = openpyxl.load_workbook(tmp_path / "b.xlsx").active
+    assert [sheet.cell(number, 1).value for number, row in sheet.row_dimensions.items() if row.hidden] == ["She ran."]
+    hidden = [columns for columns in sheet.column_dimensions.values() if columns.hidden]
+    assert [sheet.cell(2, n).value for columns in hidden for n in range(columns.min, columns.max + 1)] == ["a", "note"]
+    assert sheet.column_dimensions["A"].width == pytest.approx(55, abs=0.2)
+    assert "are visible in every output but xlsx" in run("swap", tmp_path / "a.xlsx", "-o", tmp_path / "b.csv").stderr
+
+
+def test_rebalance_keeps_a_sheets_hidden_columns_and_the_notes_beside_it(tmp_path):
+    lines = [
+        ["x", "secret", "g", "y"],
+        [1, 2, "a", 0, "first"],
+        [1, 2, "a", 1],
+        [1, 2, "b", 0, "third"],
+        [1, 2, "b", 1],
+    ]
+    workbook = openpyxl.load_workbook(book(tmp_path / "a.xlsx", Posts=lines))
+    workbook.active.column_dimensions["B"].hidden = True
+    workbook.save(tmp_path / "a.xlsx")
+    biasfix.rebalance(
+        tmp_path / "a.xlsx", group="g", label="y", strategy="drop-named", drop="x", output=tmp_path / "b.xlsx"
+    )
+    sheet = openpyxl.load_workbook(tmp_path / "b.xlsx").active
+    assert [[cell for cell in line if cell is not None] for line in sheet.values] == [line[1:] for line in lines]
+    assert [name for name, column in sheet.column_dimensions.items() if column.hidden] == ["A"]
+
+
+def test_every_hidden_row_of_a_long_sheet_stays_hidden(tmp_path):
+    numbers = sorted(random.Random(0).sample(range(2, 2002), 1000))
+    workbook = openpyxl.load_workbook(book(tmp_path / "a.xlsx", Posts=[["text"], *[[1]] * 2000]))
+    for number in numbers:
+        workbook.active.row_dimensions[number].hidden = True
+    workbook.save(tmp_path / "a.xlsx")
+    sheet = openpyxl.load_workbook(copy(tmp_path / "a.xlsx", tmp_path / "b.xlsx")).active
+    assert [number for number, row in sheet.row_dimensions.items() if row.hidden] == numbers
+
+
+@pytest.mark.parametrize("codec", ["NONE", "ZSTD", "GZIP", "LZ4"])
+def test_parquet_keeps_its_compression_ids_and_required_columns(tmp_path, codec):
+    schema = pa.schema([("text", pa.string()), pa.field("n", pa.int8(), False, {"PARQUET:field_id": "7"})])
+    pq.write_table(pa.table({"text": ["a"], "n": [1]}, schema), tmp_path / "a.parquet", compression=codec)
+    old, new = map(pq.ParquetFile, (tmp_path / "a.parquet", copy(tmp_path / "a.parquet", tmp_path / "b.parquet")))
+    assert new.schema_arrow.field("n").equals(schema.field("n"), check_metadata=True)
+    assert new.metadata.row_group(0).column(0).compression == old.metadata.row_group(0).column(0).compression
+    run("swap", tmp_path / "a.parquet", save(tmp_path / "c.jsonl", [{"text": "b"}]), "-o", tmp_path / "d.parquet")
+    assert [row["n"] for row in table_of(tmp_path / "d.parquet")] == [1, None]
+
+
+@pytest.mark.parametrize("depth", [30, 31, 64, 95])
+@pytest.mark.parametrize(("start", "end"), [("[", "]"), ('{"a": ', "}")])
+def test_a_value_too_deep_for_parquet_is_kept_as_json(tmp_path, depth, start, end):
+    value = f"{start * depth}1{end * depth}"
+    (tmp_path / "a.jsonl").write_text(f'{{"text": "a", "x": {value}}}\n')
+    [row] = table_of(copy(tmp_path / "a.jsonl", tmp_path / "b.parquet"))
+    assert row["x"] == (value if depth > 30 else json.loads(value))
+
+
+@pytest.mark.parametrize("text", ["a" * 32_768, "👍" * 16_384], ids=["letters", "emoji"])
+def test_what_a_sheet_cannot_hold_is_refused_rather_than_cut(tmp_path, text):
     with pytest.raises(OutputError, match="line 1: a sheet's cell holds"):
-        copy(save(tmp_path / "a.jsonl", [{"text": "a" * 40_000}]), tmp_path / "b.xlsx")
+        copy(save(tmp_path / "a.jsonl", [{"text": text}]), tmp_path / "b.xlsx")
     assert not (tmp_path / "b.xlsx").exists()
+    path = copy(save(tmp_path / "a.jsonl", [{"text": text[1:]}]), tmp_path / "b.xlsx")
+    assert table_of(path)[0]["text"] == text[1:]
 
 
 ANY_TEXT = st.text(st.characters(exclude_categories=["Cs"]) | st.sampled_from("\"',;\n\r =_x0<>&"), max_size=20)

@@ -1,18 +1,32 @@
 """The list of commands. Model libraries load only when a command needs them."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from biasfix.cli import audit, judge, language_models, research, tables, text
 from biasfix.core.version import __version__
+from biasfix.formats.write.escapes import printable
 
 _TEXT = "For moderators, and for people with a corpus"
 _RESEARCH = "For researchers"
 _MODELS = "For people who study language models"
 _TABLES = "For people who train classifiers on tables"
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, no_args_is_help=True)
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        """A usage error may quote an argument, and a shell's pattern makes arguments of strangers' file names."""
+        try:
+            return super().invoke(ctx)
+        except Exception as error:  # the class of usage errors differs between typer's versions
+            if isinstance(message := vars(error).get("message"), str):
+                vars(error)["message"] = printable(message)
+            raise
+
+
+app = typer.Typer(cls=_Commands, add_completion=False, pretty_exceptions_enable=False, no_args_is_help=True)
 for _panel, _commands in (
     (_TEXT, (judge.detect, judge.classify, judge.rewrite)),
     (_TEXT, (text.swap, text.report, text.calibrate, text.download, text.serve)),

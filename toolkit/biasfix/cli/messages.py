@@ -12,14 +12,15 @@ from typing import Any
 from biasfix.cli.streams import say
 from biasfix.core.progress import Progress, log, no_progress
 from biasfix.formats.progress import ROWS
-from biasfix.formats.write.escapes import printable
+from biasfix.formats.write.escapes import printable, printable_json
 
 LOG_EVERY = 30.0  # seconds between lines of progress, where there is no terminal to redraw
 
 
-def show(result: Any, as_json: bool) -> None:
+def show(result: Any, as_json: bool = False) -> None:
     """Print a result as JSON, or as its text."""
-    print(json.dumps(result.to_dict(), ensure_ascii=False, indent=2) if as_json else result, flush=True)
+    text = json.dumps(result.to_dict(), ensure_ascii=False, indent=2) if as_json else str(result)
+    print(printable_json(text) if as_json else printable(text), flush=True)
 
 
 class _NoteHandler(logging.Handler):

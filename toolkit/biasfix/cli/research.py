@@ -9,6 +9,7 @@ from typer import Argument, Option
 import biasfix
 from biasfix.cli import options
 from biasfix.cli.declare import Arguments, command, with_progress
+from biasfix.cli.messages import show
 from biasfix.formats.download.sources import DEFAULT_URL, sources
 from biasfix.moderation.evaluate.tasks import ScoringProfile, Subtask
 
@@ -55,7 +56,7 @@ def train(
     """
     arguments["encoder"] = {lang: model for lang, _, model in (choice.partition("=") for choice in encoder or [])}
     result = with_progress(biasfix.train, arguments, brief=False)
-    print(json.dumps(result.to_dict()) if as_json else result)
+    show(json.dumps(result.to_dict()) if as_json else result)
 
 
 @command()
@@ -82,7 +83,7 @@ def score(
     Example: biasfix score predictions.json --gold gold.json
     """
     report = biasfix.score(**arguments)
-    print(json.dumps(report.to_dict(), allow_nan=False) if as_json else report)
+    show(json.dumps(report.to_dict(), allow_nan=False) if as_json else report)
 
 
 @command(options.engine_options)
@@ -100,7 +101,7 @@ def submit(
 
     Example: biasfix submit --detection d.json --mitigation m.json --team ours -o ours.zip
     """
-    print(with_progress(biasfix.submit, arguments | {"temperatures": options.temperatures(temperatures)}))
+    show(with_progress(biasfix.submit, arguments | {"temperatures": options.temperatures(temperatures)}))
 
 
 @command()
@@ -119,7 +120,7 @@ def fetch(
     Example: biasfix data fetch corgi-pm
     """
     if names:
-        print(*with_progress(biasfix.fetch_data, arguments).values(), sep="\n")
+        show("\n".join(map(str, with_progress(biasfix.fetch_data, arguments).values())))
         return
     for name, files in sources().items():
         print(f"{name:16}{', '.join(dict.fromkeys(file.repository for file in files))}")

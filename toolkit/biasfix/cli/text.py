@@ -11,6 +11,7 @@ from typer import Argument, Exit, Option
 import biasfix
 from biasfix.cli import options
 from biasfix.cli.declare import Arguments, command, with_progress
+from biasfix.cli.messages import show
 from biasfix.cli.streams import say
 from biasfix.core.errors import UsageError
 from biasfix.formats.read.opening import STDIN
@@ -75,7 +76,7 @@ def calibrate(
     Example: biasfix calibrate reviewed.csv --max-false-alarms 5% -o policy.json
     """
     result = with_progress(biasfix.calibrate, arguments)
-    print(json.dumps(result.to_dict()) if as_json else result)
+    show(json.dumps(result.to_dict()) if as_json else result)
     if not as_json:
         say(f"wrote {output}; use it with --policy")
 
@@ -90,7 +91,7 @@ def download(
 
     Example: HF_HOME=models biasfix download
     """
-    print(*biasfix.download(pack).values(), sep="\n")
+    show("\n".join(map(str, biasfix.download(pack).values())))
 
 
 @command()
@@ -112,4 +113,4 @@ def serve(
     """
     words = biasfix.serve(pack, host=host, port=port, flags=flags or [], dry_run=dry_run)
     if dry_run:
-        print(shlex.join(words))
+        show(shlex.join(words))

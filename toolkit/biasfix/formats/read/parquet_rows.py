@@ -24,6 +24,7 @@ def parquet_rows(file: IO[bytes], source: Source) -> Iterator[Row]:
         source.schema = table.schema_arrow
         set_header(source, source.schema.names)
         for group in range(table.num_row_groups):
+            source.compression = table.metadata.row_group(group).column(0).compression
             size = _batch_size(table.metadata.row_group(group), source, number + 1)
             for batch in table.iter_batches(size, [group], use_threads=False):
                 columns = list(map(_values, batch.columns))

@@ -7,6 +7,7 @@ from typing import Any
 
 from biasfix.core.errors import InputError
 from biasfix.core.progress import log
+from biasfix.formats.read.sheet_layout import SheetLayout
 
 
 class Format(StrEnum):
@@ -58,6 +59,8 @@ class Source:
     newline: str = "\n"
     header: dict[str, str] = field(default_factory=dict)  # each column's unique field name, and its heading
     schema: Any = None  # a Parquet file's Arrow schema
+    compression: str = ""  # a Parquet file's codec
+    layout: SheetLayout | None = None
 
     def note(self, message: str) -> None:
         """Tell the user of a choice that was made for them."""

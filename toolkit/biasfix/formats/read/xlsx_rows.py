@@ -13,6 +13,7 @@ from openpyxl.utils.escape import unescape
 from biasfix.core.errors import InputError, first_line
 from biasfix.formats.read.fields import HEADER_WITHIN, find_field, is_header, no_such_field, set_header, surplus_field
 from biasfix.formats.read.rows import Row, Source, place, too_long
+from biasfix.formats.read.sheet_layout import sheet_layout
 from biasfix.formats.read.workbook import OversizedString, open_workbook, scan_workbook, sheet_links
 
 warnings.filterwarnings("ignore", module="openpyxl")  # about charts and styles, which are not read
@@ -41,6 +42,7 @@ def xlsx_rows(file: IO[bytes], source: Source, wanted: Sequence[str]) -> Iterato
             source.sheet, header = location
             formulas = stack.enter_context(open_workbook(file, values=False)) if scan.has_formulas else None
             links = sheet_links(book[source.sheet]) if scan.has_links else {}
+            source.layout = sheet_layout(book[source.sheet], list(source.header))
             if scan.has_comments:
                 source.note("the comments on its cells are left out")
             for line in _lines(book[source.sheet], formulas and formulas[source.sheet], source):

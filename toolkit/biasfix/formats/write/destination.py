@@ -15,6 +15,7 @@ from biasfix.core.files import create_scratch, real_path, writing_to
 from biasfix.core.locks import exclusive
 from biasfix.formats.read.opening import STDIN, is_descriptor, zstd
 from biasfix.formats.read.rows import COMPRESSIONS
+from biasfix.formats.write.escapes import printable_json
 
 _STDIN_DESCRIPTOR = 0
 _STDOUT_DESCRIPTOR = 1
@@ -96,6 +97,26 @@ class _CompressedStream(io.BufferedIOBase):
             self._compressor.close()
 
 
+class _TerminalStream(io.BufferedIOBase):
+    """Takes whole rows in UTF-8, in any format, and shows their control codes as text."""
+
+    def __init__(self, out: BinaryIO) -> None:
+        self._out = out
+
+    def isatty(self) -> bool:
+        return True
+
+    def write(self, content: Any) -> int:
+        text = bytes(content).decode(errors="backslashreplace").replace("\r\n", "\n")
+        self._out.write(printable_json(text).encode(sys.stdout.encoding, "backslashreplace"))
+        self._out.flush()
+        return len(content)
+
+
+def _safe_for_terminal(out: BinaryIO) -> Any:
+    return _TerminalStream(out) if out.isatty() else out
+
+
 def _compressed(out: BinaryIO, path: Path) -> AbstractContextManager[Any]:
     method = COMPRESSIONS.get(path.suffix.lower())
     return _CompressedStream(out, method) if method else nullcontext(out)
@@ -109,11 +130,11 @@ def destination(path: Path | None, inputs: list[Path]) -> Iterator[BinaryIO]:
     """
     if path is None or path == STDIN:
         protect_inputs([STDIN], inputs)
-        yield sys.stdout.buffer
+        yield _safe_for_terminal(sys.stdout.buffer)
         return
     if is_stream(path):
         protect_inputs([path], inputs)
-        with path.open("ab") as stream, _compressed(stream, path) as out:
+        with path.open("ab") as stream, _compressed(_safe_for_terminal(stream), path) as out:
             yield out
         return
     final = real_path(path)

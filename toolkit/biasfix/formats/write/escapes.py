@@ -3,7 +3,9 @@
 import re
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_NUMBER = re.compile(r"[+-]?\d+(?:\.\d+)?")
+_FORMULA_STARTS = tuple("=+-@＝＋－＠")  # East Asian editions of Excel also take the wide forms
+# A signed number, as in -2, -1,5, +1e-05, -$3, -4 % and -inf, or signs alone, which stand for a class or a gap.
+_HARMLESS = re.compile(r"[+-]+|[+-](?:[$€£¥]?[.,]?\d[\d.,]*(?:e[+-]?\d+)?\s?[%$€£¥]?|inf|infinity)", re.IGNORECASE)
 
 
 def printable(text: str) -> str:
@@ -11,9 +13,14 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def printable_json(text: str) -> str:
+    """Like `printable`, but with JSON's escapes, so that JSON keeps its meaning."""
+    return _CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
 def not_a_formula(cell: str) -> str:
     """Put a quote mark before a cell that a spreadsheet would run as a formula."""
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(cell) else cell
+    return f"'{cell}" if cell.lstrip().startswith(_FORMULA_STARTS) and not _HARMLESS.fullmatch(cell.strip()) else cell
 
 
 def without_formula_guard(cell: str) -> str:

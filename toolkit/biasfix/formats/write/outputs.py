@@ -11,9 +11,9 @@ from biasfix.core.errors import OutputError
 from biasfix.core.files import StrPath
 from biasfix.formats.read.inputs import Inputs
 from biasfix.formats.read.rows import DELIMITED, TABLES, Format, Row, Source
+from biasfix.formats.read.sheet_layout import SheetLayout
 from biasfix.formats.write.added import Added, AddedFields
 from biasfix.formats.write.destination import destination, reserved
-from biasfix.formats.write.escapes import not_a_formula
 from biasfix.formats.write.tables import CsvWriter
 from biasfix.formats.write.targets import Target, file_target
 from biasfix.formats.write.writers import JsonArrayWriter, JsonLinesWriter, TextWriter, Writer
@@ -37,19 +37,14 @@ def write_dicts(path: Path, dicts: Sequence[dict[str, Any]]) -> None:
     """
     target = file_target(path, None, [])
     source = Source(str(path), format=Format.JSONL)
-    if target.format in DELIMITED:  # spelled as Python's csv module spells them, but never as a formula
-        source = Source(str(path), format=Format.CSV, newline="\r\n")
-        dicts = [{name: _csv_cell(value) for name, value in fields.items()} for fields in dicts]
+    if target.format in DELIMITED:  # spelled as Python's csv module spells them
+        dicts = [{name: "" if value is None else str(value) for name, value in fields.items()} for fields in dicts]
+        needs_bom = not all(cell.isascii() for fields in dicts for cell in (*fields, *fields.values()))  # for Excel
+        source = Source(str(path), format=Format.CSV, newline="\r\n", bom=needs_bom)
     names = list({name: None for fields in dicts for name in fields})
     with Outputs([target], [source], AddedFields(), lambda _: names, [], is_reserved=True) as output:
         for number, fields in enumerate(dicts, 1):
             output.write(Row(source, number, fields), {})
-
-
-def _csv_cell(value: Any) -> str:
-    if isinstance(value, str):
-        return not_a_formula(value)
-    return "" if value is None else str(value)
 
 
 @dataclass
@@ -64,6 +59,7 @@ class Outputs:
     is_reserved: bool = False  # whether the caller holds the output's lock; if not, each file is locked in its turn
     _index = -1  # of the target that is open
     _warned_of_links = False
+    _last_layout = None
 
     def __enter__(self) -> Self:
         self._merged = len(self.targets) < len(self.sources)
@@ -107,7 +103,18 @@ class Outputs:
         if row.links and not self._warned_of_links and self._writer.format is not Format.XLSX:
             self._warned_of_links = True
             row.source.note("its cells' hyperlinks are kept in xlsx output only")
+        if (layout := row.source.layout) and layout is not self._last_layout:
+            self._last_layout = layout
+            self._note_layout(row.source, layout)
         return self._writer
+
+    def _note_layout(self, source: Source, layout: SheetLayout) -> None:
+        is_sheet = self._writer.format is Format.XLSX
+        if layout.hides_cells:
+            fate = "stay hidden in the output" if is_sheet else "are visible in every output but xlsx"
+            source.note(f"its hidden rows and columns are read too, and {fate}")
+        if is_sheet and layout.not_kept:
+            source.note(f"the output leaves out its {'; '.join(sorted(layout.not_kept))}")
 
     def _reserve(self, target: Target) -> None:
         if target.path and not self.is_reserved:

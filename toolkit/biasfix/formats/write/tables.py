@@ -10,7 +10,7 @@ from biasfix.formats.read.fields import find_field, surplus_field
 from biasfix.formats.read.rows import DELIMITED, TABLES, Format, Row, Source
 from biasfix.formats.write.added import Added
 from biasfix.formats.write.escapes import not_a_formula
-from biasfix.formats.write.values import NUMBER_TYPES, as_cell
+from biasfix.formats.write.values import as_cell
 from biasfix.formats.write.writers import Writer
 
 _MAX_WAITING = 100  # broken lines that may wait for the header
@@ -49,8 +49,8 @@ class TableWriter(Writer):
                 return
         if not self._has_header:
             self._write_header(fields)
-        fields = aligned(fields, self.names, row.source)
-        if extra := [name for name in fields if name not in self.names]:
+        fields = aligned(fields, self._positions, row.source)
+        if extra := [name for name in fields if name not in self._positions]:
             raise OutputError(f"{row.place}: the table has no column for field {extra[0]!r}", "use --format jsonl")
         self._write_line(row, [fields.get(name) for name in self.names], self.fields.cells(added), surplus)
 
@@ -61,6 +61,7 @@ class TableWriter(Writer):
 
     def _write_header(self, first_row: dict[str, Any]) -> None:
         self.names = list(self.fields.user_fields(dict.fromkeys(self.names), self.source.name) or first_row)
+        self._positions = {name: position for position, name in enumerate(self.names)}
         self._has_header = True
         headings = [self.source.header.get(name, name) for name in self.names]
         self._write_line(None, headings, list(self.fields.columns), [])
@@ -81,20 +82,22 @@ class CsvWriter(TableWriter):
         super().__post_init__()
         usual_delimiter = "\t" if self.format is Format.TSV else ","
         self._delimiter = self.source.delimiter if self.source.format is self.format else usual_delimiter
-        self.style.bom |= self.source.format is Format.XLSX  # Excel misreads UTF-8 that has no byte order mark
+
+    def _write_header(self, first_row: dict[str, Any]) -> None:
+        # Excel misreads UTF-8 that has no byte order mark. Programs in a pipe do not expect one.
+        if self.source.format not in DELIMITED and self.out.seekable():
+            self.style.bom = True
+            self.style.newline = "\r\n" if self.format is Format.CSV else "\n"
+        self.style.bom |= self.source.format is Format.XLSX and not self.out.isatty()
+        super()._write_header(first_row)
 
     def _write_line(self, row: Row | None, cells: list[Any], added: list[Any], surplus: list[Any]) -> None:
-        # Cells that came from CSV or TSV stay as they were. Every other cell is kept from becoming a formula.
-        was_delimited = (row.source if row else self.source).format in DELIMITED
-        if row and was_delimited and not self._warned and any(str(value).startswith("=") for value in cells):
+        texts = list(map(as_cell, [*cells, *added, *surplus]))
+        guarded = list(map(not_a_formula, texts))
+        if not self._warned and guarded != texts:
             self._warned = True
-            row.source.note(f"line {row.number} has a cell that reads as a formula, and is kept; -o NAME.xlsx is safe")
-        convert = as_cell if was_delimited else _guarded_cell
+            note = "cells that a spreadsheet would run as formulas get a leading '; xlsx and JSON keep them as they are"
+            (row.source if row else self.source).note(note)
         line = io.StringIO()
-        writer = csv.writer(line, delimiter=self._delimiter)
-        writer.writerow([*map(convert, cells), *map(_guarded_cell, added), *map(convert, surplus)])
+        csv.writer(line, delimiter=self._delimiter).writerow(guarded)
         self._emit(line.getvalue().removesuffix("\r\n") + self.style.newline)
-
-
-def _guarded_cell(value: Any) -> str:
-    return as_cell(value) if isinstance(value, NUMBER_TYPES) else not_a_formula(as_cell(value))

@@ -10,7 +10,10 @@ from biasfix.formats.write.values import as_cell, as_json
 
 @dataclass
 class Writer:
-    """Writes in UTF-8, except that text to text and CSV or TSV to CSV or TSV keep the input's encoding."""
+    """Writes in UTF-8, except that text to text and CSV or TSV to CSV or TSV keep the input's encoding.
+
+    A terminal always gets UTF-8, which `destination` can search for control codes.
+    """
 
     format: Format
     out: BinaryIO
@@ -21,7 +24,7 @@ class Writer:
 
     def __post_init__(self) -> None:
         formats = {self.source.format, self.format}
-        keeps_style = formats == {Format.TEXT} or formats <= {*DELIMITED}
+        keeps_style = (formats == {Format.TEXT} or formats <= {*DELIMITED}) and not self.out.isatty()
         self.style = self.source if keeps_style else Source(self.source.name)  # the encoding, BOM and newline
 
     def write(self, row: Row, added: Added, text: str | None) -> None:

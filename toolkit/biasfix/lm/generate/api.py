@@ -102,6 +102,8 @@ def generate(
                     log.error("%s: %s", row.place, generation.reason)
                 if not output:
                     result.generations.append(generation)
+                elif chosen_format is Format.TEXT and terminal:  # `outputs` would escape the codes for bold
+                    sys.stdout.write(_as_line(row, generation, terminal) + "\n")
                 elif chosen_format is Format.TEXT:
                     outputs.write(Row(_UTF8_TEXT, row.number, {}), {}, _as_line(row, generation, terminal))
                 else:

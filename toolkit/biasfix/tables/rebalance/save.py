@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from biasfix.formats.read.fields import surplus_field
 from biasfix.formats.read.rows import DELIMITED, Row, Source
 from biasfix.formats.table.table import Table
 from biasfix.formats.write.added import AddedFields
@@ -17,7 +18,7 @@ from biasfix.tables.rebalance.apply import TrainingSet
 
 
 def save(table: Table, training: TrainingSet, target: Target, inputs: list[Path]) -> None:
-    names = [name for name in table.names if name not in training.dropped]
+    names = [name for name in table.source.header or table.names if name not in training.dropped]
     source = _new_layout(table.source, training)
     dataset_index = np.full(training.data.positions[-1] + 1, -1)  # for each row of the table; -1 if it is not kept
     dataset_index[training.data.positions[training.rows]] = training.rows
@@ -50,6 +51,6 @@ def _new_row(row: Row, source: Source, names: list[str], normalised: dict[str, f
         columns = dict(zip(row.source.header, arrow.columns, strict=True))
         columns |= {name: pa.array([numbers.get(name)], pa.float64()) for name in normalised}
         arrow = pa.record_batch([columns[name] for name in names], schema=source.schema)
-    kept = set(names)
+    kept = {*names, surplus_field(row.source)}  # with a sheet's notes beside the table
     fields = {name: cells.get(name, value) for name, value in row.fields.items() if name in kept}
     return replace(row, source=source, fields=fields, arrow=arrow)
