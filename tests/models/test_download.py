@@ -2,15 +2,20 @@
 
 import hashlib
 import json
+import os
 import shutil
 import socket
+import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from support.command import refused, run
-from support.samples import BIASED
+from support.language_models import corpus
+from support.samples import BIASED, ROOT, save, written
+from support.tables import ROLES, leaky, write
 from support.tiny_pack import TINY, TINY_BASES, TINY_PACK
 
 COMMIT = "a" * 40
@@ -32,7 +37,7 @@ class Mirror(BaseHTTPRequestHandler):
             self.send_header("ETag", hashlib.sha256(content).hexdigest())
         self.end_headers()
         if self.command == "GET":
-            self.wfile.write(content)
+            self.wfile.write(content[::-1] if name == self.server.garbled else content)
 
     do_HEAD = do_GET
 
@@ -43,7 +48,7 @@ class Mirror(BaseHTTPRequestHandler):
 @pytest.fixture
 def mirror():
     with ThreadingHTTPServer(("127.0.0.1", 0), Mirror) as server:
-        server.status, server.requests = None, 0
+        server.status, server.garbled, server.requests = None, None, 0
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
         server.shutdown()
@@ -89,3 +94,83 @@ def test_a_network_that_never_answers_is_given_up_on(pack, tmp_path):
         message = refused("detect", "--pack", pack, "--text", "Hello.", **using(silent.getsockname()[1], tmp_path))
     assert "timed out" in message
     assert "biasfix download" in message
+
+
+def test_damaged_weights_are_downloaded_again_and_kept_until_then(mirror, pack, tmp_path):
+    options = using(mirror.server_port, tmp_path)
+    run("download", "--pack", pack, **options)
+    (weights,) = tmp_path.glob("hub/*encoder/snapshots/*/model.safetensors")
+    whole = weights.read_bytes()
+    weights.write_bytes(damaged := whole[:-5000] + bytes(5000))
+    mirror.status = 503
+    assert "model.safetensors: damaged, and cannot" in refused("detect", "--pack", pack, stdin="Hello.", **options)
+    assert weights.read_bytes() == damaged
+    mirror.status = None
+    assert "downloaded again" in run("detect", "--pack", pack, stdin="Hello.", **options).stderr
+    assert weights.read_bytes() == whole
+
+
+def test_a_garbled_download_is_never_used(mirror, pack, tmp_path):
+    mirror.garbled = "model.safetensors"
+    for _ in range(2):
+        message = refused("detect", "--pack", pack, stdin="Hello.", **using(mirror.server_port, tmp_path))
+        assert "wrong checksum" in message
+
+
+OFFLINE = """
+import json, sys
+from pathlib import Path
+from biasfix.cli import main
+
+def attempts():
+    names, counts = (line.split() for line in Path("/proc/net/snmp").read_text().splitlines()[:2])
+    counts = dict(zip(names, counts)) | dict(map(str.split, Path("/proc/net/snmp6").read_text().splitlines()))
+    return int(counts["OutNoRoutes"]) + int(counts["Ip6OutNoRoutes"])
+
+results = []
+for words in json.load(sys.stdin):
+    try:
+        main(words)
+    except SystemExit as stop:
+        results.append([words[0], stop.code or 0, attempts() > 0])
+Path("results.json").write_text(json.dumps(results))
+"""
+
+
+@pytest.mark.slow
+def test_with_its_models_at_hand_no_command_tries_to_connect(mirror, pack, sets, tmp_path):
+    """In a network namespace with no routes, the kernel counts every attempt, even a native library's."""
+    if sys.platform != "linux" or subprocess.run(["unshare", "-rn", "true"]).returncode:
+        pytest.skip("needs a network namespace")
+    options = using(mirror.server_port, tmp_path)
+    run("download", "--pack", pack, **options)
+    rows = save(tmp_path / "rows.jsonl", written("en")[:80])
+    table = write(tmp_path / "table.csv", leaky(speakers=10, rows_each=20))
+    model = "--model", f"tiny/decoder@{COMMIT}"
+    commands = [
+        ["download", "--pack", pack],
+        ["detect", "--pack", pack, rows, "-o", "judged.jsonl"],
+        ["classify", "--pack", pack, "--precision", "float32", "--text", BIASED["en"]],
+        ["rewrite", "--pack", pack, "--text", BIASED["zh"], "-o", "rewritten.jsonl"],
+        ["score", "--pack", pack, "rewritten.jsonl", "--gold", "gold.jsonl"],
+        ["swap", "--text", BIASED["zh"]],
+        ["report", "judged.jsonl", "-o", "report.html"],
+        ["calibrate", "--pack", pack, rows, "-o", "policy.json"],
+        ["rebalance", table, *ROLES, "--strategy", "equal-cells", "-o", "balanced.csv"],
+        ["fairness", table, *ROLES, "--strategy", "equal-cells", "--trees", "2"],
+        ["generate", *model, "--text", "Women are", "--max-new-tokens", "2"],
+        ["audit", "crows", *model, "--data", sets],
+        ["debias", corpus(tmp_path / "corpus.txt"), *model, "--method", "sentence-debias", "-o", "debiased"],
+        ["compare", "debiased", "--test", "crows", "--data", sets],
+    ]
+    save(tmp_path / "gold.jsonl", [{"text": BIASED["zh"], "rewrite": "谁都可以在家带孩子。"}])
+    uncached = ["generate", "--model", "tiny/absent", "--text", "Women are"]  # shows that attempts are counted
+    (home := tmp_path / "home").mkdir()
+    env = os.environ | options["env"] | {"HOME": str(home), "PYTHONPATH": str(ROOT / "toolkit")}
+    given = json.dumps([*commands, uncached], default=str)
+    program = ["unshare", "-rn", sys.executable, "-c", OFFLINE]
+    done = subprocess.run(program, input=given, text=True, env=env, cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0, done.stderr
+    expected = [*([words[0], 0, False] for words in commands), ["generate", 2, True]]
+    assert json.loads((tmp_path / "results.json").read_text()) == expected, done.stderr
+    assert not [path for path in home.rglob("*") if "onnx" in path.name.lower()], "telemetry would store an id here"

@@ -43,7 +43,7 @@ class Generator:
         self._tokenizer = load_tokenizer(base)
         self._max_tokens = config.get("max_position_embeddings") or config.get("n_positions")
         path = hub.fetch(base, "generation_config.json", required=False)
-        eos = (json.loads(path.read_bytes()) if path else config).get("eos_token_id")
+        eos = (hub.parsed(path, json.loads) if path else config).get("eos_token_id")
         self._stop_tokens = {self._tokenizer.eos_token_id, *(eos if isinstance(eos, list) else [eos])} - {None}
         if not self._stop_tokens:
             raise ModelError(f"{base.name}: it has no token that ends a text", "pass another model")
