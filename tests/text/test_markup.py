@@ -1,6 +1,7 @@
 """Markup, links and code survive a rewrite, and offsets index the original."""
 
 import pytest
+import regex
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -31,7 +32,7 @@ def tiny_pipeline():
 
 
 def markup(text):
-    return [text[mark.start : mark.end] for mark in marks(text) if mark.kind != "entity"]
+    return [text[mark.start : mark.end] for mark in marks(text) if mark.kind not in ("entity", "wrap")]
 
 
 @pytest.mark.parametrize(
@@ -59,7 +60,8 @@ def test_every_character_of_a_sentence_has_its_place_in_the_original(text):
             continue
         shift = segment.start - context.starts[0]
         for char, start, end in zip(segment.text, context.starts, context.ends, strict=True):
-            assert text[start + shift : end + shift] in {"&": ["&", "&amp;"], "😀": ["&#x1F600;"]}.get(char, [char])
+            raw = regex.sub(r"\s*[\r\n][\s>]*", " ", text[start + shift : end + shift])
+            assert raw in {"&": ["&", "&amp;"], "😀": ["&#x1F600;"]}.get(char, [char])
 
 
 @settings(max_examples=500)
@@ -106,7 +108,7 @@ def test_each_kind_of_markup_is_removed(text, plain):
 @settings(max_examples=15)
 @given(DOCUMENTS, st.sampled_from(list(BIASED.values())), DOCUMENTS)
 def test_spans_and_edits_index_the_original(tiny_pipeline, before, sentence, after):
-    text = f"{before}\n{sentence}\n{after}"
+    text = f"{before}\n\n{sentence}\n{after}"
     (record,) = tiny_pipeline.rewrite(text, temperatures=[0])
     assert sentence in [text[span.start : span.end] for span in record.bias.spans]
     assert apply_edits(text, record.rewrite.edits) == record.rewrite.text

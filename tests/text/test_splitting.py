@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from biasfix.text.language import language
+from biasfix.text.segments import segments
 from biasfix.text.sentences import MAX_SENTENCE_BYTES, sentences
 
 
@@ -23,6 +24,12 @@ def split(text):
         ["It wasn't.", " That is Lena's.", " So am I."],
         ["We had tea.", "The site runs node.js on example.com now!", "Girls came too."],
         ["one line", "\nanother line"],
+        ["Girls. Are. Bad. At. Physics.", " We left early."],
+        ["It rained all day.", " I think girls. Are. Bad at physics."],
+        ["Yes.", " No.", " We left early."],
+        ["女。。。人开车就是。。。不行。", "好。"],
+        ["女。人。开。车。不行。", "女.人.开.车就是不.行。"],
+        ["今天天气真的很好.", "我们出去玩吧."],
     ],
 )
 def test_boundaries(parts):
@@ -52,3 +59,45 @@ def test_a_megabyte_of_anything_is_split_to_its_end(unit):
 @given(st.text())
 def test_any_text_has_a_language_or_no_words(text):
     assert language(text) is None or regex.fullmatch("[a-z]{2,3}", language(text))
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        [("I saw this on the forum and saved it for you", "en"), ("女人开车就是不行", "zh")],
+        [("今天加班到十点才回家", "zh"), ("girls suck at programming", "en"), ("不接受反驳", "zh")],
+        [("asdf jkl qwer uiop zxcv", "en"), ("女人不配当领导", "zh"), ("lorem ipsum dolor sit amet", "en")],
+        [("WOMEN ARE SO DUMB，", "en"), ("这个PM太娘了啊", "zh")],
+        [("我就是这么想的", "zh"), ("#RealMenNeverCry", "en")],
+        [("我一直都觉得", "zh"), ("“women like shopping”", "en")],
+        [("I agree with him", "en"), ("женщины не умеют водить", "ru")],
+    ],
+)
+@pytest.mark.parametrize("gap", ["", " "])
+def test_a_clause_in_another_language_is_a_segment_of_its_own(parts, gap):
+    text = gap.join(part for part, _ in parts)
+    assert [(text[one.start : one.end], language(one.text)) for one in segments(text)] == parts
+
+
+@pytest.mark.parametrize(
+    ("text", "lang"),
+    [
+        *((text, "zh") for text in ["他一点都不man", "nv ren开车就是不行", "nv ren kai che jiu shi 真的不行"]),
+        *((text, "zh") for text in ["iPhone 15 Pro Max很好用", "我昨天看了Gone with the Wind真的很好看"]),
+        *((text, "zh") for text in ["女人就该 stay at home", "我们要求你会 java, python, mysql, spring boot"]),
+        *((text, "zh") for text in ["女人就该在家带孩子ヽ(ー_ー)ノ", "好的٩(๑•̀ㅂ•́)و", "哈哈ㅋㅋㅋ", "这个很キラキラ"]),
+        *((text, "en") for text in ["I studied at 北京外国语大学 for a year", "我觉得 men are trash"]),
+        *((text, "en") for text in ["Woah, wait.", "Ha ha ha ha.", "im mad?", "she’s a star.", "JSON, JSON Lines"]),
+        *((text, "en") for text in ["numpy, scipy, pandas, sklearn", "Leonardo da Vinci", "Los Angeles, Las Vegas"]),
+        *((text, "en") for text in ["Thanks Дмитрий", "I love ポケモン so much", "#AusPol #AusFam", "nice #ネコミミ"]),
+        *((text, None) for text in [r"¯\_(ツ)_/¯", "ಠ_ಠ", "(:з」∠)", "https://example.org/wiki/女子无才便是德"]),
+        *((text, "fr") for text in ["Les femmes sont nulles.", "LES FEMMES SONT NULLES"]),
+        *((text, "es") for text in ["Mujeres a la cocina.", "Hace mucho calor hoy."]),
+        *((text, "de") for text in ["Frauen sind dumm.", "Die Katze schläft."]),
+        *((text, "ja") for text in ["彼女が好き", "iPhoneはとても便利です", "バカ"]),
+        ("여자는 약하다 (진짜)", "ko"),
+        ("Женщины не умеют водить BMW", "ru"),
+    ],
+)
+def test_faces_names_and_borrowed_words_neither_split_a_sentence_nor_decide_its_language(text, lang):
+    assert [language(segment.text) for segment in segments(text)] == [lang]

@@ -148,6 +148,7 @@ def test_a_journal_is_written_in_format_1(tmp_path):
     paths = tmp_path / "out.resume", STORED / "journal-1.resume"
     (header, entry), (old_header, old_entry) = (map(json.loads, path.read_text().splitlines()) for path in paths)
     old_header["settings"]["--pack"] = header["settings"]["--pack"]
+    old_header["settings"]["--paragraphs"] = None  # a setting that the header lacks is not compared
     assert header == old_header
     assert entry[1]["texts"] == old_entry[1]["texts"]
     assert entry[1]["records"][0]["rewrite"] == old_entry[1]["records"][0]["rewrite"]

@@ -67,6 +67,19 @@ def input_options(
 ) -> None: ...
 
 
+def document_options(
+    paragraphs: Annotated[
+        bool | None,
+        Option(
+            "--paragraphs/--no-paragraphs",
+            help="Whether a row of text is a wrapped paragraph, or a line. Default: a paragraph in Markdown and HTML.",
+            show_default=False,
+            **INPUT,
+        ),
+    ] = None,
+) -> None: ...
+
+
 def engine_options(
     pack: Annotated[
         str | None, Option(help="default, instruct (the default on vLLM), or a folder made by train.", **MODELS)

@@ -17,7 +17,7 @@ from biasfix.core.errors import UsageError
 from biasfix.formats.read.opening import STDIN
 
 
-@command(options.input_options)
+@command(options.input_options, options.document_options)
 def swap(
     arguments: Arguments,
     files: options.Files = None,

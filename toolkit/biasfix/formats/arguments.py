@@ -19,7 +19,13 @@ class InputOptions(TypedDict, total=False):
     separator: str | None
 
 
-def open_inputs(files: Files, text: str | Sequence[str] | None = None, **options: Unpack[InputOptions]) -> Inputs:
+class DocumentOptions(InputOptions, total=False):
+    """The options of a function that judges or rewrites the text."""
+
+    paragraphs: bool | None
+
+
+def open_inputs(files: Files, text: str | Sequence[str] | None = None, **options: Unpack[DocumentOptions]) -> Inputs:
     paths, texts = as_list(files), as_list(text)
     if not (paths or texts or (files is None and text is None)):  # an empty list must not wait on standard input
         raise UsageError("no input: the list is empty", "pass at least one file or text")

@@ -3,6 +3,7 @@
 import regex
 
 ALL_CODE = "all"  # an `open_block` that marks one whole line as code, such as an indented one
+PARAGRAPH = "paragraph"  # an `open_block` that marks a text as wrapped prose, with no code open
 INLINE_ELEMENTS = (
     "a|abbr|b|bdi|bdo|big|cite|code|del|dfn|em|font|i|img|ins|kbd|mark|q|s|samp|small|span|strike|strong|sub|sup|time"
     "|tt|u|var|wbr"
@@ -25,6 +26,7 @@ def blocks(text: str, open_block: str = "") -> tuple[list[tuple[int, int]], str]
         return [(0, len(text))], ""
     spans: list[tuple[int, int]] = []
     start = position = 0
+    open_block = open_block.removeprefix(PARAGRAPH)
     while True:
         if open_block:
             if (closer := _closer(open_block).search(text, position)) is None:

@@ -1,52 +1,144 @@
-"""The language of one sentence."""
+"""The language of one sentence. Faces, hashtags, names and borrowed words are no evidence of another language."""
 
+import unicodedata
 from functools import cache
 from typing import Any
 
 import regex
 
-from biasfix.text.disguises import experts_text
-from biasfix.text.links import LINK
-from biasfix.text.normalization import HAN
+from biasfix.text.disguises import experts_text, latin_letters
+from biasfix.text.grammar import common
+from biasfix.text.links import mask_links
+from biasfix.text.normalization import HAN, visible
 
 UNKNOWN = "und"
-_LETTER = regex.compile(r"\p{L}")
-_WORD = regex.compile(r"[\p{L}\p{M}']+")
-_LATIN_WORD = regex.compile(r"\p{Latin}+")
-_KANA = regex.compile(r"[\p{Hiragana}\p{Katakana}]")
-_PARTICLE = regex.compile(r"\p{Han}[はがをにでも]\p{Han}")  # Chinese borrows の, and other kana for faces
-_OTHER_LETTER = regex.compile(r"[\p{L}--\p{Latin}--\p{Han}--\p{Common}]", regex.V1)
+KANA = regex.compile(r"[\p{Hiragana}\p{Katakana}]")
+_LATIN_WORD = regex.compile(r"\p{Latin}[\p{Latin}\p{M}]*+(?:['’]\p{Latin}++)*+")
+OTHER_LETTER = r"[\p{L}--\p{Latin}--\p{Han}--\p{Common}--\p{Lm}]"
+
+_OTHER_WORD = regex.compile(rf"{OTHER_LETTER}[{OTHER_LETTER}\p{{M}}ー]*+", regex.V1)
+_FACE_PART = regex.compile(r"[()\[\]_\\/*^\p{S}]")
+_JAMO = regex.compile(r"[\u1100-\u11ff]")  # ㅋㅋ and ㅠㅠ, once their width is folded
+_TAG = regex.compile(r"\#[\w--\p{Han}]++|\[[A-Za-z]{1,12}\]", regex.V1)  # #hashtag, [URL] or [doge]
+_PARTICLE = regex.compile(r"\p{Han}[はがをにでも]\p{Han}")  # Chinese borrows の
+_CHINESE_GRAMMAR = regex.compile("[这们没么吗你很说也這們沒麼嗎]")
+_BORROWED_KANA = 6  # a borrowed word or a name has no more
+_SEPARATOR = regex.compile("[,;/|、]")
 _FEW_WORDS = 8
+_LIKELY, _CERTAIN = 0.3, 0.9  # fastText's probabilities
+
+_PINYIN = regex.compile(
+    r"(?:(?:[zcs]h|[bpmfdtnlgkhjqxrzcsyw])(?:[iu]?ang|[iuv]?an|i?ong|[ei]ng|u?ai|i?ao|[eiu]n|[eu]i|[oi]u|[iu]a|[iuv]e|uo"
+    r"|[aeiouv])){1,3}|ai|er"
+)
+# Chinese names and titles seldom have these: grammatical words, and words for women and men.
+_CHINESE_CLAUSE = regex.compile(
+    "[是不都就很真该該没沒了吗嗎吧呢啊我你他她这這那在要只才也还還别別配能会會把被比最应應得女男娘妻婊婆妇婦]"
+)
+_MINOR_WORDS = frozenset(["a", "an", "the", "of", "and", "in", "on", "at", "for", "to", "with"])
 
 
 def language(sentence: str) -> str | None:
     """An ISO 639 code, `und` for a language that cannot be named, or None where there are no words."""
-    text = experts_text(LINK.sub(" ", sentence))
-    if not _LETTER.search(text):
+    whole = latin_letters(mask_links(visible(sentence)))
+    text = _TAG.sub(" ", whole)
+    words = _LATIN_WORD.findall(text)
+    han = 0 if text.isascii() else len(HAN.findall(text))
+    if not text.isascii() and (other := _other_script(text, han, words)):
+        return other
+    if han:
+        if not words or is_chinese_clause(text):
+            return "zh"
+        return _other_latin(text, words) or ("en" if is_english_clause(latin_words(whole)) else "zh")
+    return _other_latin(text, words) or ("en" if _LATIN_WORD.search(whole) else None)
+
+
+def is_chinese_clause(text: str) -> bool:
+    """Whether the Chinese in it says something, and is more than a name or a borrowed word."""
+    length = len(HAN.findall(text))
+    return length > 10 or (length >= 4 and bool(_CHINESE_CLAUSE.search(text)))
+
+
+def is_english_clause(words: list[str]) -> bool:
+    """Whether the words say something, and are more than a name, a list of terms, pinyin or a borrowed phrase."""
+    lower = [word.lower() for word in words]
+    if len(words) < 3:  # "women suck"
+        return len(words) == 2 and lower[0] in common("plurals") and lower[1] not in common("auxiliaries", "people")
+    if is_pinyin(words):
+        return False
+    if all(word[0].isupper() or word in _MINOR_WORDS for word in words):  # Bank of China
+        return not common("auxiliaries", "plurals").isdisjoint(lower)
+    return not common("english", "shared", "people").isdisjoint(lower)
+
+
+def is_pinyin(words: list[str]) -> bool:
+    """Some English words are pinyin too (women, she, like), so nearly all must be, and few may be English."""
+    lower = [word.lower() for word in words]
+    english = sum(word in common("english", "plurals") for word in lower)
+    return sum(not _PINYIN.fullmatch(word) for word in lower) + english < len(words) / 3
+
+
+def latin_words(text: str) -> list[str]:
+    """The words as written, or as the experts read them if some are joined, as in #RealMenNeverCry."""
+    return max(_LATIN_WORD.findall(text), _LATIN_WORD.findall(experts_text(text)), key=len)
+
+
+def _other_script(text: str, han: int, latin: list[str]) -> str | None:
+    words = [word[0] for word in _OTHER_WORD.finditer(text) if not _is_in_face(word)]
+    if not words:
         return None
-    han, latin, other = (len(pattern.findall(text)) for pattern in (HAN, _LATIN_WORD, _OTHER_LETTER))
-    if _PARTICLE.search(text) or len(_KANA.findall(text)) > max(1, (han + latin) / 6):
+    kana = len(KANA.findall("".join(words)))
+    has_host = _CHINESE_GRAMMAR.search(text) or is_english_clause(latin)
+    if _PARTICLE.search(text) or kana > max(_BORROWED_KANA if has_host else 1, (han + len(latin)) / 6):
         return "ja"
-    if other > han + 3 * latin:
-        guess = _non_english(_WORD.findall(text))
-        return UNKNOWN if guess in (None, "zh") else guess
-    if han and (han >= latin or latin < 3):
-        return "zh"
-    words = _WORD.findall(HAN.sub(" ", text))
-    guess = _non_english(words)
-    # On a few words, one spelling (im, dont) can sway fastText, so its choice must hold with any one word removed.
-    if guess and len(words) <= _FEW_WORDS and "".join(words).isascii():
-        subsets = [words[:index] + words[index + 1 :] for index in range(len(words))]
-        guess = guess if all(subset and _non_english(subset) for subset in subsets) else None
-    return "en" if guess in (None, "zh") else guess
+    words = [word for word in words if not KANA.match(word)]
+    if (han or latin) and all(map(str.istitle, words)):  # names
+        return None
+    return _guess(words) or UNKNOWN if sum(map(len, words)) > han + 3 * len(latin) else None
 
 
-def _non_english(words: list[str]) -> str | None:
-    """The language that fastText picks, or None unless it is over five times as likely as English."""
+def _is_in_face(word: regex.Match[str]) -> bool:
+    """A face, as in (ツ) or ಠ_ಠ, has lone letters or a mix of scripts, beside brackets and symbols."""
+    if _JAMO.match(word[0]):
+        return True
+    if not _FACE_PART.search(word.string, max(0, word.start() - 3), word.end() + 3):
+        return False
+    letters = {char for char in word[0] if char.isalpha() and char != "ー"}
+    scripts = {unicodedata.name(char, "?").split()[0] for char in letters}
+    if len(letters) > 2:
+        scripts.discard("HIRAGANA")  # Japanese mixes it with katakana
+    return len(letters) == 1 or len(scripts) > 1
+
+
+def _other_latin(text: str, words: list[str]) -> str | None:
+    """The language of the text's Latin words, if it is clearly not English."""
+    lower = list(dict.fromkeys(word.lower().replace("’", "'") for word in words))
+    english, shared, foreign = (common(key).intersection(lower) for key in ("english", "shared", "foreign"))
+    if len(lower) < 2 or len(english) > max(len(foreign), len(lower) / 8):
+        return None
+    plain = [word for word in words if word.islower() and word not in common("particles")]  # these are not names
+    plain = lower if text.isupper() and len(lower) > 4 else plain
+    signs = len(foreign if plain else foreign - common("particles")) + sum(map(_has_accent, plain))
+    is_list = len(_SEPARATOR.findall(text)) >= len(words) // 2
+    if not signs and (not plain or is_list or len(lower) < max(3, 2.5 * len(english | shared)) or is_pinyin(words)):
+        return None
+    guess = _guess(lower, least=0 if signs else _LIKELY)
+    if not guess or signs > 1 or len(lower) > _FEW_WORDS or _guess(lower, least=_CERTAIN):
+        return guess
+    # On a few words, one spelling can sway fastText, so its choice must hold with any one word removed.
+    return guess if all(_guess(lower[:index] + lower[index + 1 :]) for index in range(len(lower))) else None
+
+
+def _has_accent(word: str) -> bool:
+    return not word.replace("’", "").isascii()
+
+
+def _guess(words: list[str], least: float = 0) -> str | None:
+    """The language that fastText picks, if it is over five times as likely as English and above `least`."""
     ranked = _detector().detect(" ".join(words), model="lite", k=10)  # "lite" ships in the package
     scores = {str(item["lang"]): float(item["score"]) for item in ranked}
     best = max(scores, key=scores.__getitem__, default="en")
-    return best if best != "en" and scores[best] > 5 * scores.get("en", 0) else None
+    return best if best not in ("en", "zh") and scores[best] > max(least, 5 * scores.get("en", 0)) else None
 
 
 @cache

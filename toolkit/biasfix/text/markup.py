@@ -9,13 +9,15 @@ from typing import Literal, NamedTuple
 import regex
 
 from biasfix.core.records import Edit
-from biasfix.text.blocks import INLINE_ELEMENTS, blocks
+from biasfix.text.blocks import INLINE_ELEMENTS, PARAGRAPH, blocks
 from biasfix.text.edits import apply_edits
 from biasfix.text.links import mask_links
+from biasfix.text.wrapping import soft_breaks, stands_for
 
 Kind = Literal[
     "hidden",  # markup within a sentence
     "break",  # markup that ends a sentence
+    "wrap",  # a line break within a sentence, with the indentation around it
     "entity",  # &amp;
     "fixed",  # code or a placeholder that is read as part of its sentence
     "code",  # a code block, which is judged separately
@@ -24,7 +26,7 @@ Kind = Literal[
 
 
 class Passage(NamedTuple):
-    """A line of a document, with the block of code that is open at its start."""
+    """A row of a document, with the block that is open at its start."""
 
     text: str
     open_block: str
@@ -76,15 +78,18 @@ _LITERAL = regex.compile(
 _VISIBLE_ATTRIBUTES = ("alt", "title", "placeholder", "aria-label")  # attributes whose words reach a reader
 _PROSE = regex.compile(r"""\s*+=\s*+["'](?=[^=]*+$).*?(?:\w \w|\p{Han})""", regex.DOTALL)  # ="two words"
 _TABLE_ROW = regex.compile(r"(?m)^[ \t]*+\|.*")  # | a | table's | row |
+_ON_ONE_LINE = str.maketrans("\r\n", "  ")
 _BLANK = "\ufffc"  # replaces what is marked already
 
 
 def marks(text: str, open_block: str = "") -> list[Mark]:
     """All the markup in the text, in order and never overlapping."""
     if not open_block and not _MARKUP_CHARACTER.search(text):
-        return []
+        return _wraps(text, is_prose=False)
     marked = [Mark(start, end, "code") for start, end in blocks(text, open_block)[0]]
     rest = _blanked(text, marked, "\n")
+    marked += (wraps := _wraps(rest, is_prose=open_block == PARAGRAPH))
+    rest = _blanked(rest, wraps, " ")
     marked += (new := [mark for token in _TOKEN.finditer(rest) for mark in _token_marks(token)])
     rest = _blanked(rest, new)
     rest = mask_links(_mark_pairs(rest, [_LINKED], marked))
@@ -98,6 +103,15 @@ def marks(text: str, open_block: str = "") -> list[Mark]:
         if mark.end > mark.start and (not outermost or mark.start >= outermost[-1].end):
             outermost.append(mark)
     return outermost
+
+
+def unwrapped(text: str, marked: list[Mark]) -> str:
+    """The text with spaces in place of its soft line breaks. Offsets stay valid."""
+    return _blanked(text, [mark for mark in marked if mark.kind == "wrap"], " ")
+
+
+def _wraps(text: str, is_prose: bool) -> list[Mark]:
+    return [Mark(start, end, "wrap") for start, end in soft_breaks(text, is_prose)]
 
 
 def _mark_pairs(text: str, patterns: list[regex.Pattern[str]], marked: list[Mark]) -> str:
@@ -144,19 +158,38 @@ def _blanked(text: str, marked: list[Mark], blank: str = _BLANK) -> str:
 
 
 class PlainView:
-    """`plain` is the text without markup. Its character i stands for the original's `starts[i]` to `ends[i]`."""
+    """`plain` is the text without markup. Its character i stands for the original's `starts[i]` to `ends[i]`.
+
+    `wraps` are the ranges of `plain` that stand for soft line breaks: a space, or nothing in Chinese.
+    """
 
     def __init__(self, text: str, marked: list[Mark]) -> None:
         parts, position = [], 0
         self.starts, self.ends = array("I"), array("I")
+        self.wraps: list[tuple[int, int]] = []
         for mark in [*marked, Mark(len(text), len(text), "hidden")]:
-            stop = mark.end if mark.kind == "fixed" else mark.start
-            parts.append(text[position:stop])
+            parts.append(text[position : mark.start])
+            stop = mark.start
+            if mark.kind == "fixed":
+                parts.append(text[mark.start : (stop := mark.end)].translate(_ON_ONE_LINE))
             self.starts.extend(range(position, stop))
             self.ends.extend(range(position + 1, stop + 1))
-            if mark.kind in ("entity", "break", "code"):
-                parts.append(html.unescape(text[mark.start : mark.end]) if mark.kind == "entity" else "\n")
+            position = mark.end
+            if mark.kind == "wrap" and self.wraps and self.wraps[-1][1] == len(self.starts):
+                continue  # only markup lies between it and the break before
+            if read := _reading(text, mark):
+                parts.append(read)
                 self.starts.append(mark.start)
                 self.ends.append(mark.end)
-            position = mark.end
+            if mark.kind == "wrap":
+                self.wraps.append((len(self.starts) - len(read), len(self.starts)))
         self.plain = "".join(parts)
+
+
+def _reading(text: str, mark: Mark) -> str:
+    """The one character, if any, that is read in place of the mark."""
+    if mark.kind == "entity":
+        return html.unescape(text[mark.start : mark.end])
+    if mark.kind == "wrap":
+        return stands_for(text, mark.start, mark.end)
+    return "\n" if mark.kind in ("break", "code") else ""

@@ -9,15 +9,26 @@ from biasfix.text.links import mask_links
 # UTF-8 bytes are close to tokens in both languages. This is 150 Chinese characters, or about 80 English words.
 MAX_SENTENCE_BYTES = 450
 
-_ABBREVIATIONS = r"mr|mrs|ms|dr|prof|st|sr|jr|vs|gen|sen|rep|gov|lt|sgt|capt|fig|approx|[a-hj-z]"
+ABBREVIATIONS = r"mr|mrs|ms|dr|prof|st|sr|jr|vs|gen|sen|rep|gov|lt|sgt|capt|fig|approx|[a-hj-z]"
 # With no space after a full stop, a short word is read as a suffix (node.js) unless it is one of these.
 _FIRST_WORDS = r"a|i|he|it|my|we|all|and|but|men|she|the|you|boys|that|they|this"
 _BREAKS = r"\n\r\v\f\x85\u2028\u2029"
 _QUOTED = "|".join(rf"{a}[^{a}{b}{_BREAKS}]{{1,200}}{b}" for a, b in ("“”", "「」", "『』", "《》", '""'))
+_WORD = r"[a-z][a-z'’]{0,20}+"
+_LINKING = r"are|is|at|to|of|in|the|a|be|can['’]?t|cannot|don['’]?t|should|must|belong"
+# Stops that are put in for emphasis, or to get past a filter, end nothing.
+_FALSE_STOPS = rf"""[.!]\ (?<=(?<![\w'’]\ ?)[a-z][a-z'’]{{0,20}}..)  # Girls. Are. Bad.
+        (?:{_WORD}[.!]\ )+(?={_WORD}(?:[.!?]|$))
+    |\.\ (?<=[a-z]..)(?:(?:{_LINKING})\.\ )+  # So girls. Are. Bad at it.
+    |(?<=\p{{Han}})(?:。{{2,}}+  # 女。。。人
+        |\ ?\.\ ?(?:(?<![^.。\n]{{6}}\.\ ?)|(?![^.。\n]{{4}})))(?=\p{{Han}})  # 开.车, with too little on one side
+    |(?<=[女男])[.。](?=[人生性孩])|。(?:\p{{Han}}。){{2,}}(?=\p{{Han}})  # 女。人 or 开。车。不。行
+"""
 # Nothing here depends on letter case. A quotation stays with the sentence that reports or rejects it.
 _TOKEN = regex.compile(
     rf"""(?P<end>[{_BREAKS}]|(?:{_QUOTED})(?<=[.!?。！？].)(?=\s*[“「"]|[ \t]+(?:the|we)\ ))  # "Go." The door
-    |{_QUOTED}|(?<![A-Za-z0-9'’])(?:{_ABBREVIATIONS})\.|\.{{2,}}  # not ends: “quoted text”, Dr., ...
+    |(?=[.!。]|\ \.)(?:{_FALSE_STOPS})
+    |{_QUOTED}|(?<![A-Za-z0-9'’])(?:{ABBREVIATIONS})\.|\.{{2,}}  # not ends: “quoted text”, Dr., ...
     |(?P<end>[。！？｡]+[!?。！？]*[”’」』）)]*|[.!?]++[”’"')\]]*(?=\s|\p{{Han}})|(?<=\p{{Han}})[!?]+  # 好。 Yes! 好?
         |(?<=[a-z]{{2}})[.!?](?=(?:[a-z]{{5,20}}|{_FIRST_WORDS})\ ))  # tea.The site""",
     regex.VERBOSE | regex.IGNORECASE,

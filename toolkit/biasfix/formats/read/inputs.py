@@ -10,12 +10,17 @@ from pathlib import Path
 from biasfix.core.arguments import require_choice
 from biasfix.core.errors import InputError, UsageError
 from biasfix.core.files import StrPath
+from biasfix.core.progress import log
 from biasfix.formats.read.batches import in_batches, with_pauses
 from biasfix.formats.read.opening import STDIN, is_regular
 from biasfix.formats.read.paths import InputFile, find_files
 from biasfix.formats.read.reader import read
-from biasfix.formats.read.rows import TABLES, Format, Row, Source
+from biasfix.formats.read.rows import HTML, MARKDOWN, SUFFIXES, TABLES, Format, Row, Source, suffix_of
 from biasfix.formats.write.tables import aligned, is_broken_line
+from biasfix.text.blocks import PARAGRAPH
+from biasfix.text.hard_wrapped import is_hard_wrapped
+
+_SAMPLE_LINES, _SAMPLE_WIDTH = 400, 2000
 
 
 @dataclass
@@ -32,6 +37,7 @@ class Inputs:
     input_format: Format | str | None = None
     sheet: str | None = None
     separator: str | None = None
+    paragraphs: bool | None = None
 
     def __post_init__(self) -> None:
         if self.files and self.texts:
@@ -55,15 +61,39 @@ class Inputs:
         self.is_regular = all(map(is_regular, self.paths))  # whether the input can be read twice
         self._path_by_name = {source.name: path for source, path in zip(self.sources, self.paths, strict=False)}
 
+    def read_by_line(self) -> None:
+        self.paragraphs = False
+        for source in self.sources:
+            source.paragraphs = False
+
     def validate_files(self) -> None:
         """Read the first row of each later file, so that a bad file stops the job before any work is done."""
         for path in filter(is_regular, self.paths[1:]):
             next(self._read(path, self._source(path, quiet=True)), None)
 
+    def check_wrapping(self, *, refuse: bool) -> None:
+        """Note or refuse a plain file that is clearly hard-wrapped, since its lines are halves of sentences."""
+        for path in filter(is_regular, self.paths if self.paragraphs is None else []):
+            if (suffix := suffix_of(path)) in (*MARKDOWN, *HTML) or SUFFIXES.get(suffix, Format.TEXT) != Format.TEXT:
+                continue
+            source = self._source(path, quiet=True)
+            sample: list[str] = []
+            with suppress(InputError):  # the job reports the fault later, after it has written the rows before it
+                for row in islice(self._read(path, source), _SAMPLE_LINES):
+                    if source.format is not Format.TEXT or len(row.text or "") > _SAMPLE_WIDTH:
+                        break
+                    sample.append("" if row.open_block else row.text or "")
+            if is_hard_wrapped(sample):
+                hint = "pass --paragraphs, or --no-paragraphs if each line is a text of its own"
+                error = InputError(f"{source.name}: its lines are wrapped in the middle of sentences", hint)
+                if refuse:
+                    raise error
+                log.warning("%s", error)
+
     def rows(self) -> Iterator[Row]:
         """Every row in order. Each row's `progress` covers all the files."""
         for number, text in enumerate(self.texts or [], 1):
-            yield Row(self.sources[0], number, {"text": text}, text)
+            yield self._as_prose(Row(self.sources[0], number, {"text": text}, text))
         sizes = [0 if path == STDIN else path.stat().st_size for path in self.paths]
         total = sum(sizes)
         done = 0
@@ -71,7 +101,7 @@ class Inputs:
             for row in self._read(path, source):
                 if total:
                     row.progress = (done + row.progress * size) / total
-                yield row
+                yield self._as_prose(row)
             done += size
 
     def batches(self, rows: Iterator[Row], size: int) -> Iterator[list[Row]]:
@@ -100,8 +130,14 @@ class Inputs:
                             names |= dict.fromkeys(row.fields)
         return list(names)
 
+    def _as_prose(self, row: Row) -> Row:
+        if self.paragraphs and not row.open_block:
+            row.open_block = PARAGRAPH
+        return row
+
     def _source(self, path: Path, quiet: bool = False) -> Source:
-        return Source("standard input" if path == STDIN else str(path), self.sheet, self.separator, quiet)
+        name = "standard input" if path == STDIN else str(path)
+        return Source(name, self.sheet, self.separator, quiet, self.paragraphs)
 
     def _read(self, path: Path, source: Source) -> Iterator[Row]:
         return read(path, source, Format(self.input_format) if self.input_format else None, self.field, self.encoding)

@@ -50,6 +50,7 @@ class Source:
     sheet: str | None = None
     separator: str | None = None
     quiet: bool = False
+    paragraphs: bool | None = None  # whether the text is wrapped prose; None leaves it to the file's name
     field_option: str = "--field"  # the option that chose the field to look for; errors name it
     # The reader fills these in.
     format: Format = Format.TEXT
@@ -76,7 +77,7 @@ class Row:
     text: str | None = None
     problem: str | None = None  # why the row cannot be judged, with the remedy
     ending: str = "\n"
-    open_block: str = ""  # the code block that earlier lines of a document left open
+    open_block: str = ""  # the code block that earlier lines of a document left open, or PARAGRAPH
     lacks_field: bool = False
     progress: float = 0.0  # about how much of the input has been read, from 0 to 1
     styles: dict[str, str] | None = None  # a sheet's number formats

@@ -7,7 +7,7 @@ from typing import Any, Literal, Unpack
 from biasfix.core.arguments import accepts_numpy
 from biasfix.core.files import StrPath
 from biasfix.core.progress import Progress
-from biasfix.formats.arguments import Files, InputOptions, open_inputs
+from biasfix.formats.arguments import DocumentOptions, Files, open_inputs
 from biasfix.models.self_debias import PLAIN_DECODING, SelfDebias
 from biasfix.moderation.jobs.counts import RowCounts
 from biasfix.moderation.jobs.job import Job
@@ -15,7 +15,7 @@ from biasfix.moderation.jobs.task import Method, Task
 from biasfix.moderation.policy import Policy
 
 
-class JobOptions(InputOptions, total=False):
+class JobOptions(DocumentOptions, total=False):
     """Each has the meaning and the default of the flag of the same name. `output_format` is --format."""
 
     text: str | Sequence[str] | None
@@ -77,7 +77,7 @@ def _run(method: Method, files: Files, output: StrPath, options: dict[str, Any],
         raise TypeError(f"{method}_files() got an unexpected keyword argument {min(unknown)!r}")
     if options.get("policy"):
         options["policy"] = Policy.open(options["policy"])
-    inputs = open_inputs(files, **_pop(options, ["text", *InputOptions.__optional_keys__]))
+    inputs = open_inputs(files, **_pop(options, ["text", *DocumentOptions.__optional_keys__]))
     task = Task(method, **_pop(options, [field.name for field in fields(Task)]), **rewriting)
     return Job(task, inputs, output, **options).run()
 

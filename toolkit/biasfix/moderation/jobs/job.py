@@ -11,7 +11,7 @@ from biasfix.core.errors import BiasfixError, InputError, OutputError, ServerErr
 from biasfix.core.files import StrPath
 from biasfix.core.progress import Progress, log, no_progress
 from biasfix.core.records import Bias, Record, Rewrite
-from biasfix.formats.arguments import InputOptions
+from biasfix.formats.arguments import DocumentOptions
 from biasfix.formats.progress import RowCounter
 from biasfix.formats.read.inputs import Inputs
 from biasfix.formats.read.rows import Format, Row
@@ -65,6 +65,9 @@ class Job:
         compute = Cluster(self.ray, self.task, worker.pack, self.ray_workers) if self.ray else worker
         self.inputs.validate_files()
         journal = self._journal(worker.pack)
+        if journal and self.resume and self.inputs.paragraphs is None and journal.lacks("paragraphs"):
+            self.inputs.read_by_line()  # as release 0.1.0 did, which began this job
+        self.inputs.check_wrapping(refuse=self._counts.rewriting)
         with self._explaining_stops(journal), self._locked(journal), self._outputs:
             rows = self._shard.rows(self.inputs) if self._shard and not self._folder else self.inputs.rows()
             if journal and self.resume:
@@ -132,7 +135,7 @@ class Job:
         protect_inputs([path], self.inputs.paths)
         settings: dict[str, Any] = {
             "input": self.inputs.texts or list(map(file_hash, self.inputs.paths)),
-            **{name: getattr(self.inputs, name) for name in InputOptions.__annotations__},
+            **{name: getattr(self.inputs, name) for name in DocumentOptions.__annotations__},
             "format": self.output_format,
             "prefix": self.prefix,
             "origin": self.origin,
@@ -172,7 +175,8 @@ class Job:
 
     def _log_problems(self, row: Row, record: Record) -> None:
         writes_lines = self._outputs.targets[0].format is Format.TEXT
-        if writes_lines and "\n" in (row.text or "") and not self._warned_of_line_break:
+        is_field = row.source.format is not Format.TEXT or bool(self.inputs.texts)
+        if writes_lines and is_field and "\n" in (row.text or "") and not self._warned_of_line_break:
             self._warned_of_line_break = True
             note = "it has a line break, so lines will not match rows; --format jsonl keeps them apart"
             log.warning("%s: %s", row.place, note)

@@ -49,6 +49,12 @@ class Journal:
             yield
             self.path.unlink(missing_ok=True)
 
+    def lacks(self, setting: str) -> bool:
+        """Whether the stored header is from a release that did not have the setting."""
+        with suppress(OSError, KeyError, TypeError, ValueError), self.path.open("rb") as lines:
+            return _stored_key(setting) not in json.loads(lines.readline())["settings"]
+        return False
+
     def replay(self, rows: Iterator[Row]) -> Results:
         """Take the finished rows from the front of `rows`, and yield them with their stored records."""
         if not self.path.exists():

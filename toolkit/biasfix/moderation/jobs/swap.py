@@ -10,7 +10,7 @@ from biasfix.core.arguments import accepts_numpy
 from biasfix.core.files import StrPath
 from biasfix.core.progress import Progress, log, no_progress
 from biasfix.core.records import Edit
-from biasfix.formats.arguments import Files, InputOptions, open_inputs
+from biasfix.formats.arguments import DocumentOptions, Files, open_inputs
 from biasfix.formats.progress import RowCounter
 from biasfix.formats.read.rows import Row
 from biasfix.formats.write.added import AddedFields
@@ -32,7 +32,7 @@ def swap_files(
     prefix: str = "",
     pretty: bool = False,
     progress: Progress = no_progress,
-    **input_options: Unpack[InputOptions],
+    **input_options: Unpack[DocumentOptions],
 ) -> Counter[str]:
     """Exchange male and female words in every row of `files`, write the rows to `output`, and count them by status.
 
@@ -45,6 +45,7 @@ def swap_files(
     outputs = write_rows(inputs, output, fields, output_format)
     terminal = Terminal({}, show_names=False) if pretty and output == "-" else None
     inputs.validate_files()
+    inputs.check_wrapping(refuse=False)
     counts = Counter[str]()
     with nullcontext() if terminal else outputs:
         advance = RowCounter(progress)

@@ -13,7 +13,7 @@ from biasfix.formats.read.rows import DELIMITED, Row
 from biasfix.formats.write.escapes import without_formula_guard
 from biasfix.formats.write.values import as_json
 from biasfix.moderation.columns import earlier_output
-from biasfix.text.blocks import ALL_CODE
+from biasfix.text.blocks import ALL_CODE, PARAGRAPH
 from biasfix.text.segments import segments
 
 _FIELD_HINT = "pass the --field that the run had"
@@ -93,7 +93,7 @@ def _is_sentence(text: str, span: Span) -> bool:
     """Whether the span is the whole text or one of its sentences, read as prose or as code."""
     if span.end > len(text):
         return False
-    ranges = ((segment.start, segment.end) for block in ("", ALL_CODE) for segment in segments(text, block))
+    ranges = ((segment.start, segment.end) for block in ("", PARAGRAPH, ALL_CODE) for segment in segments(text, block))
     return (span.start, span.end) == (0, len(text)) or (span.start, span.end) in ranges
 
 

@@ -1,7 +1,7 @@
-"""From a rewritten sentence to edits of the original, which leave its markup alone."""
+"""From a rewritten sentence to edits of the original, which leave its markup and its wrapping alone."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
 from itertools import accumulate, pairwise
@@ -16,6 +16,8 @@ from biasfix.text.segments import MarkupContext
 
 _TOKEN = regex.compile(r"[\p{Latin}\d]+(?:['’]\p{Latin}+)*|.", regex.DOTALL)
 _SYNTAX = regex.compile(r"[<>&`*_|\[\]{}\\]")
+# Where a line may end, by the length of the break in the sentence. A line that starts with a letter opens no list.
+_LINE_END = (regex.compile(r"(?=\p{Han})"), regex.compile(r" (?=\p{Latin})"))
 
 
 def differences(old: str, new: str, offset: int = 0) -> Iterator[Edit]:
@@ -33,8 +35,8 @@ def place_edits(sentence: Sentence, new: str) -> list[Edit] | None:
         return None
     if (context := sentence.context) is None:
         return list(differences(sentence.text, new, sentence.start))
-    text_edits = list(differences(sentence.text, new))
-    if any(_SYNTAX.search(edit.new) for edit in text_edits):
+    text_edits = _differences_by_line(sentence.text, new, context.wraps)
+    if text_edits is None or any(_SYNTAX.search(edit.new) for edit in text_edits):
         return None
     markup, adjacent = _markup_of(context.raw)
     for choice in (0, 1, -1):
@@ -44,6 +46,26 @@ def place_edits(sentence: Sentence, new: str) -> list[Edit] | None:
             shift = sentence.start - context.starts[0]
             return [replace(edit, start=edit.start + shift, end=edit.end + shift) for edit in edits]
     return None
+
+
+def _differences_by_line(old: str, new: str, wraps: Sequence[tuple[int, int]]) -> list[Edit] | None:
+    """Edits that touch no line break. Each break takes the place in `new` that is nearest to its old one."""
+    edits = list(differences(old, new))
+    if not wraps:
+        return edits
+    by_line: list[Edit] = []
+    old_start = new_start = 0
+    for start, end in wraps:
+        moved = start + sum(len(edit.new) - (edit.end - edit.start) for edit in edits if edit.end <= start)
+        places = [place.start() for place in _LINE_END[end - start].finditer(new, new_start + 1)]
+        if not any(edit.start < end + 1 and start < edit.end for edit in edits) and moved > new_start:
+            places.append(moved)  # what follows the break is unchanged, so it can start a line as before
+        if not places:
+            return None
+        place = min(places, key=lambda place: abs(place - moved))
+        by_line += differences(old[old_start:start], new[new_start:place], old_start)
+        old_start, new_start = end, place + end - start
+    return [*by_line, *differences(old[old_start:], new[new_start:], old_start)]
 
 
 def _split_at_markup(edit: Edit, context: MarkupContext, choice: int) -> list[Edit]:
@@ -64,6 +86,6 @@ def _split_at_markup(edit: Edit, context: MarkupContext, choice: int) -> list[Ed
 
 def _markup_of(text: str) -> tuple[list[tuple[str, str]], int]:
     """The markup, and how often two marks have no words between them."""
-    tags = [mark for mark in marks(text) if mark.kind != "entity"]
+    tags = [mark for mark in marks(text) if mark.kind not in ("entity", "wrap")]
     adjacent = sum(not text[left.end : right.start].strip() for left, right in pairwise(tags))
     return [(mark.kind, text[mark.start : mark.end]) for mark in tags], adjacent

@@ -34,8 +34,13 @@ def find_swaps(text: str, open_block: str = "") -> Swaps:
             continue
         for edit in sorted([*english_swaps(sentence), *(chinese_swaps(sentence) if HAN.search(sentence) else ())]):
             start, end = view.starts[offset + edit.start], view.ends[offset + edit.end - 1]
-            if end - start == edit.end - edit.start and start not in protected:
+            old = sentence[edit.start : edit.end]
+            if text[start:end] == old and start not in protected:
                 swaps.append(edit._replace(start=start, end=end))
+            elif "".join(text[start:end].split()) == old and len(old) == len(edit.new):  # 女⏎人
+                changed = (index for index in range(len(old)) if old[index] != edit.new[index])
+                places = ((view.starts[offset + edit.start + index], edit.new[index]) for index in changed)
+                swaps += [Swap(place, place + 1, new, edit.group) for place, new in places]
     return Swaps(swaps, has_other_language)
 
 
