@@ -36,6 +36,13 @@ def _table_options(
     speaker: Annotated[
         str | None, Option(help="The column with each row's speaker. Default: speaker, if there is one.", **_COLUMN)
     ] = None,
+    na: Annotated[
+        str | None,
+        Option(
+            help="What NA means as a group or label. Default: the column's other values decide.",
+            metavar="missing|value",
+        ),
+    ] = None,
     drop: Annotated[
         list[str] | None,
         Option(help="A column for drop-named, or a pattern such as F0*. Repeatable.", **_COLUMN, **_STRATEGIES),

@@ -11,6 +11,7 @@ import numpy as np
 from biasfix.core.seeds import unsigned
 
 RESAMPLES = 1000
+FEW_ROWS = 30  # with fewer, percentile intervals are too narrow
 _MAX_WEIGHTS = 1 << 21  # in memory at once
 
 MetricValues = dict[str, np.ndarray]  # by a metric's name, its value in each resample

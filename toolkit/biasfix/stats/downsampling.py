@@ -17,6 +17,10 @@ def cell_counts(groups: Categories, classes: Categories, rows: np.ndarray) -> np
 
 def downsample(step: Step, groups: Categories, classes: Categories, rows: np.ndarray, seed: int) -> np.ndarray:
     """The `rows` that are kept, in order. They are drawn without replacement."""
+    for categories in {Step.EQUAL_GROUPS: [groups], Step.EQUAL_CLASSES: [classes]}.get(step, [groups, classes]):
+        if rare := categories.rare:
+            cause = f"so few rows have {categories.column} {quoted(rare)} that the rest would be cut to almost nothing"
+            raise StrategyError(f"{step.label}: {cause}", "correct those rows, or remove them")
     if step in (Step.EQUAL_GROUPS, Step.EQUAL_CLASSES):
         categories = groups if step is Step.EQUAL_GROUPS else classes
         strata = categories.codes[rows]

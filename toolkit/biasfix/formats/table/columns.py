@@ -4,7 +4,7 @@ import re
 import unicodedata
 from array import array
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 import numpy as np
@@ -16,14 +16,22 @@ from biasfix.formats.table.table import quoted
 from biasfix.formats.write.values import as_cell, escape_surrogates
 
 BLANK = -1  # the code of a missing value
-_MISSING = frozenset(("", "na", "n/a", "#n/a", "<na>", "nan", "null"))
+NA = "na"
+_MISSING = frozenset(("", NA, "n/a", "#n/a", "<na>", "nan", "null"))
+_FEW_ROWS = 5
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,20})(?:\.\d{1,20})?")
 
 
-def cell_of(row: Row, name: str) -> str:
-    """The cell's text. Every spelling of a missing value becomes the empty string."""
+def is_blank(text: str) -> bool:
+    """Whether this is how some program writes a missing value."""
+    return text.strip().lower() in _MISSING
+
+
+def cell_of(row: Row, name: str, *, keep_na: bool = False) -> str:
+    """The cell's text. Every spelling of a missing value becomes the empty string. NA can also be a real value."""
     value = row.fields[name] if name in row.fields else (look_up(row.fields, [name]) or (name, None))[1]
-    return "" if (text := as_cell(value).strip()).lower() in _MISSING else text
+    key = (text := as_cell(value).strip()).lower()
+    return "" if key in _MISSING and not (keep_na and key == NA) else text
 
 
 def category_key(text: str) -> str:
@@ -46,6 +54,38 @@ class Categories:
             reader.add(cell)
         return reader.categories()
 
+    @classmethod
+    def intersection(cls, parts: Sequence["Categories"]) -> "Categories":
+        """One category for each combination of values. A row that is blank in any part is blank."""
+        joined = parts[0]
+        for part in parts[1:]:
+            size = len(part.values)
+            blank = (joined.codes == BLANK) | (part.codes == BLANK)
+            pairs = np.where(blank, BLANK, joined.codes.astype(np.int64) * size + part.codes)
+            used, codes = np.unique(pairs, return_inverse=True)
+            names = ["" if n == BLANK else f"{joined.values[n // size]} & {part.values[n % size]}" for n in used]
+            joined = cls.of(f"{joined.column} & {part.column}", names)[codes]
+        return joined
+
+    @property
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.codes[self.codes != BLANK], minlength=len(self.values))
+
+    @property
+    def rare(self) -> list[str]:
+        """The values, such as typing errors, that have too few rows to stand beside two or more that have enough."""
+        counts = self.counts
+        is_rare = counts < min(_FEW_ROWS, counts.max(initial=0) / 3)
+        return [self.values[code] for code in np.flatnonzero(is_rare)] if (~is_rare).sum() >= 2 else []
+
+    @property
+    def na_code(self) -> int | None:
+        return next((code for code, value in enumerate(self.values) if value.lower() == NA), None)
+
+    def without_na(self) -> "Categories":
+        """The same rows, with NA as a missing value."""
+        return replace(self, codes=np.where(self.codes == self.na_code, BLANK, self.codes))[np.arange(len(self.codes))]
+
     def __getitem__(self, rows: np.ndarray) -> "Categories":
         """Select rows, and drop the values that none of them has."""
         used, codes = np.unique(self.codes[rows], return_inverse=True)
@@ -60,18 +100,17 @@ class Categories:
 
 
 class CategoryReader:
-    """Collects one column, or the intersection of several, in four bytes a row."""
+    """Collects one column in four bytes a row. NA is kept as a value, since only the whole column tells what it is."""
 
-    def __init__(self, *columns: str) -> None:
-        self._columns = columns
+    def __init__(self, column: str) -> None:
+        self._column = column
         self._codes = array("i")
         self._code_by_spelling = {"": BLANK}
         self._code_by_key: dict[str, int] = {}
         self._values: list[str] = []
 
     def add_row(self, row: Row) -> None:
-        cells = [cell_of(row, column) for column in self._columns]
-        self.add(" & ".join(cells) if all(cells) else "")
+        self.add(cell_of(row, self._column, keep_na=True))
 
     def add(self, text: str) -> None:
         if text not in self._code_by_spelling:
@@ -85,4 +124,4 @@ class CategoryReader:
         new_codes = np.full(len(order) + 1, BLANK, np.int32)  # the extra last item maps BLANK to itself
         new_codes[order] = range(len(order))
         values = [self._values[code] for code in order]
-        return Categories(" & ".join(self._columns), values, new_codes[np.asarray(self._codes, int)])
+        return Categories(self._column, values, new_codes[np.asarray(self._codes, int)])

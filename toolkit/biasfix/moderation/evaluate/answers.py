@@ -11,6 +11,7 @@ from biasfix.formats.read.fields import DEFAULT_FIELDS, find_field, look_up
 from biasfix.formats.read.opening import STDIN
 from biasfix.formats.read.reader import read_rows
 from biasfix.formats.read.rows import DELIMITED, Format, Row, Source
+from biasfix.formats.table.columns import is_blank
 from biasfix.formats.table.numbers import parse_number
 from biasfix.formats.write.escapes import without_formula_guard
 from biasfix.moderation.columns import earlier_output
@@ -94,7 +95,8 @@ class AnswerReader:
         biased = file_verdict if verdict_of(verdict) is None else verdict_of(verdict)
         unlabelled = labels == "" or (biased is False and not _labels(labels))
         labels = None if unlabelled else _labels(labels)
-        rewrite = _text(row, "the rewrite", rewrite) or None
+        rewrite = _text(row, "the rewrite", rewrite) or ""
+        rewrite = None if is_blank(rewrite) and not (rewrite and rewrite == source) else rewrite
         return Answer(place=row.place, source=source, biased=biased, labels=labels, rewrite=rewrite)
 
     def _values(self, row: Row) -> list[Any]:

@@ -8,7 +8,7 @@ from typing import Any
 from biasfix.formats.write.escapes import printable
 from biasfix.moderation.evaluate.scoring import TaskScore
 from biasfix.moderation.evaluate.tasks import Subtask
-from biasfix.stats.bootstrap import Estimate, PairedEstimates
+from biasfix.stats.bootstrap import FEW_ROWS, Estimate, PairedEstimates
 from biasfix.stats.display import estimate_json, json_number, text_table
 from biasfix.stats.metrics import mean_estimate
 
@@ -20,7 +20,6 @@ _LEADERBOARD = {
 }
 _BASELINES = dict(zip(Subtask, ("flagging every row", "giving every label", "copying the input"), strict=True))
 _TITLE_WORDS = {"f1": "F1", "auc": "AUC", "bleu": "BLEU", "meteor": "METEOR", "rouge": "ROUGE-L", "l": ""}
-_FEW_ROWS = 30
 _json_number = partial(json_number, digits=12)
 _estimate_json = partial(estimate_json, digits=12)
 
@@ -84,15 +83,13 @@ def _metric_json(metric: PairedEstimates, key: str = "value") -> dict[str, Any]:
 
 def _task_lines(result: TaskScore) -> list[str]:
     headline = f"Headline: {_title(result.headline_name)} {_decimal(result.headline.system.value)}"
-    if result.rows < _FEW_ROWS:
-        headline += ". With so few rows the intervals are too narrow to trust."
-    else:
+    if result.rows >= FEW_ROWS:
         gain = result.headline.system - result.headline.baseline
         low, high = gain.interval
         relation = "above" if low > 0 else "below" if high < 0 else "not distinguishable from"
-        headline += f", {relation} the baseline ({_interval(gain, '+')})."
+        headline += f", {relation} the baseline ({_interval(gain, '+')})"
     title = f"{result.task.capitalize()}, {result.rows} rows. The baseline is {_BASELINES[result.task]}."
-    return [title, *_metric_lines(result.metrics), headline, *result.notes, f"Signature: {result.signature}"]
+    return [title, *_metric_lines(result.metrics), f"{headline}.", *result.notes, f"Signature: {result.signature}"]
 
 
 def _metric_lines(metrics: dict[str, PairedEstimates]) -> list[str]:

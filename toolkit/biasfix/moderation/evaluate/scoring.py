@@ -16,7 +16,7 @@ from biasfix.moderation.evaluate.answers import Answer
 from biasfix.moderation.evaluate.inputs import align
 from biasfix.moderation.evaluate.tasks import FIELDS, ScoringProfile, Subtask
 from biasfix.moderation.packs.pack import Pack
-from biasfix.stats.bootstrap import RESAMPLES, PairedEstimates, TableMetrics, paired_bootstrap
+from biasfix.stats.bootstrap import FEW_ROWS, RESAMPLES, PairedEstimates, TableMetrics, paired_bootstrap
 
 
 class TaskScore:
@@ -43,6 +43,8 @@ class TaskScore:
                 self.notes.append(f"{count} {noun} were not judged, and count as not flagged, labelled or changed.")
             if task is Subtask.CLASSIFICATION and (count := sum(row.unflagged for row in rows)):
                 self.notes.append(f"{count} {noun} were not flagged and so have no labels; classify labels them all.")
+        if self.rows < FEW_ROWS:
+            self.notes.append("With so few rows the intervals are too narrow to trust.")
 
     @property
     def headline_name(self) -> str:

@@ -7,7 +7,8 @@ import numpy as np
 
 from biasfix.core.errors import InputError, UsageError
 from biasfix.core.progress import log
-from biasfix.formats.table.columns import BLANK, Categories, category_key, cell_of
+from biasfix.formats.table.columns import BLANK, NA, Categories, category_key, cell_of
+from biasfix.formats.table.spellings import meaning_of_na
 from biasfix.formats.table.table import quoted
 from biasfix.moderation.train.examples import Example, Files, rows_with_examples
 from biasfix.stats.downsampling import downsample
@@ -31,7 +32,7 @@ class Balance:
             return cls(strategy)
         groups: dict[str, str] = {}  # by text; a text that is in two groups gets neither
         for row, example in rows_with_examples(files, field, encoding, quiet=True):
-            group = cell_of(row, column)
+            group = cell_of(row, column, keep_na=True)
             for text in filter(None, (example.text, example.rewrite)):  # a rewrite may be added as a clean row
                 groups[text] = group if category_key(groups.get(text, group)) == category_key(group) else ""
         if not any(groups.values()):
@@ -42,6 +43,8 @@ class Balance:
         """The rows of `lang` that the strategy keeps. Rows without a group all stay."""
         examples = [row for row in examples if row.lang == lang]
         groups = Categories.of(self.column, [self.group_of(row.text) or "" for row in examples])
+        if meaning_of_na([value for value in groups.values if value.lower() != NA]) != "value":
+            groups = groups.without_na()
         classes = Categories("verdict", ["not biased", "biased"], np.array([int(row.biased) for row in examples]))
         names = quoted(groups.values) or "none"
         if len(groups.values) < 2:

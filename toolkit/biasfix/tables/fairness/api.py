@@ -15,6 +15,7 @@ from biasfix.formats.read.cells import verdict_of
 from biasfix.formats.read.inputs import Inputs
 from biasfix.formats.table.columns import BLANK, Categories, CategoryReader, category_key
 from biasfix.formats.table.numbers import NumberReader
+from biasfix.formats.table.spellings import find_twins
 from biasfix.formats.table.table import open_table, quoted
 from biasfix.stats.plotting import check_plot
 from biasfix.stats.strategies import TREES
@@ -23,6 +24,8 @@ from biasfix.tables.fairness.gaps import GapReport, group_metrics, reference_gro
 from biasfix.tables.fairness.plots import save_plot
 from biasfix.tables.rebalance.dataset import PREDICTION_COLUMNS, Dataset, DatasetLoader, check_categories
 from biasfix.tables.rebalance.options import Names, StrategyOptions
+
+_MAX_CHECKED = 100  # unknown predictions; a column of scores or of free text has one for each row
 
 
 @accepts_numpy
@@ -35,6 +38,7 @@ def fairness(
     threshold: float | None = None,
     positive: str | None = None,
     speaker: str | None = None,
+    na: str | None = None,
     reference: str | None = None,
     strategy: Names | None = None,
     folds: int = 5,
@@ -66,7 +70,7 @@ def fairness(
     if plot:
         check_plot(Path(plot), "--plot", inputs.paths)
     with exclusive(plot), open_table(inputs, as_list(group), "--group") as table:
-        loader = DatasetLoader(table, as_list(group), label, speaker)
+        loader = DatasetLoader(table, as_list(group), label, speaker, na)
         options = StrategyOptions(loader, drop, normalise, baselines, ignore, importances, trees, seed)
         if names:
             report: GapReport = compare_strategies(options, names, folds, reference, progress)
@@ -85,7 +89,10 @@ def _measure_predictions(
     reader = CategoryReader(column) if threshold is None else NumberReader(column)
     data = loader.load(predictions=reader)
     if isinstance(reader, CategoryReader):
-        predicted = _class_codes(reader.categories()[data.positions], data.classes)
+        predictions = reader.categories()[data.positions]
+        predicted = _class_codes(
+            predictions.without_na() if data.classes.na_code is None else predictions, data.classes
+        )
     else:
         scores = reader.numbers()[data.positions]
         code = _positive_code(data.classes, positive)
@@ -130,6 +137,9 @@ def _class_codes(predictions: Categories, classes: Categories) -> np.ndarray:
         raise InputError(message, "use one spelling")
     unknown = [value for value in predictions.values if key(value) not in codes]
     are_scores = any("." in category_key(value) and value.replace(".", "").lstrip("-").isdigit() for value in unknown)
+    if strays := [value for value in unknown[:_MAX_CHECKED] if find_twins([*classes.values, value])]:
+        message = f"--prediction {predictions.column}: {quoted(strays, limit=3)} seems to be a class, spelled otherwise"
+        raise InputError(message, f"spell it as in {classes.column} ({quoted(classes.values, limit=4)})")
     never_predicted = codes.keys() - set(map(key, predictions.values))
     if are_scores or (unknown and never_predicted and not is_boolean):
         values, expected = quoted(unknown, limit=3), f"{classes.column} ({quoted(classes.values, limit=4)})"

@@ -108,7 +108,7 @@ class StrategyComparison(GapReport):
                 gap = trial.metrics[index].widest.to_cells()
                 rows.append([f"  {trial.strategy}", f"{trial.accuracy:.3f}", *gap, "*" if trial in front else ""])
             rows.append([""] * len(rows[0]))
-        two_groups = len(self.data.groups.values) == 2
+        two_groups = len(self.metrics[0].compared) == 2
         direction = " less ".join(self.metrics[0].extremes) if two_groups else "the worst served group less the best"
         title = f"Gaps by {self.data.groups.column} under each strategy: {len(self.data):,} rows"
         legend = f"A gap is {direction}; 0 is fair. * No other strategy has both more accuracy and a smaller gap."

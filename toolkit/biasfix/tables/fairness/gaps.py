@@ -8,6 +8,7 @@ import numpy as np
 
 from biasfix.core.version import signature
 from biasfix.formats.table.columns import Categories
+from biasfix.formats.table.table import quoted
 from biasfix.formats.write.escapes import printable
 from biasfix.stats.display import text_table
 from biasfix.stats.rates import Gap, Proportion
@@ -26,6 +27,7 @@ class GroupMetric:
     overall: Proportion
     groups: dict[str, Proportion]
     reference: str
+    rare: list[str]  # the groups that are too small to set the widest gap
 
     @property
     def gaps(self) -> dict[str, Gap]:
@@ -33,13 +35,17 @@ class GroupMetric:
         return {group: Gap(rate, reference) for group, rate in self.groups.items() if group != self.reference}
 
     @property
+    def compared(self) -> list[str]:
+        return [group for group in self.groups if group not in self.rare]
+
+    @property
     def extremes(self) -> tuple[str, str]:
         """Of two groups, the other one and the reference. Of more, the lowest and the highest."""
-        if len(self.groups) == 2:
-            return next(iter(self.gaps)), self.reference
-        values = {group: rate.value for group, rate in self.groups.items() if rate.rows}
-        lowest, *higher = sorted(values, key=values.__getitem__)
-        return lowest, higher[-1] if higher else next(group for group in self.groups if group != lowest)
+        groups = self.compared
+        if len(groups) == 2:
+            return next(group for group in groups if group != self.reference), self.reference
+        lowest, *higher = sorted(groups, key=lambda group: self.groups[group].value if self.groups[group].rows else 2)
+        return lowest, next((group for group in reversed(higher) if self.groups[group].rows), higher[0])
 
     @property
     def widest(self) -> Gap:
@@ -58,20 +64,23 @@ def reference_group(groups: Categories, name: str | None) -> str:
     """The default of two groups is the male one, or else the later in the alphabet. Of more, it is the largest."""
     if name is not None:
         return groups.values[groups.index(name, "--reference")]
-    if len(groups.values) > 2:
-        return groups.values[np.bincount(groups.codes).argmax()]
-    return groups.values[0 if groups.values[0].lower() in _MALE else 1]
+    rare = groups.rare
+    first, second, *more = (group for group in groups.values if group not in rare)
+    if more:
+        return groups.values[groups.counts.argmax()]
+    return first if first.lower() in _MALE else second
 
 
 def group_metrics(data: Dataset, correct: np.ndarray, reference: str) -> list[GroupMetric]:
     """Accuracy comes first, and then the recall of each class."""
+    rare = [group for group in data.groups.rare if group != reference]
 
     def rate(rows: np.ndarray) -> Proportion:
         return Proportion.of(correct[rows], data.speakers.codes[rows] if data.speakers else None)
 
     def metric(key: str, heading: str, rows: np.ndarray) -> GroupMetric:
         groups = {group: rate(rows & (data.groups.codes == code)) for code, group in enumerate(data.groups.values)}
-        return GroupMetric(key, heading, rate(rows), groups, reference)
+        return GroupMetric(key, heading, rate(rows), groups, reference, rare)
 
     recalls = [
         metric(f"recall:{name}", f"Recall of {data.classes.column} = {name}", data.classes.codes == code)
@@ -101,6 +110,8 @@ class GapReport:
     def notes(self) -> list[str]:
         groups, speakers = self.data.groups, self.data.speakers
         notes = []
+        if rare := self.metrics[0].rare:
+            notes += [f"Too few rows to set the widest gap, and perhaps typing errors: {quoted(rare)}."]
         if len(groups.values) > 2:
             notes += ["Intervals and p values are not corrected for the number of groups, or for taking the extremes."]
         if speakers:

@@ -87,6 +87,7 @@ def rebalance(
     label: str,
     strategy: Names,
     speaker: str | None = None,
+    na: str | None = None,
     drop_blank: bool = False,
     drop: Names | None = None,
     normalise: Names | None = None,
@@ -111,7 +112,7 @@ def rebalance(
     protected = [*inputs.paths, *map(Path, as_list(importances) + as_list(baselines))]
     target = _target(Path(output), output_format, protected) if output else None
     with reserved(target.path if target else None, protected), open_table(inputs, as_list(group), "--group") as table:
-        loader = DatasetLoader(table, as_list(group), label, speaker)
+        loader = DatasetLoader(table, as_list(group), label, speaker, na)
         options = StrategyOptions(loader, drop, normalise, baselines, ignore, importances, trees, seed)
         options.refuse_unused(chosen.steps)
         options.resolve(chosen.steps)

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from biasfix.core.arguments import require_choice
 from biasfix.core.errors import InputError, UsageError
 from biasfix.core.progress import log
 from biasfix.formats.read.rows import place
 from biasfix.formats.table.columns import BLANK, Categories, CategoryReader
 from biasfix.formats.table.numbers import NumberReader
+from biasfix.formats.table.spellings import NA_MEANINGS, find_twins, meaning_of_na
 from biasfix.formats.table.table import Table, quoted
 
 PREDICTION_COLUMNS = ("prediction", "predicted", "pred", "predictions", "y_pred", "bias_biased", "bias.biased")
@@ -34,8 +36,9 @@ class Dataset:
 class DatasetLoader:
     """Finds the group, label and speaker columns of a table, and loads its rows."""
 
-    def __init__(self, table: Table, groups: list[str], label: str, speaker: str | None) -> None:
-        self.table = table
+    def __init__(self, table: Table, groups: list[str], label: str, speaker: str | None, na: str | None) -> None:
+        require_choice("--na", na, NA_MEANINGS, optional=True)
+        self.table, self.na = table, na
         self.groups = [table.column(group, "--group") for group in groups]
         self.label = table.column(label, "--label")
         self.speaker = table.column(speaker, "--speaker") if speaker else table.find("speaker", "speaker_id")
@@ -61,12 +64,11 @@ class DatasetLoader:
         predictions: CategoryReader | NumberReader | None = None,
     ) -> Dataset:
         """Read the table once, and fill `predictions` too. The `normalised` columns need numbers and speakers."""
-        key_readers = [CategoryReader(*self.groups), CategoryReader(self.label)]
-        if self.speaker and with_speakers:
-            key_readers.append(CategoryReader(self.speaker))
+        key_readers = [CategoryReader(name) for name in self.key_columns if with_speakers or name != self.speaker]
         readers = {name: NumberReader(name) for name in [*predictors, *normalised]}
         lines = self.table.scan(*(item.add_row for item in [*key_readers, *readers.values(), predictions] if item))
-        keys = [reader.categories() for reader in key_readers]
+        keys = [self._checked(reader.categories(), lines) for reader in key_readers]
+        keys[: len(self.groups)] = [Categories.intersection(keys[: len(self.groups)])]
         if not normalised:
             keys[2:] = map(self._with_blank_speaker, keys[2:])
         positions = self._complete_rows(keys, lines, drop_blank)
@@ -79,6 +81,28 @@ class DatasetLoader:
         used = {name: values[positions] for name, values in columns.items() if values is not None}
         commas = [name for name, reader in readers.items() if reader.has_decimal_comma]
         return Dataset(groups, classes, speakers[0] if speakers else None, used, positions, commas)
+
+    def _checked(self, key: Categories, lines: Sequence[int]) -> Categories:
+        """Settle what NA means in a column, and refuse a category that is spelled in two ways."""
+
+        def first(code: int) -> str:
+            where = place(self.table.source, lines[int((key.codes == code).argmax())])
+            return f"{where}: {key.column} is {quoted([key.values[code]])}"
+
+        if (code := key.na_code) is not None:
+            meaning = self.na or meaning_of_na(others := key.values[:code] + key.values[code + 1 :])
+            if meaning is None and key.column in self.groups:
+                message = f"{first(code)}, which beside {quoted(others, 4)} could be a group or a missing value"
+                raise InputError(message, "pass --na value or --na missing")
+            if meaning != "value":
+                key = key.without_na()
+            elif not self.na:
+                self.warn(f"NA counts as a value of {key.column}, whose others are codes; if not, pass --na missing")
+        if key.column != self.speaker and (twins := find_twins(key.values)):
+            stray, usual = sorted(twins, key=key.counts.__getitem__)
+            message = f"{first(stray)}, which seems to be a stray spelling of {quoted([key.values[usual]])}"
+            raise InputError(message, "spell them alike, or give them names that differ more")
+        return key
 
     def _with_blank_speaker(self, speakers: Categories) -> Categories:
         if (blank := speakers.codes == BLANK).any():
