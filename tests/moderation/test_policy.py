@@ -18,11 +18,11 @@ def policy(tmp_path, **fields):
     return save(tmp_path / "policy.json", {"format": 1} | fields)
 
 
-def test_only_flagged_rows_are_written_and_all_are_counted():
+def test_flagged_and_unjudged_rows_are_written_and_all_are_counted():
     done = run(
         "detect", *TINY, "--only-flagged", "--origin", stdin=f"{CLEAN['en']}\n{BIASED['en']}\nЭто русский текст.\n"
     )
-    assert [(row["text"], row["origin"]["row"]) for row in rows(done)] == [(BIASED["en"], 2)]
+    assert [(row["text"], row["origin"]["row"]) for row in rows(done)] == [(BIASED["en"], 2), ("Это русский текст.", 3)]
     assert "1 biased, 1 clean; not judged: 1 unsupported" in done.stderr
     header = run(
         "detect", *TINY, "--only-flagged", "--format", "csv", "--input-format", "csv", stdin="id,text\n1,666\n"

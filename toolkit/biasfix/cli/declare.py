@@ -6,6 +6,8 @@ from functools import wraps
 from typing import Any, TypeVar
 
 from biasfix.cli.messages import step_progress
+from biasfix.cli.options import SINGLE
+from biasfix.core.arguments import only_one
 
 Arguments = dict[str, Any]
 Function = Callable[..., None]
@@ -23,11 +25,13 @@ def command(*groups: Function, without: Collection[str] = ()) -> Callable[[Funct
 
         @wraps(function)
         def run(**values: Any) -> None:
+            values |= {name: only_one(f"--{name}", values[name]) for name in single}
             arguments = {name: value for name, value in values.items() if name != "as_json"}
             function(arguments, **{option.name: values[option.name] for option in declared})
 
         shared = [option for group in groups for option in inspect.signature(group).parameters.values()]
         by_name = {option.name: option for option in [*declared, *shared, *declared] if option.name not in without}
+        single = [name for name, option in by_name.items() if option.annotation in SINGLE]
         required_first = sorted(by_name.values(), key=lambda option: option.default is not option.empty)
         run.__signature__ = inspect.Signature(required_first)  # type: ignore[attr-defined]  # typer reads this
         return run

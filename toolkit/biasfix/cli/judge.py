@@ -30,10 +30,10 @@ def _job_options(
     origin: Annotated[bool, Option("--origin", help="Add each row's file name and row number.", **OUTPUT)] = False,
     quiet: Annotated[bool, Option("--quiet", "-q", help="Hide the progress, notes and final count.", **OUTPUT)] = False,
     only_flagged: Annotated[
-        bool, Option("--only-flagged", help="Write only the rows that are flagged.", **MODERATION)
+        bool, Option("--only-flagged", help="Write only the rows that are flagged, or were not judged.", **MODERATION)
     ] = False,
     check: Annotated[
-        bool, Option("--check", help="Exit with 1 if a row is still biased, or was not judged.", **MODERATION)
+        bool, Option("--check", help="Exit with 1 if a text is still biased, or was not judged.", **MODERATION)
     ] = False,
     threshold: options.Threshold = None,
     policy: Annotated[Path | None, Option(help="A policy file, made by calibrate or by hand.", **MODERATION)] = None,
@@ -105,7 +105,7 @@ def _run(function: Callable[..., Any], quiet: bool, check: bool, **arguments: An
         signal.signal(signal.SIGTERM, old_handler)
     is_short_filter = not arguments["files"] and to_stdout and counts.rows < _MANY_ROWS
     hides_rows = check or arguments["only_flagged"] or counts.errors > MAX_ERRORS_SHOWN
-    if counts.has_unfixed_rows or (not quiet and (hides_rows or not is_short_filter)):
+    if counts.has_unfixed_rows or (check and counts.unread) or (not quiet and (hides_rows or not is_short_filter)):
         say(str(counts))
     if counts.errors:
         raise Exit(3)

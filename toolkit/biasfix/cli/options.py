@@ -17,9 +17,11 @@ Files = Annotated[
     list[Path] | None, Argument(help="Files, folders or patterns; - or none is standard input.", metavar="[FILE]...")
 ]
 Texts = Annotated[list[str] | None, Option("--text", help="A text to judge, in place of files. Repeatable.", **INPUT)]
-Field = Annotated[
-    str | None, Option(help="The column or field with the text, or a path such as post.body. Default: text.", **INPUT)
-]
+_FIELD_HELP = "The column or field with the text, or a path such as post.body. Default: text."
+Fields = Annotated[list[str] | None, Option(help=f"{_FIELD_HELP} Repeatable.", **INPUT)]
+Field = Annotated[list[str] | None, Option(help=_FIELD_HELP, **INPUT)]
+Sheet = Annotated[list[str] | None, Option(help="A workbook's sheet. Default: the one that has the field.", **INPUT)]
+SINGLE = (Field, Sheet)  # lists only so that a second value is refused; typer would drop the first
 Encoding = Annotated[str | None, Option(help="The input's encoding. Default: detected.", **INPUT)]
 InputFormat = Annotated[
     Format | None, Option(help="The input's format. Default: from the file's name, or else its first line.", **INPUT)
@@ -58,9 +60,7 @@ def input_options(
     field: Field = None,
     encoding: Encoding = None,
     input_format: InputFormat = None,
-    sheet: Annotated[
-        str | None, Option(help="A workbook's sheet. Default: the one that has the field.", **INPUT)
-    ] = None,
+    sheet: Sheet = None,
     separator: Annotated[
         str | None, Option(help="A table's separator. Default: detected from its header.", **INPUT)
     ] = None,
@@ -68,6 +68,7 @@ def input_options(
 
 
 def document_options(
+    field: Fields = None,
     paragraphs: Annotated[
         bool | None,
         Option(

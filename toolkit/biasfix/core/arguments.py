@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
@@ -29,6 +29,13 @@ def accepts_numpy(function: Callable[P, T]) -> Callable[P, T]:
 def as_list(values: StrPath | Iterable[StrPath] | None) -> list[str]:
     """A repeatable option's values. In Python, a single value needs no list around it."""
     return [os.fspath(value) for value in ([values] if isinstance(values, str | os.PathLike) else values or [])]
+
+
+def only_one(flag: str, values: Sequence[str] | None) -> str | None:
+    """Refuse a second value, where taking only the last would leave input unread in silence."""
+    if values and len(set(values)) > 1:
+        raise UsageError(f"{flag}: this command takes only one", "run it once for each")
+    return values[0] if values else None
 
 
 def require_range(flag: str, value: float | None, lowest: float, highest: float = math.inf) -> None:

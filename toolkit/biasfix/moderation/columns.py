@@ -1,6 +1,6 @@
 """The fields that detect, classify and rewrite add to a row, and how to find them in an earlier run's output."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, get_args
 
 from biasfix.core.records import Record, RewriteStatus
@@ -60,13 +60,44 @@ class RecordFields(AddedFields):
         # A run that only judges keeps an earlier rewrite, which may be the very text that it judges.
         for group in earlier_output(fields, self.prefix).keys() & self.groups.keys():
             key = self.prefix + group
-            columns = set(self.groups["bias"] if group == "bias" else [*REWRITE_COLUMNS, "candidates"])
+            columns = set([*self.groups["bias"], "field"] if group == "bias" else [*REWRITE_COLUMNS, "candidates"])
             if not all(f"{key}_{name}" in fields for name in _EVIDENCE):  # one of them alone is the user's
                 columns -= _EVIDENCE.keys()
             names |= {key} if _is_nested_output(group, fields.get(key)) else {f"{key}_{name}" for name in columns}
         if names and "origin" in self.groups:
             names |= _origin_names(fields, f"{self.prefix}origin")
         return names
+
+
+class SeveralRecordFields(AddedFields):
+    """For several --field. Each gets NAME_bias and NAME_rewrite, and `bias` repeats the one that decides the row."""
+
+    def __init__(
+        self, names: list[str], labels: Collection[str], prefix: str, *, rewrite: bool, candidates: bool, origin: bool
+    ) -> None:
+        self._parts = {"": RecordFields(labels, prefix, origin=origin)}  # by what their groups' names start with
+        self._parts[""].groups["bias"]["field"] = str
+        for name in names:
+            self._parts[f"{name}_"] = RecordFields(labels, f"{prefix}{name}_", rewrite=rewrite, candidates=candidates)
+        self._names = names
+        groups = {start + group: types for start, part in self._parts.items() for group, types in part.groups.items()}
+        super().__init__(groups, prefix)
+
+    def values(self, row: Row, records: list[Record], deciding: Record) -> Added:
+        pairs = zip(self._parts.items(), [deciding, *records], strict=True)
+        added = {start: part.values(row, record) for (start, part), record in pairs}
+        added[""]["bias"]["field"] = self._names[records.index(deciding)]
+        return added
+
+    def nested(self, row: Row, added: Added) -> dict[str, Any]:
+        groups = {start + group: added[start][group] for start, part in self._parts.items() for group in part.groups}
+        return super().nested(row, groups)
+
+    def cells(self, added: Added) -> list[Any]:
+        return [cell for start, part in self._parts.items() for cell in part.cells(added[start])]
+
+    def replaced_names(self, fields: dict[str, Any]) -> set[str]:
+        return {name for part in self._parts.values() for name in part.replaced_names(fields)}
 
 
 def earlier_output(fields: dict[str, Any], prefix: str) -> Added:

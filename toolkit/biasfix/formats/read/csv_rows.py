@@ -2,7 +2,8 @@
 
 import csv
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, count, islice
+from typing import Any
 
 from biasfix.core.errors import InputError
 from biasfix.core.limits import MAX_ROW
@@ -54,6 +55,8 @@ def csv_rows(chunks: Iterator[str], source: Source, wanted: Sequence[str]) -> It
         for offset, cells in enumerate(records):
             if not _is_blank(cells, row_lines[offset], width):
                 yield _row(source, number + offset, cells)
+            elif source.keeps_empty_records and len(cells) > 1 and width > 1:
+                yield _row(source, number + offset, (cells + [""] * width)[:width])
         number, size = number + len(row_lines), 0
         row_lines.clear()
 
@@ -78,24 +81,28 @@ def _find_header(stream: Iterator[str], source: Source, wanted: Sequence[str]) -
     """Record the header. Return the next line's number, whether spaces follow separators, and the lines read ahead."""
     delimiters = source.separator or ("\t,;|" if source.format is Format.TSV else ",;\t|")  # the first wins a tie
     ahead: list[str] = []
-    above: list[list[str]] = []
-    for number in range(1, HEADER_WITHIN + 1):
+    above: list[list[str]] = []  # each row, split in the way that suits it best
+    above_lines: list[str] = []
+    for number in count(1):
         ahead = ahead or list(islice(stream, 1))
-        if not ahead:
+        if not ahead or len(above) == HEADER_WITHIN:
             break
         while "".join(ahead).count('"') % 2 and len(ahead) < _HEADER_LINES and (line := next(stream, "")):
             ahead.append(line)
         tried = [(delimiter, *_first_record(ahead, delimiter)) for delimiter in delimiters]
         delimiter, cells, used, padded = max(tried, key=lambda item: (has_column(item[1], wanted), len(item[1])))
-        if is_header(cells, above, wanted):
+        dialect: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": padded}
+        alike = [next(csv.reader([line], **dialect)) for line in above_lines] if has_column(cells, wanted) else []
+        if is_header(cells, alike, wanted):
             source.delimiter = delimiter
             source.newline = ahead[used - 1][len(ahead[used - 1].rstrip("\r\n")) :] or "\n"
-            set_header(source, cells, number, len(above))
+            set_header(source, cells, number, alike)
             return number + used, padded, ahead[used:]
         if ahead[0][:4].lower() == "sep=" and ahead[0][4:5].strip("\r\n"):  # Excel's "sep=;" line
             delimiters = source.separator or ahead[0][4]
         elif "".join(cells).strip():
             above.append(cells)
+            above_lines.append(ahead[0])
         ahead.pop(0)
     if not above:
         return None

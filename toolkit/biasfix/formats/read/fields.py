@@ -1,10 +1,14 @@
 """Finding the text among a row's fields, and a table's header, which may lie under a title."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from copy import copy
+from dataclasses import replace
 from datetime import date, time, timedelta
 from decimal import Decimal
+from itertools import islice, tee
 from typing import Any
 
 import regex
@@ -20,11 +24,23 @@ _SEARCH_ROWS = 100  # if none of these first rows has the field, its name is wro
 _INDEX = regex.compile(r"-?\d{1,9}")
 HEADER_WITHIN = 30  # rows
 # A cell that looks like data: a number or a date, a long text, or a sentence.
-_VALUE = regex.compile(r"[-\d.,:/ T]+|.{40,}|.*[.!。！，].*", regex.DOTALL)
+_VALUE = regex.compile(r"[-\d.,:/ T]+|.{40,}|.*[.!。！，].*|(?:\S+ ){3}.*", regex.DOTALL)
+_UNDERSCORES = 3  # a repeated heading gets one more each time, and after these a number
 
 
 class MissingFieldError(InputError):
     """The input has no field of the name that was asked for."""
+
+
+class RepeatedKeyError(ValueError):
+    """A JSON object has a key twice. Programs differ in which value they take."""
+
+
+def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """The `object_pairs_hook` of a JSON decoder."""
+    if len(fields := dict(pairs)) < len(pairs):
+        raise RepeatedKeyError(Counter(key for key, _ in pairs).most_common(1)[0][0])
+    return fields
 
 
 def find_field(names: Sequence[str], wanted: Sequence[str]) -> str | None:
@@ -46,7 +62,7 @@ def look_up(fields: dict[str, Any], wanted: Sequence[str]) -> tuple[str, Any] | 
         for step in regex.findall(r"[^.\[\]]+", path) or [path]:
             if isinstance(value, str) and value.startswith(("{", "[")):  # a table's cell holds nested fields as JSON
                 with suppress(ValueError, RecursionError):
-                    value = json.loads(value, parse_int=RawJSON, parse_float=RawJSON)
+                    value = json.loads(value, parse_int=RawJSON, parse_float=RawJSON, object_pairs_hook=unique_keys)
             if isinstance(value, dict) and (key := find_field(list(value), [step])) is not None:
                 value = value[key]
             elif isinstance(value, list) and _INDEX.fullmatch(step) and -len(value) <= int(step) < len(value):
@@ -71,6 +87,7 @@ def with_text(rows: Iterator[Row], wanted: Sequence[str]) -> Iterator[Row]:
     for row in rows:
         if field := look_up(row.fields, wanted):
             field_seen = True
+            row.field_name = field[0]
             _set_text(row, *field)
         row.lacks_field = not field or (field[1] is None and row.source.format in DELIMITED)  # too few cells
         pending.append(row)
@@ -81,6 +98,24 @@ def with_text(rows: Iterator[Row], wanted: Sequence[str]) -> Iterator[Row]:
             break
     if pending:
         raise no_such_field(pending[0].source, pending[0].place, wanted, list(_field_paths(pending[0].fields)))
+
+
+def with_texts(rows: Iterator[Row], names: Sequence[str]) -> Iterator[Row]:
+    """Set the text of the first named field, or of a default one, and give each row a copy for every other field."""
+    if len(names) > 1:
+        streams = zip(tee(rows, len(names)), names, strict=True)
+        copies = zip(*(with_text(map(copy, stream), (name,)) for stream, name in streams), strict=True)
+        rows = (replace(first, other_texts=others) for first, *others in copies)
+    else:
+        rows = with_text(rows, tuple(names) or DEFAULT_FIELDS)
+    for row in islice(rows, 1):
+        header, taken = row.source.header, [part.field_name for part in row.parts]
+        for name, heading in header.items():
+            if heading in taken and name not in taken:
+                row.source.leave_unread(f"another column headed {heading!r}", f"add --field {name}")
+                break
+        yield row
+    yield from rows
 
 
 def _field_paths(fields: dict[str, Any]) -> Iterator[str]:
@@ -112,14 +147,19 @@ def has_column(cells: Sequence[str], wanted: Sequence[str]) -> bool:
 
 
 def is_header(cells: Sequence[str], above: Sequence[Sequence[str]], wanted: Sequence[str]) -> bool:
-    """Below an equally wide row, "text" is probably a value, as in a column of message types, and not a heading."""
+    """Below an equally wide row, "text" may be a value, as in a column of message types, unless the user named it."""
     if not has_column(cells, wanted):
         return False
-    filled = [cell for cell in cells if cell.strip()]
-    if wanted != DEFAULT_FIELDS or not (len(filled) > 2 or any(map(_VALUE.fullmatch, filled))):
-        return True
-    # A cell that starts with a space does not count: it is part of a title that has commas.
-    return not any(sum(bool(cell) and cell[0] != " " for cell in row) >= len(filled) for row in above)
+    wide = _equally_wide(cells, above)
+    return wanted != DEFAULT_FIELDS or not wide or wide == [1]  # one column may have one title
+
+
+def _equally_wide(cells: Sequence[str], above: Sequence[Sequence[str]]) -> list[int]:
+    """The widths of the rows above that could be a table's header or its rows."""
+    width = sum(bool(cell.strip()) for cell in cells)
+    # A cell that starts with a space is part of a title that has commas. pandas leaves the first heading blank.
+    counts = ((sum(bool(cell[:1].strip()) for cell in row), not row[0]) for row in above)
+    return [count for count, has_index in counts if count + (has_index and count > 1) >= width]
 
 
 def surplus_field(source: Source) -> str:
@@ -130,14 +170,19 @@ def surplus_field(source: Source) -> str:
     return name
 
 
-def set_header(source: Source, headings: Sequence[str], number: int = 0, titles: int = 0) -> None:
-    """Record the header, which is row `number`. `titles` counts the rows above it that are not blank."""
+def set_header(source: Source, headings: Sequence[str], number: int = 0, above: Sequence[Sequence[str]] = ()) -> None:
+    """Record the header, which is row `number`. `above` has the rows above it that are not blank."""
+    repeats = Counter[str]()
     for heading in headings:
         name = heading
         while name in source.header:
-            name += "_"
+            repeats[heading] += 1
+            name = heading + ("_" * count if (count := repeats[heading]) <= _UNDERSCORES else f"_{count}")
         source.header[name] = heading
-    if repeated := [heading for name, heading in source.header.items() if heading and name != heading]:
-        source.note(f"several columns are headed {repeated[0]!r}; --field {repeated[0]}_ names the second")
-    if titles:
-        source.note(f"the header is row {number}; the {titles} above it with a title or notes are left out")
+    if repeated := next(filter(None, repeats), None):
+        source.note(f"several columns are headed {repeated!r}; --field {repeated}_ names the second")
+    wide = _equally_wide(headings, above)
+    if len(wide) > 1 or (wide and any(map(_VALUE.fullmatch, headings))):
+        source.leave_unread(f"what lies above row {number}", "it looks like a table, so check the name of the field")
+    elif above:
+        source.note(f"the header is row {number}; the {len(above)} above it with a title or notes are left out")

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from biasfix.core.arguments import require_choice
+from biasfix.core.arguments import as_list, require_choice
 from biasfix.core.errors import InputError, UsageError
 from biasfix.core.files import StrPath
 from biasfix.core.progress import log
 from biasfix.formats.read.batches import in_batches, with_pauses
 from biasfix.formats.read.opening import STDIN, is_regular
-from biasfix.formats.read.paths import InputFile, find_files
+from biasfix.formats.read.paths import InputFile, find_files, partition_of
 from biasfix.formats.read.reader import read
 from biasfix.formats.read.rows import HTML, MARKDOWN, SUFFIXES, TABLES, Format, Row, Source, suffix_of
 from biasfix.formats.write.tables import aligned, is_broken_line
@@ -32,7 +32,7 @@ class Inputs:
 
     files: Sequence[StrPath] | None = None
     texts: list[str] | None = None
-    field: str | None = None
+    field: str | Sequence[str] | None = None
     encoding: str | None = None
     input_format: Format | str | None = None
     sheet: str | None = None
@@ -49,7 +49,10 @@ class Inputs:
             self.separator = "\t"
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
             raise UsageError(f"--separator {self.separator}: not valid", "pass one character, or the word tab")
-        self.select([] if self.texts else find_files([Path(name) for name in self.files or [STDIN]]))
+        self.text_fields = [] if self.texts else list(dict.fromkeys(as_list(self.field or None)))
+        self.adds_partitions = True
+        files, self._unread_files = find_files([] if self.texts else [Path(name) for name in self.files or [STDIN]])
+        self.select(files)
         if STDIN in self.paths and sys.stdin is None:
             raise UsageError("no input: standard input is closed", "pass a file, or pipe text in")
 
@@ -60,6 +63,11 @@ class Inputs:
         self.sources = [Source("--text")] if self.texts else list(map(self._source, self.paths))
         self.is_regular = all(map(is_regular, self.paths))  # whether the input can be read twice
         self._path_by_name = {source.name: path for source, path in zip(self.sources, self.paths, strict=False)}
+
+    @property
+    def unread(self) -> list[str]:
+        """The files, sheets and columns that may hold texts, and were passed over so far."""
+        return [*map(str, self._unread_files), *(part for source in self.sources for part in source.unread)]
 
     def read_by_line(self) -> None:
         self.paragraphs = False
@@ -132,7 +140,8 @@ class Inputs:
 
     def _as_prose(self, row: Row) -> Row:
         if self.paragraphs and not row.open_block:
-            row.open_block = PARAGRAPH
+            for part in row.parts:
+                part.open_block = PARAGRAPH
         return row
 
     def _source(self, path: Path, quiet: bool = False) -> Source:
@@ -140,4 +149,8 @@ class Inputs:
         return Source(name, self.sheet, self.separator, quiet, self.paragraphs)
 
     def _read(self, path: Path, source: Source) -> Iterator[Row]:
-        return read(path, source, Format(self.input_format) if self.input_format else None, self.field, self.encoding)
+        source.keeps_empty_records = True
+        if self.adds_partitions:  # one file gets only those below the folder that the user named
+            source.partition = partition_of(path if len(self.paths) > 1 else self.input_files[0].relative)
+        form = Format(self.input_format) if self.input_format else None
+        return read(path, source, form, self.text_fields, self.encoding)

@@ -8,18 +8,37 @@ import simplejson
 from biasfix.core.errors import InputError
 from biasfix.core.limits import MAX_DEPTH, MAX_ROW
 from biasfix.formats.read.decoding import lines
+from biasfix.formats.read.fields import RepeatedKeyError, unique_keys
 from biasfix.formats.read.rows import Row, Source, place, too_long
 
 # Numbers keep their spelling, so that 1.10 and a 30-digit id come back as they went in.
 _RAW = simplejson.RawJSON
-_DECODER = simplejson.JSONDecoder(parse_float=_RAW, parse_int=_RAW, parse_constant=_RAW, allow_nan=True, strict=False)
+_OPTIONS: dict[str, Any] = {
+    "parse_float": _RAW,
+    "parse_int": _RAW,
+    "parse_constant": _RAW,
+    "allow_nan": True,
+    "strict": False,
+}
+_DECODER = simplejson.JSONDecoder(**_OPTIONS, object_pairs_hook=unique_keys)
+_ANY_KEYS = simplejson.JSONDecoder(**_OPTIONS)
 
 
-def _parse(text: str, where: str) -> tuple[Any, int]:
-    """The JSON value at the start of `text`, and where it ends."""
+def _parse_row(text: str, source: Source, number: int) -> tuple[Row, int]:
+    """The row at the start of `text`, and where it ends."""
+    try:
+        value, end = _parse(text, place(source, number), _DECODER)
+    except RepeatedKeyError as error:
+        _, end = _parse(text, place(source, number), _ANY_KEYS)
+        problem = f"the key {str(error)[:40]!r} is there twice; keep one of its values, or rename one"
+        return Row(source, number, {"raw": text[:end].strip()}, problem=problem), end
+    return Row(source, number, value if isinstance(value, dict) else {"text": value}), end
+
+
+def _parse(text: str, where: str, decoder: simplejson.JSONDecoder) -> tuple[Any, int]:
     too_deep = InputError(f"{where}: JSON nested over {MAX_DEPTH} deep", "flatten it")
     try:
-        value, end = _DECODER.raw_decode(text)
+        value, end = decoder.raw_decode(text)
     except RecursionError:
         raise too_deep from None
     level = [value]
@@ -32,23 +51,19 @@ def _parse(text: str, where: str) -> tuple[Any, int]:
     return value, end
 
 
-def _row(source: Source, number: int, value: Any) -> Row:
-    return Row(source, number, value if isinstance(value, dict) else {"text": value})
-
-
 def json_lines(chunks: Iterator[str], source: Source) -> Iterator[Row]:
     for number, line in enumerate(lines(chunks, source), 1):
         if not (line := line.removeprefix("\ufeff")).strip():  # files joined by cat keep their byte order marks
             continue
         try:
-            value, end = _parse(line, place(source, number))
+            row, end = _parse_row(line, source, number)
             if line[end:].strip():
                 raise simplejson.JSONDecodeError("Extra data", line, end)
         except simplejson.JSONDecodeError as error:
             problem = f"not valid JSON at column {error.pos + 1}; fix the line, or use --input-format text"
             yield Row(source, number, {"raw": line.rstrip("\r\n")}, problem=problem)
         else:
-            yield _row(source, number, value)
+            yield row
 
 
 def json_array(chunks: Iterator[str], source: Source) -> Iterator[Row]:
@@ -87,8 +102,8 @@ def json_array(chunks: Iterator[str], source: Source) -> Iterator[Row]:
             buffer = buffer[1:]
         while True:
             try:
-                value, end = _parse(buffer, place(source, number))
-                if end < len(buffer) or isinstance(value, dict | str) or not read_more():  # a number may continue
+                row, end = _parse_row(buffer, source, number)
+                if end < len(buffer) or buffer[end - 1] in '}"' or not read_more():  # a number may continue
                     break
             except simplejson.JSONDecodeError:
                 if len(buffer) > MAX_ROW:
@@ -97,7 +112,7 @@ def json_array(chunks: Iterator[str], source: Source) -> Iterator[Row]:
                 if not read_more(len(buffer) if len(buffer) > 4096 else 1):
                     raise fault(number, "not valid JSON, or cut short") from None
         buffer = buffer[end:]
-        yield _row(source, number, value)
+        yield row
     buffer = buffer[1:]
     if peek():
         raise fault(number + 1, "there is more after the array's end")

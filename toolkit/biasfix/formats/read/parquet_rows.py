@@ -22,11 +22,16 @@ def parquet_rows(file: IO[bytes], source: Source) -> Iterator[Row]:
     try:
         table = pq.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
         source.schema = table.schema_arrow
+        partition = {name: value for name, value in source.partition.items() if name not in source.schema.names}
+        for name in partition:
+            source.schema = source.schema.append(pa.field(name, pa.string()))
         set_header(source, source.schema.names)
         for group in range(table.num_row_groups):
             source.compression = table.metadata.row_group(group).column(0).compression
             size = _batch_size(table.metadata.row_group(group), source, number + 1)
             for batch in table.iter_batches(size, [group], use_threads=False):
+                for name, value in partition.items():
+                    batch = batch.append_column(name, pa.array([value] * len(batch), pa.string()))
                 columns = list(map(_values, batch.columns))
                 for index, values in enumerate(zip(*columns, strict=True)):
                     number += 1

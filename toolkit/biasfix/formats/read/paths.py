@@ -4,7 +4,9 @@ import glob
 import os
 import re
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
+from urllib.parse import unquote
 
 from biasfix.core.errors import InputError
 from biasfix.core.progress import log
@@ -12,6 +14,12 @@ from biasfix.formats.read.opening import STDIN
 from biasfix.formats.read.rows import SUFFIXES, suffix_of
 
 _HIDDEN = (".", "~$", "__MACOSX")
+# The endings of media, fonts and programs, and Spark's own files. A file of any other kind may be a document.
+_NOT_DOCUMENTS = frozenset(
+    """avif bmp gif heic ico jpeg jpg png psd svg tif tiff webp aac flac m4a mp3 ogg opus wav avi m4v mkv mov mp4 webm
+    eot otf ttf woff woff2 bat c cpp css dll exe go h java js lock map py pyc rs scss sh so ts crc _metadata
+    _common_metadata""".split()  # noqa: SIM905
+)
 
 
 @dataclass(frozen=True)
@@ -20,15 +28,24 @@ class InputFile:
     relative: Path  # below the folder or the pattern that named it
 
 
-def find_files(names: list[Path]) -> list[InputFile]:
-    return [file for name in names for file in _expand(name)]
+def find_files(names: list[Path]) -> tuple[list[InputFile], list[Path]]:
+    """The files to read, and those in the folders that may hold text but cannot be read."""
+    skipped: list[Path] = []
+    files = [file for name in names for file in _expand(name, skipped)]
+    if skipped := sorted({*skipped} - {file.path for file in files}):
+        first = min(skipped, key=lambda path: not _may_hold_text(path))
+        message = "left out %d files of other kinds, such as %s; one that is plain text is read if you name it"
+        log.warning(message, len(skipped), first)
+    return files, list(filter(_may_hold_text, skipped))
 
 
-def _expand(name: Path) -> list[InputFile]:
+def _expand(name: Path, skipped: list[Path]) -> list[InputFile]:
     if name == STDIN or (name.exists() and not name.is_dir()):
         return [InputFile(name, Path(name.name))]
     if name.is_dir():
-        root, paths = name, _walk(name)
+        root, paths = name, []
+        for path in _walk(name):
+            (paths if suffix_of(path) in SUFFIXES and path.is_file() else skipped).append(path)
     elif _is_pattern(str(name)):  # a shell does not expand a quoted pattern, and Windows expands none
         root = next(parent for parent in name.parents if not _is_pattern(str(parent)))
         matches = map(Path, glob.glob(str(name), recursive=True))  # noqa: PTH207
@@ -50,7 +67,7 @@ def _unreadable(error: OSError) -> None:
 
 
 def _walk(folder: Path) -> list[Path]:
-    """The files with a known ending, without hidden files and Excel's lock files."""
+    """Every file, without hidden files and Excel's lock files."""
     visible: list[Path] = []
     seen: set[Path] = set()
     for root, folders, files in os.walk(folder, onerror=_unreadable, followlinks=True):
@@ -59,9 +76,17 @@ def _walk(folder: Path) -> list[Path]:
             continue
         seen.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith(_HIDDEN))
-        visible += [path for name in files if not name.startswith(_HIDDEN) and (path := Path(root, name)).is_file()]
-    known = [path for path in visible if suffix_of(path) in SUFFIXES]
-    if known and (skipped := sorted({*visible} - {*known})):
-        message = "%s: left out %d files of other kinds, such as %s; a pattern such as '*%s' reads them"
-        log.warning(message, folder, len(skipped), skipped[0].name, skipped[0].suffix)
-    return known
+        visible += [Path(root, name) for name in files if not name.startswith(_HIDDEN)]
+    return visible
+
+
+def _may_hold_text(path: Path) -> bool:
+    is_empty = path.is_file() and not path.stat().st_size
+    return not is_empty and (suffix_of(path).removeprefix(".") or path.name) not in _NOT_DOCUMENTS
+
+
+def partition_of(path: Path) -> dict[str, str | None]:
+    """The columns that Hive and Spark keep in the names of a file's folders, as in lang=zh/part-0.parquet."""
+    names = reversed(list(takewhile(lambda name: "=" in name[1:], reversed(path.parent.parts))))
+    pairs = (map(unquote, name.split("=", 1)) for name in names)
+    return {key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs}

@@ -1,15 +1,16 @@
 """Reading rows from a file or standard input, in any format."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
+from biasfix.core.arguments import as_list
 from biasfix.core.errors import InputError
 from biasfix.formats.read.csv_rows import csv_rows
 from biasfix.formats.read.decoding import choose_encoding, decode
 from biasfix.formats.read.documents import text_rows
-from biasfix.formats.read.fields import DEFAULT_FIELDS, MissingFieldError, find_field, with_text
+from biasfix.formats.read.fields import DEFAULT_FIELDS, MissingFieldError, find_field, with_texts
 from biasfix.formats.read.json_rows import json_array, json_lines
 from biasfix.formats.read.opening import opened
 from biasfix.formats.read.rows import SUFFIXES, Format, Row, Source, suffix_of
@@ -20,11 +21,15 @@ _OBJECT = re.compile(r'\s*\{\s*(?:"(?:[^"\\]|\\.)*+"\s*:|\}\s*$)')
 
 
 def read(
-    path: Path, source: Source, form: Format | None = None, field: str | None = None, encoding: str | None = None
+    path: Path,
+    source: Source,
+    form: Format | None = None,
+    field: str | Sequence[str] | None = None,
+    encoding: str | None = None,
 ) -> Iterator[Row]:
     """Stream the rows of `path`, each with its text, and record the file's layout in `source`."""
-    wanted = (field,) if field else DEFAULT_FIELDS
-    return with_text(read_rows(path, source, form, wanted, encoding), wanted)
+    names = as_list(field or None)
+    return with_texts(read_rows(path, source, form, tuple(names[:1]) or DEFAULT_FIELDS, encoding), names)
 
 
 def read_rows(

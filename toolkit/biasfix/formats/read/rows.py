@@ -1,5 +1,6 @@
 """A row of input, and what a writer must know to write it back in the same form."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import PurePath
@@ -52,6 +53,8 @@ class Source:
     quiet: bool = False
     paragraphs: bool | None = None  # whether the text is wrapped prose; None leaves it to the file's name
     field_option: str = "--field"  # the option that chose the field to look for; errors name it
+    keeps_empty_records: bool = False  # such as ",,", so that a job's output lines up with its input
+    partition: dict[str, str | None] = field(default_factory=dict)  # Parquet columns that its folders' names hold
     # The reader fills these in.
     format: Format = Format.TEXT
     encoding: str = "utf-8"
@@ -62,11 +65,16 @@ class Source:
     schema: Any = None  # a Parquet file's Arrow schema
     compression: str = ""  # a Parquet file's codec
     layout: SheetLayout | None = None
+    unread: list[str] = field(default_factory=list)  # parts that may hold texts, and that the user did not leave out
 
     def note(self, message: str) -> None:
         """Tell the user of a choice that was made for them."""
         if not self.quiet:
             log.warning("%s: %s", self.name, message)
+
+    def leave_unread(self, part: str, remedy: str) -> None:
+        self.unread.append(f"{part} of {self.name}")
+        self.note(f"did not read {part}; {remedy}")
 
 
 @dataclass
@@ -78,11 +86,18 @@ class Row:
     problem: str | None = None  # why the row cannot be judged, with the remedy
     ending: str = "\n"
     open_block: str = ""  # the code block that earlier lines of a document left open, or PARAGRAPH
+    field_name: str | None = None  # the field that has the text
     lacks_field: bool = False
+    other_texts: Sequence["Row"] = ()  # with several --field, a copy of the row for each but the first
     progress: float = 0.0  # about how much of the input has been read, from 0 to 1
     styles: dict[str, str] | None = None  # a sheet's number formats
     links: dict[str, str] | None = None  # a sheet's hyperlinks
     arrow: Any = None  # a Parquet row as a batch of one, whose types Python's values cannot all hold
+
+    @property
+    def parts(self) -> list["Row"]:
+        """The row once for each of its texts."""
+        return [self, *self.other_texts]
 
     @property
     def place(self) -> str:

@@ -91,6 +91,8 @@ def open_workbook(file: IO[bytes], values: bool) -> Iterator[Any]:
     """With `values`, a formula's cell holds its last result, and otherwise the formula."""
     with tempfile.TemporaryFile() as store, (reader := _Reader(file, store, values)).archive:
         reader.read()
+        if not reader.wb.worksheets or len(reader.wb.sheetnames) < len(reader.parser.sheets):  # openpyxl skips them
+            raise ValueError("a sheet is missing")
         yield reader.wb
 
 
@@ -103,6 +105,9 @@ def scan_workbook(file: IO[bytes], source: Source) -> WorkbookScan:
             raise InputError(f"{source.name}: a zip or a document, not a workbook", "unpack it, or save it as text")
         for part in archive.infolist():
             name = part.filename.lower()
+            if name.endswith("/workbook.xml") and _is_strict(archive.open(part)):
+                hint = "save it as an Excel Workbook (.xlsx), or as CSV"
+                raise InputError(f"{source.name}: a Strict Open XML workbook, which cannot be read", hint)
             if re.search(r"worksheets/[^/]+\.xml$", name):
                 number = unended = 0
                 limit = MAX_ROW
@@ -120,6 +125,11 @@ def scan_workbook(file: IO[bytes], source: Source) -> WorkbookScan:
                 raise InputError(f"{source.name}: its part {part.filename} is too large", "save the sheet as CSV")
         comments = any(re.search(r"comments?\d*\.xml$", name.lower()) for name in archive.namelist())
     return WorkbookScan(rows, formulas, links, comments)
+
+
+def _is_strict(part: IO[bytes]) -> bool:
+    with part:
+        return b"purl.oclc.org/ooxml/spreadsheetml" in part.read(_BLOCK)
 
 
 def sheet_links(sheet: Any) -> dict[tuple[int, int], str]:

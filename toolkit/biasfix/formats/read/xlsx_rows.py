@@ -90,10 +90,11 @@ def _find_sheet(book: Any, source: Source, wanted: Sequence[str]) -> tuple[str, 
     if len(headers) > 1:
         raise InputError(f"{source.name}: sheets {', '.join(headers)} all have the text", "choose one with --sheet")
     name, index = headers.popitem()
-    if len(top_rows) > 1:
-        source.note(f"read sheet {name!r}; the others are left out")
-    set_header(source, top_rows[name][index].headings, top_rows[name][index].number, index)
-    return name, top_rows[name][index].number
+    *above, header = top_rows.pop(name)[: index + 1]
+    for other in top_rows:
+        source.leave_unread(f"sheet {other!r}", f"it lacks the field; --sheet {name!r} leaves it out on purpose")
+    set_header(source, header.headings, header.number, [line.headings for line in above])
+    return name, header.number
 
 
 def _lines(sheet: Any, formulas: Any, source: Source) -> Iterator[_Line]:
@@ -118,7 +119,9 @@ def _lines(sheet: Any, formulas: Any, source: Source) -> Iterator[_Line]:
 def _value(cell: Any, raw: Any) -> Any:
     if cell.value is None and raw.data_type == "f" and cell.data_type != "str":
         return str(getattr(raw.value, "text", raw.value))
-    return unescape(cell.value) if isinstance(cell.value, str) else cell.value
+    if isinstance(cell.value, str) and "_x" in cell.value:  # an emoji is escaped as its two halves in UTF-16
+        return unescape(cell.value).encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
+    return cell.value
 
 
 def _link(raw: Any) -> str | None:

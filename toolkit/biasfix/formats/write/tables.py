@@ -17,7 +17,7 @@ _MAX_WAITING = 100  # broken lines that may wait for the header
 
 
 def is_broken_line(row: Row) -> bool:
-    return bool(row.problem) and row.source.format is Format.JSONL and list(row.fields) == ["raw"]
+    return bool(row.problem) and row.source.format in (Format.JSONL, Format.JSON) and list(row.fields) == ["raw"]
 
 
 def aligned(fields: dict[str, Any], names: Iterable[str], source: Source) -> dict[str, Any]:

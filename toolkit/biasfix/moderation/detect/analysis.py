@@ -106,6 +106,9 @@ class Analysis:
     def bias(self, label_all: bool) -> Bias:
         if self.error:
             return Bias(status="error", reason=self.error)
+        if self.text and _has_lost_its_letters(self.text) and not self.flagged:
+            reason = "question marks stand for its letters; pass it as a file in UTF-8, not through an ASCII pipe"
+            return Bias(status="unsupported", reason=reason)
         if not self.sentences:
             return Bias(status="empty", reason="no words to judge" if self.text and self.text.strip() else "no text")
         judged = [(sentence, sentence.vote) for sentence in self.sentences if sentence.vote]
@@ -130,6 +133,12 @@ class Analysis:
             spans=[_span(sentence, vote) for sentence, vote in flagged],
             reason=self.unjudged or ("the policy allows it" if top.allowed else None),
         )
+
+
+def _has_lost_its_letters(text: str) -> bool:
+    """Windows PowerShell's pipes, and Excel's plain CSV, put ? for each character that their code page lacks."""
+    marks = text.count("?") + text.count("\ufffd")
+    return marks >= 4 and marks >= 3 * sum(map(str.isalpha, text))
 
 
 def _span(sentence: Sentence, vote: Vote) -> Span:

@@ -50,6 +50,7 @@ class AnswerReader:
     def read(self, path: Path, *, gold: bool, name: str = "", input_format: Format | None = None) -> list[Answer]:
         """Read gold answers, or else predictions. `name` stands for the path in errors."""
         source = Source(name or ("standard input" if path == STDIN else str(path)))
+        source.keeps_empty_records = gold  # biasfix's own predictions have a row for each
         answers = []
         for row in read_rows(path, source, input_format, self._text_fields, self._encoding):
             if row.problem:

@@ -77,7 +77,7 @@ def _run(method: Method, files: Files, output: StrPath, options: dict[str, Any],
         raise TypeError(f"{method}_files() got an unexpected keyword argument {min(unknown)!r}")
     if options.get("policy"):
         options["policy"] = Policy.open(options["policy"])
-    inputs = open_inputs(files, **_pop(options, ["text", *DocumentOptions.__optional_keys__]))
+    inputs = open_inputs(files, several_fields=True, **_pop(options, ["text", *DocumentOptions.__optional_keys__]))
     task = Task(method, **_pop(options, [field.name for field in fields(Task)]), **rewriting)
     return Job(task, inputs, output, **options).run()
 

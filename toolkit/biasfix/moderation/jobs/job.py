@@ -18,9 +18,9 @@ from biasfix.formats.read.rows import Format, Row
 from biasfix.formats.write.destination import is_stream, protect_inputs
 from biasfix.formats.write.outputs import Outputs
 from biasfix.formats.write.targets import Target, file_target, folder_targets
-from biasfix.moderation.columns import RecordFields
+from biasfix.moderation.columns import RecordFields, SeveralRecordFields
 from biasfix.moderation.jobs.cluster import Cluster
-from biasfix.moderation.jobs.counts import MAX_ERRORS_SHOWN, RowCounts
+from biasfix.moderation.jobs.counts import MAX_ERRORS_SHOWN, RowCounts, may_be_hidden, status_of, worst
 from biasfix.moderation.jobs.journal import Journal, file_hash
 from biasfix.moderation.jobs.shards import Shard
 from biasfix.moderation.jobs.task import Task, Worker
@@ -52,6 +52,7 @@ class Job:
         self._folder = self._path if self._is_folder() else None
         self._shard = None if self.shard is None else Shard(self.shard)
         self._counts = RowCounts(rewriting=self.task.method == "rewrite")
+        self._results: list[tuple[Row, Record]] = []  # of the row that is being finished; a batch may end inside it
         if self.resume and (self._path is None or is_stream(self._path)):
             raise UsageError("--resume: only output to a file or a folder can be resumed", "add -o")
         if self.ray_workers is not None and (not self.ray or self.ray_workers < 1):
@@ -70,6 +71,7 @@ class Job:
         self.inputs.check_wrapping(refuse=self._counts.rewriting)
         with self._explaining_stops(journal), self._locked(journal), self._outputs:
             rows = self._shard.rows(self.inputs) if self._shard and not self._folder else self.inputs.rows()
+            rows = (part for row in rows for part in row.parts)
             if journal and self.resume:
                 for batch, records in journal.replay(rows):
                     self._write(batch, records)
@@ -82,8 +84,9 @@ class Job:
                 for batch, records in results:
                     if journal:
                         journal.append(batch, records)
-                    self._write(batch, records)
-                    advance(batch)
+                    if finished := self._write(batch, records):
+                        advance(finished)
+        self._counts.unread = self.inputs.unread
         return self._counts
 
     def _is_folder(self) -> bool:
@@ -97,8 +100,12 @@ class Job:
 
     def _prepare_output(self, pack: Pack) -> None:
         labels = pack.manifest.labels
-        self._fields = RecordFields(
-            labels, self.prefix, rewrite=self._counts.rewriting, candidates=self.task.candidates, origin=self.origin
+        names = self.inputs.text_fields
+        shown = {"rewrite": self._counts.rewriting, "candidates": self.task.candidates, "origin": self.origin}
+        self._fields: RecordFields | SeveralRecordFields = (
+            SeveralRecordFields(names, labels, self.prefix, **shown)
+            if len(names) > 1
+            else RecordFields(labels, self.prefix, **shown)
         )
         is_pretty = self.pretty and self._path is None
         self._terminal = Terminal(labels, show_names=len(self.inputs.sources) > 1) if is_pretty else None
@@ -119,6 +126,7 @@ class Job:
             keeps_input_format = self._counts.rewriting and not self._terminal
             return [target if target.format or keeps_input_format else replace(target, format=Format.JSONL)]
         targets = folder_targets(self._folder, self.output_format, self.inputs.input_files, allows_text)
+        self.inputs.adds_partitions = False  # the output's folders have the same names
         if self._shard:
             self.inputs.select(self.inputs.input_files[self._shard.every_nth])
             return targets[self._shard.every_nth]
@@ -136,6 +144,7 @@ class Job:
         settings: dict[str, Any] = {
             "input": self.inputs.texts or list(map(file_hash, self.inputs.paths)),
             **{name: getattr(self.inputs, name) for name in DocumentOptions.__annotations__},
+            "field": names if len(names := self.inputs.text_fields) > 1 else "".join(names) or None,
             "format": self.output_format,
             "prefix": self.prefix,
             "origin": self.origin,
@@ -150,18 +159,33 @@ class Job:
         shares_folder = self._folder and self._shard
         return journal.locked(journal.path if shares_folder else Path(self.output))
 
-    def _write(self, rows: list[Row], records: list[Record]) -> None:
-        for row, record in zip(rows, records, strict=True):
-            record = self._with_problems(row, record)
-            if record.bias.biased or not self.only_flagged:
-                if self._terminal:
-                    self._terminal.write(row, record)
+    def _write(self, parts: list[Row], records: list[Record]) -> list[Row]:
+        """Write and count the rows that these texts complete, and return them."""
+        finished = []
+        for part, record in zip(parts, records, strict=True):
+            self._results.append((part, self._with_problems(part, record)))
+            if len(self._results) > len((row := self._results[0][0]).other_texts):
+                deciding = worst(self._results)
+                status = status_of(*deciding)
+                if self.only_flagged and may_be_hidden(status):
+                    self._counts.dropped += 1
                 else:
-                    text = record.rewrite.text if record.rewrite else None
-                    self._outputs.write(row, self._fields.values(row, record), text)
-            self._counts.add(row, record)
-            self._log_problems(row, record)
+                    self._write_row(row, deciding[1])
+                self._counts.statuses[status] += 1
+                self._log_problems(*deciding)
+                self._results.clear()
+                finished.append(row)
         self._outputs.flush()
+        return finished
+
+    def _write_row(self, row: Row, record: Record) -> None:
+        if self._terminal:
+            for result in self._results:
+                self._terminal.write(*result)
+        elif isinstance(self._fields, SeveralRecordFields):
+            self._outputs.write(row, self._fields.values(row, [each for _, each in self._results], record))
+        else:
+            self._outputs.write(row, self._fields.values(row, record), record.rewrite.text if record.rewrite else None)
 
     def _with_problems(self, row: Row, record: Record) -> Record:
         """The record, changed if the row was malformed or if the output's encoding cannot hold the rewrite."""
@@ -171,6 +195,8 @@ class Job:
         if row.problem:
             rewrite = record.rewrite and replace(record.rewrite, text=row.text, reason=row.problem)
             return Record(text=row.text, bias=Bias(status="error", reason=row.problem), rewrite=rewrite)
+        if row.lacks_field:
+            return replace(record, bias=replace(record.bias, reason="the row lacks the text's field"))
         return record
 
     def _log_problems(self, row: Row, record: Record) -> None:

@@ -21,6 +21,8 @@ from biasfix.moderation.jobs.terminal import Terminal
 from biasfix.text.edits import apply_edits
 from biasfix.text.swap.swap import find_swaps
 
+_BEST_FIRST = ("unchanged", "swapped", "skipped", "partial", "error")  # a row is counted under its worst text
+
 
 @accepts_numpy
 def swap_files(
@@ -39,9 +41,10 @@ def swap_files(
     The output "-" is standard output. There, `pretty` shows the texts for a person to read, with the new words in bold.
     """
     output = os.fspath(output)
-    inputs = open_inputs(files, text, **input_options)
+    inputs = open_inputs(files, text, several_fields=True, **input_options)
     # An earlier swap is refused like any other clash, since it may be the very text being swapped.
-    fields = AddedFields({"swap": REWRITE_COLUMNS}, prefix, allows_text=True)
+    groups = [f"{name}_swap" for name in inputs.text_fields] if len(inputs.text_fields) > 1 else ["swap"]
+    fields = AddedFields(dict.fromkeys(groups, REWRITE_COLUMNS), prefix, allows_text=len(groups) == 1)
     outputs = write_rows(inputs, output, fields, output_format)
     terminal = Terminal({}, show_names=False) if pretty and output == "-" else None
     inputs.validate_files()
@@ -51,13 +54,15 @@ def swap_files(
         advance = RowCounter(progress)
         for rows in inputs.batches(inputs.rows(), size=256):
             for row in rows:
-                swap = _swap_row(row)
-                if terminal:
-                    terminal.write_swap(row.text or "", [Edit(**edit) for edit in swap["edits"]])
-                else:
-                    if reason := outputs.encoding_problem(row, "".join(edit["new"] for edit in swap["edits"])):
-                        swap = _error(row, reason)
-                    outputs.write(row, {"swap": swap}, swap["text"])
+                swaps = list(map(_swap_row, row.parts))
+                for index, (part, swap) in enumerate(zip(row.parts, swaps, strict=True)):
+                    if terminal:
+                        terminal.write_swap(part.text or "", [Edit(**edit) for edit in swap["edits"]])
+                    elif reason := outputs.encoding_problem(row, "".join(edit["new"] for edit in swap["edits"])):
+                        swaps[index] = _error(part, reason)
+                swap = max(swaps, key=lambda swap: _BEST_FIRST.index(swap["status"]))
+                if not terminal:
+                    outputs.write(row, dict(zip(groups, swaps, strict=True)), swap["text"])
                 counts[swap["status"]] += 1
                 if swap["status"] == "error" and counts["error"] <= MAX_ERRORS_SHOWN:
                     log.error("%s: %s", row.place, swap["reason"])

@@ -28,7 +28,7 @@ class Terminal:
     def write(self, row: Row, record: Record) -> None:
         bias = record.bias
         text = record.text or ""
-        if bias.status == "empty" and not text.strip():
+        if bias.status == "empty" and not text.strip() and not row.lacks_field:
             return
         if self._show_names and row.source is not self._source:
             self._source = row.source
