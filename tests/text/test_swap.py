@@ -76,6 +76,19 @@ def test_edits_index_the_original_in_order(parts):
     assert edges == sorted(edges)
 
 
+@pytest.mark.parametrize(
+    "typed",
+    [
+        lambda text: text.replace(" ", "\xa0"),
+        lambda text: " ".join(f"\x1b[1;32m{word}\x1b[0m" for word in text.split()),
+    ],
+    ids=["no-break spaces", "colour codes"],
+)
+def test_other_spaces_and_colour_codes_change_no_swap(typed):
+    text = "He saw Miss Smith and Lady Grey read his man page."
+    assert biasfix.swap(typed(text)) == typed("She saw Mr Smith and Lord Grey read her man page.")
+
+
 def test_text_in_gives_text_out_with_nothing_on_standard_error():
     done = run("swap", stdin="".join(f"{one}\r\n\r\n" for one, _ in BOTH_WAYS))
     assert (done.stdout.decode(), done.stderr) == ("".join(f"{other}\r\n\r\n" for _, other in BOTH_WAYS), "")

@@ -51,6 +51,7 @@ _TOKEN = regex.compile(
         |<[!?](?:doctype|xml)[^<>]*+>)  # <!DOCTYPE html>
     |(?P<entity>&(?:[a-z][a-z0-9]{{1,30}}|\#\d{{1,7}}|\#x[0-9a-f]{{1,6}});)  # &amp; &#32; or &#x20;
     |(?P<before>\[\^[\w-]{{1,30}}\]  # [^1]
+        |\x1b\[[\d;]{{0,40}}m  # a terminal's colour code
         |\[/(?:[bius]|url|quote|color|size)\]|\[(?:[bius]|quote)\](?![(\[])  # [/b] or [b]
         |\[(?:url|quote|color|size)=[^\[\]\n]*+\])  # [color=red]""",
     regex.VERBOSE | regex.IGNORECASE,

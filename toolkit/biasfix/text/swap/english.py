@@ -13,6 +13,7 @@ _WORD = regex.compile(rf"(?i:ma['’]am)(?!{_LETTER})|{_LETTER}+", regex.V1)
 # The groups pick out opening quotation marks and dashes, which are not closing marks and hyphens.
 _TOKEN = regex.compile(r"""(?P<opens>(?<=\s)["'(](?=\w))|(?P<dash>(?<!\w)-|-(?!\w))|\w+(?:['’]\w+)?|\S""")
 _NAME = regex.compile(r"\.? +\p{Lu}\p{Ll}")
+_SPACE = regex.compile(r"[\t\p{Zs}]")  # web pages put a no-break space after a title
 _NEAR = 80  # characters that a rule looks at, on either side
 _AHEAD = 6  # tokens of padding, so that rules can look past the end
 
@@ -39,6 +40,7 @@ def _tokens(text: str) -> list[str]:
 
 
 def english_swaps(sentence: str) -> Iterator[Swap]:
+    sentence = _SPACE.sub(" ", sentence)
     fixed = {index for phrase in _fixed().finditer(sentence) for index in range(*phrase.span())}
     for match in _WORD.finditer(sentence):
         old = match[0]
