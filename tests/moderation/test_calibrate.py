@@ -55,6 +55,23 @@ def test_calibrate_refuses_bad_input(tmp_path, records, options, expected):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("keeps_verdicts", [True, False])
+def test_a_queue_of_flagged_rows_is_refused(tmp_path, keeps_verdicts):
+    texts = jsonl([{"text": row["text"]} for row in written("en")[:100]])
+    options = ["--threshold", "0.2"] if keeps_verdicts else []
+    queue = rows(run("detect", *TINY, "--only-flagged", *options, stdin=texts))
+    reviewed = [(row if keeps_verdicts else {"text": row["text"]}) | {"biased": n % 2} for n, row in enumerate(queue)]
+    assert "--only-flagged" in refused("calibrate", *TINY, "-o", tmp_path / "policy.json", stdin=jsonl(reviewed))
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_allowed_sentence_has_no_formula_guard(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text(f"text,biased\n'@bo thanks guys.,no\n{CLEAN['en']},no\n")
+    out = save(tmp_path / "policy.json", {"format": 1, "terms": {"guys": "everyone"}})
+    assert calibrate(path, out, pack=TINY_PACK).policy.allowed == ["@bo thanks guys."]
+
+
 def test_an_allowed_sentence_that_is_now_reviewed_as_biased_is_removed(tmp_path):
     out = save(tmp_path / "policy.json", {"format": 1, "allowed": [BIASED["en"], BIASED["zh"]]})
     path = save(tmp_path / "a.jsonl", [{"text": BIASED["en"], "biased": "是"}, {"text": CLEAN["en"], "biased": "N"}])

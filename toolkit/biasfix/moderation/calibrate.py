@@ -20,9 +20,11 @@ from biasfix.core.version import signature
 from biasfix.formats.arguments import InputOptions, open_inputs
 from biasfix.formats.read.cells import is_missing, verdict_of
 from biasfix.formats.read.fields import look_up
-from biasfix.formats.read.rows import Row
+from biasfix.formats.read.rows import DELIMITED, Row
 from biasfix.formats.table.table import quoted
 from biasfix.formats.write.destination import check_output
+from biasfix.formats.write.escapes import without_formula_guard
+from biasfix.moderation.columns import earlier_output
 from biasfix.moderation.packs.manifest import VERDICT
 from biasfix.moderation.pipeline import Pipeline, open_engine
 from biasfix.moderation.policy import Policy, match_key
@@ -30,6 +32,7 @@ from biasfix.stats.metrics import wilson_interval
 from biasfix.text.segments import segments
 
 _SCORE_STEP = 0.0001  # scores have four decimals
+_MIN_QUEUE = 10  # a random sample of fewer rows may be all flagged by chance
 _ROUNDING = 1e-9  # keeps a product that should be whole from falling just short
 
 
@@ -124,6 +127,8 @@ def calibrate(
         pipeline_at = partial(Pipeline, opened_pack, opened_engine, policy=replace(previous, allowed=[]))
         rows = _score(verdicts, pipeline_at(0.0), pipeline_at(1.0), progress)
         pack_threshold = min(part.thresholds[VERDICT] for part in opened_pack.manifest.experts.values())
+        if len(rows) >= _MIN_QUEUE and all(row.flagged(pack_threshold) for row in rows):
+            raise _not_a_sample()
         threshold = fit_threshold(rows, budget, pack_threshold)
         false_alarms = FlagRate.of([bool(row.flagged(threshold)) for row in rows if not row.biased])
         caught = FlagRate.of([bool(row.flagged(threshold)) for row in rows if row.biased])
@@ -151,7 +156,8 @@ def fit_threshold(rows: list[ReviewedRow], budget: float, pack_threshold: float)
     false_alarms = math.floor(budget * (len(clean) + 1) + _ROUNDING) - 1
     if false_alarms < 0:
         needed = f"it needs {math.ceil(1 / budget - _ROUNDING) - 1}" if budget else "no number is enough"
-        log.warning(f"{len(clean)} clean rows are too few for this budget ({needed}); the threshold passes them all")
+        outcome = f"the threshold passes them all, which makes its limit {1 / (len(clean) + 1):.1%}"
+        log.warning(f"{len(clean)} clean rows are too few for this budget ({needed}); {outcome}")
     if (listed := sum(bool(row.listed) for row in rows if not row.biased)) <= false_alarms:
         clean = sorted((math.inf if row.listed else row.score for row in rows if not row.biased), reverse=True)
     elif listed:
@@ -194,6 +200,7 @@ def _read_verdicts(rows: Iterable[Row], label: str) -> list[tuple[str | None, bo
     """Each reviewed row's text and verdict. A row with an empty verdict has not been reviewed yet."""
     verdicts = []
     names: list[str] = []
+    earlier: set[bool | None] = set()  # what an earlier run said of the reviewed rows
     for row in rows:
         if row.problem:
             raise InputError(f"{row.place}: {row.problem}")
@@ -201,13 +208,23 @@ def _read_verdicts(rows: Iterable[Row], label: str) -> list[tuple[str | None, bo
         _, value = look_up(row.fields, [label]) or (label, None)
         try:
             if not is_missing(value) and (verdict := verdict_of(value)) is not None:
-                verdicts.append((row.text, verdict))
+                is_guarded = row.text and row.source.format in DELIMITED
+                verdicts.append((without_formula_guard(row.text or "") if is_guarded else row.text, verdict))
+                flagged = earlier_output(row.fields, "").get("bias", {}).get("biased")
+                earlier.add(None if is_missing(flagged) else verdict_of(flagged))
         except ValueError as error:
             raise InputError(f"{row.place}: {error}") from error
     if not verdicts:
         message = f"no row has a verdict under {label!r} (the fields are: {quoted(names) or 'none'})"
         raise InputError(message, "add that column, with yes or no for each reviewed row, or name yours with --label")
+    if earlier - {None} == {True}:
+        raise _not_a_sample()
     return verdicts
+
+
+def _not_a_sample() -> InputError:
+    message = "only flagged rows are reviewed, as after --only-flagged, so the threshold would be too high"
+    return InputError(message, "review a random sample of all your rows instead")
 
 
 def _score(
