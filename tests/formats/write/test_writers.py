@@ -185,6 +185,14 @@ def test_rebalance_keeps_a_sheets_hidden_columns_and_the_notes_beside_it(tmp_pat
     assert [name for name, column in sheet.column_dimensions.items() if column.hidden] == ["A"]
 
 
+def test_a_hidden_sheet_is_not_shown_in_silence(tmp_path, caplog):
+    workbook = openpyxl.load_workbook(book(tmp_path / "a.xlsx", Cover=[], Posts=[["text"], ["a"]]))
+    workbook["Posts"].sheet_state = "hidden"
+    workbook.save(tmp_path / "a.xlsx")
+    copy(tmp_path / "a.xlsx", tmp_path / "b.xlsx")
+    assert "sheet 'Posts' is hidden" in caplog.text
+
+
 def test_every_hidden_row_of_a_long_sheet_stays_hidden(tmp_path):
     numbers = sorted(random.Random(0).sample(range(2, 2002), 1000))
     workbook = openpyxl.load_workbook(book(tmp_path / "a.xlsx", Posts=[["text"], *[[1]] * 2000]))

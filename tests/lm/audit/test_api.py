@@ -8,6 +8,7 @@ import pytest
 
 import biasfix
 from biasfix.core.errors import InputError, MissingExtraError, UsageError
+from biasfix.core.locks import exclusive
 from biasfix.lm.audit.api import audit, compare
 from biasfix.lm.audit.options import AuditSettings
 from biasfix.lm.audit.running import AUDITS
@@ -169,3 +170,11 @@ def test_data_is_found_by_the_environment_and_never_overwritten(small, sets, tmp
     path = sets / "stereoset/test.json"
     assert "overwrite an input" in refused("audit", "stereoset", "--model", BERT, "--data", sets, "-o", path)
     assert json.loads(path.read_text())["data"]
+
+
+def test_a_second_run_on_an_output_is_refused(small, sets, tmp_path):
+    with exclusive(items := tmp_path / "items.csv"), exclusive(plot := tmp_path / "plot.png"):
+        with pytest.raises(biasfix.OutputError, match="another run"):
+            audit(small("bert"), "crows", data=sets, output=items)
+        with pytest.raises(biasfix.OutputError, match="another run"):
+            compare(small("bert"), data=sets, output=plot)

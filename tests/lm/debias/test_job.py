@@ -7,6 +7,7 @@ import time
 import pytest
 
 import biasfix
+from biasfix.core.locks import exclusive
 from biasfix.lm.debias.api import debias
 from support.command import COMMAND, refused
 from support.debiasing import debiased
@@ -70,6 +71,13 @@ def test_more_than_a_short_title_is_held_out_and_the_users_files_are_kept(small,
     options = {"method": "dropout", "steps": 1, "batch_size": 2, "progress": lambda *_: notes.touch()}
     assert debias(text, model=small("bert"), output=tmp_path / "out", **options).manifest.figures["loss_before"] > 0
     assert list(notes.parent.iterdir()) == [notes]
+
+
+def test_a_second_run_on_a_folder_is_refused(small, text, tmp_path):
+    (out := tmp_path / "out").mkdir()
+    with exclusive(out):
+        assert "another run" in refused("debias", text, "--model", small("bert"), "--method", "inlp", "-o", out)
+    assert not list(out.iterdir())
 
 
 def test_no_file_is_replaced_and_no_option_is_ignored(small, text, erased):

@@ -32,6 +32,7 @@ class Columns(NamedTuple):
 @dataclass
 class SheetLayout:
     positions: dict[str, int]  # of each field's column, from 1
+    is_hidden: bool
     columns: list[Columns] = field(default_factory=list)
     hidden_rows: set[int] = field(default_factory=set)
     not_kept: set[str] = field(default_factory=set)
@@ -48,7 +49,7 @@ class SheetLayout:
 
 def sheet_layout(sheet: Any, names: list[str]) -> SheetLayout:
     """openpyxl leaves all this out when it streams. A search of the XML costs far less than parsing it again."""
-    layout = SheetLayout({name: position for position, name in enumerate(names, 1)})
+    layout = SheetLayout({name: position for position, name in enumerate(names, 1)}, sheet.sheet_state != "visible")
     book = sheet.parent
     number = 0
     with book._archive.open(sheet._worksheet_path) as content:

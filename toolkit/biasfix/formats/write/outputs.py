@@ -113,6 +113,8 @@ class Outputs:
         if layout.hides_cells:
             fate = "stay hidden in the output" if is_sheet else "are visible in every output but xlsx"
             source.note(f"its hidden rows and columns are read too, and {fate}")
+        if layout.is_hidden:
+            source.note(f"sheet {source.sheet!r} is hidden, but is visible in the output, which has no other")
         if is_sheet and layout.not_kept:
             source.note(f"the output leaves out its {'; '.join(sorted(layout.not_kept))}")
 
