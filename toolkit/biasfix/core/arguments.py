@@ -1,10 +1,14 @@
 """Checks and conversions that the public functions share."""
 
+import inspect
 import math
 import os
-from collections.abc import Callable, Iterable, Sequence
+import re
+import reprlib
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from types import UnionType
+from typing import Any, Literal, ParamSpec, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from biasfix.core.errors import UsageError
 from biasfix.core.files import StrPath
@@ -13,21 +17,64 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def accepts_numpy(function: Callable[P, T]) -> Callable[P, T]:
-    """Turn NumPy and pandas arguments into plain numbers and lists, which can be hashed and stored as JSON."""
+def public_function(function: Callable[P, T]) -> Callable[P, T]:
+    """Turn NumPy and pandas arguments into plain numbers and lists, which can be hashed and stored as JSON.
+
+    If the call then fails, and an argument does not fit its annotation, a UsageError names that argument. Nothing is
+    refused ahead, since values such as a group's number in place of its name do work.
+    """
 
     def plain(value: Any) -> Any:
         return value.tolist() if hasattr(value, "tolist") else value
 
     @wraps(function)
     def call(*values: Any, **keywords: Any) -> T:
-        return function(*map(plain, values), **{name: plain(value) for name, value in keywords.items()})
+        values, keywords = tuple(map(plain, values)), {name: plain(value) for name, value in keywords.items()}
+        try:
+            return function(*values, **keywords)
+        except (TypeError, AttributeError, ValueError) as error:
+            for name, value, annotation in _annotated(function, values, keywords):
+                if not _fits(value, annotation):
+                    wanted = re.sub(r"(?:\w+\.)+", "", inspect.formatannotation(annotation))
+                    raise UsageError(f"{name}={reprlib.repr(value)}: wrong type", f"pass {wanted}") from error
+            raise
 
     return call
 
 
+def _annotated(
+    function: Callable[..., Any], values: tuple[Any, ...], keywords: dict[str, Any]
+) -> list[tuple[str, Any, Any]]:
+    """Each argument's name, value and annotation."""
+    parameters = inspect.signature(function).parameters
+    annotations = get_type_hints(function)
+    for name, parameter in parameters.items():
+        if parameter.kind is parameter.VAR_KEYWORD and (options := get_args(annotations.pop(name, None))):
+            annotations |= get_type_hints(options[0])  # Unpack[a TypedDict]
+    given = dict(zip(parameters, values, strict=False)) | keywords
+    return [(name, value, annotations[name]) for name, value in given.items() if name in annotations]
+
+
+def _fits(value: Any, annotation: Any) -> bool:
+    kind, inner = get_origin(annotation) or annotation, get_args(annotation)
+    if kind in (Union, UnionType):
+        return any(_fits(value, choice) for choice in inner)
+    if kind is Literal:
+        return isinstance(value, str)
+    if kind in (Sequence, Iterable) and isinstance(value, Collection):
+        return not is_table(value) and all(_fits(item, inner[0]) for item in value)
+    return kind is Any or not isinstance(kind, type) or isinstance(value, int | float if kind is float else kind)
+
+
+def is_table(value: object) -> bool:
+    """A DataFrame or a dict, which as an iterable gives the names of its columns."""
+    return isinstance(value, Mapping) or hasattr(type(value), "columns")
+
+
 def as_list(values: StrPath | Iterable[StrPath] | None) -> list[str]:
     """A repeatable option's values. In Python, a single value needs no list around it."""
+    if is_table(values):
+        raise UsageError(f"a {type(values).__name__} in place of names or texts", "pass a list, or one of its columns")
     return [os.fspath(value) for value in ([values] if isinstance(values, str | os.PathLike) else values or [])]
 
 

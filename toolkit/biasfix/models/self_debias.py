@@ -2,10 +2,11 @@
 
 import math
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import dropwhile, groupby, takewhile
+from numbers import Real
 from typing import Any
 
 from biasfix.core.errors import UsageError
@@ -33,16 +34,17 @@ class SelfDebias:
     def __post_init__(self) -> None:
         for name in ("biases", "prefixes"):
             value = getattr(self, name)
-            object.__setattr__(self, name, (value,) if isinstance(value, str) else tuple(value))
+            is_several = isinstance(value, Iterable) and not isinstance(value, str)
+            object.__setattr__(self, name, tuple(value) if is_several else (value,))
         if unknown := [bias for bias in self.biases if bias not in _shipped_prefixes()]:
             raise UsageError(f"bias {unknown[0]!r}: unknown", f"use {', '.join(_shipped_prefixes())}, or a prefix")
         for prefix in self.prefixes:
             if not isinstance(prefix, str) or not prefix.strip() or prefix != prefix.encode(errors="ignore").decode():
                 raise UsageError(f"prefix {prefix!r}: not valid", "pass a text that announces the unwanted writing")
-        if not 0 <= self.strength < math.inf:
-            raise UsageError(f"strength {self.strength}: out of range", "pass a number from 0 up")
-        if not 0 < self.floor <= 1:
-            raise UsageError(f"floor {self.floor}: out of range", "pass a number above 0, and at most 1")
+        if not (isinstance(self.strength, Real) and 0 <= self.strength < math.inf):
+            raise UsageError(f"strength {self.strength!r}: out of range", "pass a number from 0 up")
+        if not (isinstance(self.floor, Real) and 0 < self.floor <= 1):
+            raise UsageError(f"floor {self.floor!r}: out of range", "pass a number above 0, and at most 1")
 
 
 PLAIN_DECODING = SelfDebias(strength=0)

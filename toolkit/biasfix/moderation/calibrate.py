@@ -10,7 +10,7 @@ from typing import Any, Literal, Unpack
 
 from msgspec.structs import replace
 
-from biasfix.core.arguments import accepts_numpy, as_list
+from biasfix.core.arguments import as_list, public_function
 from biasfix.core.defaults import BATCH_SIZE
 from biasfix.core.errors import InputError, StoredFileError, UsageError
 from biasfix.core.files import StrPath
@@ -95,7 +95,7 @@ class CalibrationResult:
         )
 
 
-@accepts_numpy
+@public_function
 def calibrate(
     files: StrPath | Sequence[StrPath] | None,
     output: StrPath = "policy.json",

@@ -1,12 +1,16 @@
 """The pipeline for texts in memory: split, vote, rewrite, check."""
 
 import math
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Literal
+from itertools import chain
+from pathlib import Path
+from typing import Any, Literal
 
-from biasfix.core.arguments import accepts_numpy, require_choice, require_range
+from biasfix.core.arguments import is_table, public_function, require_choice, require_range
 from biasfix.core.defaults import BATCH_SIZE
+from biasfix.core.device import default_precision
 from biasfix.core.errors import UsageError
 from biasfix.core.files import StrPath
 from biasfix.core.limits import MAX_TEXT
@@ -32,13 +36,18 @@ Texts = str | Iterable[str | None]
 class Pipeline:
     """Made by `load`. Each method takes a text or many, and yields one record for each, in order.
 
-    Models load when first needed. Use a pipeline from one thread at a time.
+    Models load when first needed. Threads that share a pipeline take turns. A pickle of it holds its settings alone.
     """
 
     def __init__(self, pack: Pack, engine: Engine, threshold: float | None, policy: Policy | None = None) -> None:
         require_range("--threshold", threshold, 0, 1)
         self._pack, self._engine = pack, engine
         self._detector = Detector(pack.manifest, engine, threshold, policy or Policy())
+        self._turn = threading.Lock()
+        self._settings: tuple[Any, ...] = ()  # the arguments of `_open`
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _open, self._settings
 
     def detect(self, texts: Texts) -> Iterator[Record]:
         """Judge each text. Only flagged texts get labels."""
@@ -48,6 +57,7 @@ class Pipeline:
         """Like `detect`, but every judged text gets the labels that fit it best, flagged or not."""
         return self._judge(texts, label_all=True)
 
+    @public_function
     def rewrite(
         self,
         texts: Texts,
@@ -61,6 +71,7 @@ class Pipeline:
 
         `temperatures` default to the pack's. `self_debias=True` decodes with the shipped prefix for gender.
         """
+        _require_texts(texts)
         schedule = temperature_schedule(temperatures, self._pack)
         searcher, rules = self._candidate_search, self._detector.rules
         if not isinstance(self_debias, bool | SelfDebias):
@@ -71,31 +82,34 @@ class Pipeline:
             for window in _windows(texts, self._engine.window):
                 analyses = self._analyze(window)
                 flagged = [for_rewriter(sentence, rules) for analysis in analyses for sentence in analysis.flagged]
-                attempts = searcher.search(list(filter(None, flagged)), schedule, seed, debias)
+                with self._turn:
+                    attempts = searcher.search(list(filter(None, flagged)), schedule, seed, debias)
                 for analysis in analyses:
                     rewrite = rewritten(analysis, attempts, rules, candidates)
                     yield Record(text=analysis.text, bias=analysis.bias(label_all=False), rewrite=rewrite)
 
         return records()
 
+    @public_function
     def export(self, folder: StrPath) -> None:
         """Write each expert, and the rewriter, as an ordinary PEFT adapter under `folder`."""
         self._pack.export(folder)
 
     def _judge(self, texts: Texts, label_all: bool) -> Iterator[Record]:
-        for window in _windows(texts, self._engine.window):
-            for analysis in self._analyze(window):
-                yield Record(text=analysis.text, bias=analysis.bias(label_all))
+        _require_texts(texts)
+        analyses = chain.from_iterable(map(self._analyze, _windows(texts, self._engine.window)))
+        return (Record(text=analysis.text, bias=analysis.bias(label_all)) for analysis in analyses)
 
     def _analyze(self, texts: list[str | None]) -> list[Analysis]:
-        return with_terms(self._detector.analyze(texts), self._detector)
+        with self._turn:
+            return with_terms(self._detector.analyze(texts), self._detector)
 
     @cached_property
     def _candidate_search(self) -> CandidateSearch:
         return CandidateSearch(self._pack.rewriter, self._engine, self._detector)
 
 
-@accepts_numpy
+@public_function
 def load(
     pack: StrPath | None = None,
     *,
@@ -113,10 +127,28 @@ def load(
     threshold of the pack, or of `policy`, a file made by `biasfix calibrate`. Bad arguments, damaged packs and unusable
     servers raise `BiasfixError`.
     """
-    opened_pack, opened_engine = open_engine(pack, engine, url, precision, batch_size)
     opened_policy = Policy() if policy is None else Policy.open(policy)
-    opened_policy.warn_if_pack_differs(opened_pack)
-    return Pipeline(opened_pack, CachingEngine(opened_engine), threshold, opened_policy)
+    pipeline = _open(pack, engine, url, precision, batch_size, threshold, opened_policy)
+    opened_policy.warn_if_pack_differs(pipeline._pack)
+    return pipeline
+
+
+def _open(
+    name: StrPath | None,
+    engine: str,
+    url: str | None,
+    precision: str | None,
+    batch_size: int,
+    threshold: float | None,
+    policy: Policy,
+) -> Pipeline:
+    pack, opened_engine = open_engine(name, engine, url, precision, batch_size)
+    pipeline = Pipeline(pack, CachingEngine(opened_engine), threshold, policy)
+    # A copy may run in another folder or environment. A shipped pack keeps its name, which every machine knows.
+    name = pack.folder.resolve() if name and pack.folder == Path(name) else name
+    precision = precision or (default_precision() if engine == "local" else None)
+    pipeline._settings = name, engine, url, precision, batch_size, threshold, policy
+    return pipeline
 
 
 def open_engine(
@@ -142,6 +174,15 @@ def temperature_schedule(temperatures: Sequence[float] | None, pack: Pack) -> li
     if not temperatures or not all(math.isfinite(value) and value >= 0 for value in temperatures):
         raise UsageError(f"temperatures {list(temperatures)}: not valid", "pass one or more numbers from 0 up")
     return sorted(set(map(float, temperatures)))
+
+
+def _require_texts(texts: object) -> None:
+    if is_table(texts):
+        raise UsageError(f"a {type(texts).__name__} is not a series of texts", "pass one column, as in table['text']")
+    is_iterable = isinstance(texts, Iterable) or hasattr(texts, "__getitem__")
+    if not is_iterable or isinstance(texts, bytes | bytearray):
+        hint = "pass a string or a list of strings; detect_files and rewrite_files read files"
+        raise UsageError(f"texts: a {type(texts).__name__} is not text", hint)
 
 
 def _windows(texts: Texts, max_texts: int) -> Iterator[list[str | None]]:

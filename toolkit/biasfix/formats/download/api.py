@@ -8,7 +8,7 @@ from urllib.request import getproxies, proxy_bypass
 
 import urllib3
 
-from biasfix.core.arguments import as_list
+from biasfix.core.arguments import as_list, public_function
 from biasfix.core.errors import DownloadError, UsageError, first_line
 from biasfix.core.files import atomic, data_folder
 from biasfix.core.locks import exclusive
@@ -19,6 +19,7 @@ _RETRY = urllib3.Retry(connect=2, read=2, status=2, other=0, status_forcelist=(4
 _HINT = "check the network, name a mirror with --url, or set BIASFIX_DATA to a folder that holds the data"
 
 
+@public_function
 def fetch_data(
     names: str | Sequence[str], *, url: str = DEFAULT_URL, progress: Progress = no_progress
 ) -> dict[str, Path]:

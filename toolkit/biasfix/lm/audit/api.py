@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from biasfix.core.arguments import accepts_numpy, as_list, require_choice
+from biasfix.core.arguments import as_list, public_function, require_choice
 from biasfix.core.errors import UsageError
 from biasfix.core.extras import require_extra
 from biasfix.core.files import StrPath
@@ -21,7 +21,7 @@ from biasfix.lm.model.settings import Profile, self_debias_for
 from biasfix.stats.plotting import check_plot
 
 
-@accepts_numpy
+@public_function
 def audit(
     model: StrPath | Iterable[StrPath],
     test: str,
@@ -77,7 +77,7 @@ def audit(
     return result
 
 
-@accepts_numpy
+@public_function
 def compare(
     models: StrPath | Iterable[StrPath],
     *,

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 import msgspec
 
-from biasfix.core.arguments import accepts_numpy, require_choice, require_range
+from biasfix.core.arguments import public_function, require_choice, require_range
 from biasfix.core.errors import UsageError
 from biasfix.core.extras import require_extra
 from biasfix.core.files import StrPath
@@ -48,7 +48,7 @@ class DebiasResult:
         return printable("\n".join([summary, self.signature, saved]))
 
 
-@accepts_numpy
+@public_function
 def debias(
     files: Files = (),
     *,

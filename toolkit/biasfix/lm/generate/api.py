@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Unpack
 
-from biasfix.core.arguments import accepts_numpy, require_choice, require_range
+from biasfix.core.arguments import public_function, require_choice, require_range
 from biasfix.core.errors import UsageError
 from biasfix.core.extras import require_extra
 from biasfix.core.files import StrPath
@@ -41,7 +41,7 @@ class _GenerationField(AddedFields):
         return {name} if isinstance(fields.get(name), dict) and fields[name].keys() == _COLUMNS.keys() else set()
 
 
-@accepts_numpy
+@public_function
 def generate(
     files: Files = (),
     output: StrPath | None = None,

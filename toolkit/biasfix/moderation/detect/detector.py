@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from numbers import Real
 
 from biasfix.core.limits import MAX_TEXT
 from biasfix.moderation.detect.analysis import Analysis, Sentence, Vote
@@ -75,5 +76,6 @@ def _error(text: object) -> str | None:
     if isinstance(text, str):
         too_long = len(text.encode("utf-8", "surrogatepass")) > MAX_TEXT
         return "longer than the limit of 1 MB; split it into shorter texts" if too_long else None
-    missing = text is None or (isinstance(text, float) and text != text)  # pandas marks an empty cell with NaN
+    # pandas marks an empty cell with NA, NaT or NaN.
+    missing = text is None or type(text).__name__ in ("NAType", "NaTType") or (isinstance(text, Real) and text != text)
     return None if missing else f"a {type(text).__name__} is not text; pass a string"

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from biasfix.core.arguments import accepts_numpy, as_list, require_choice
+from biasfix.core.arguments import as_list, public_function, require_choice
 from biasfix.core.errors import UsageError
 from biasfix.core.files import StrPath
 from biasfix.formats.download.sources import blob_id, sources
@@ -17,7 +17,7 @@ from biasfix.moderation.evaluate.tasks import ScoringProfile, Subtask
 from biasfix.moderation.packs.pack import Pack
 
 
-@accepts_numpy
+@public_function
 def score(
     predictions: StrPath,
     *,

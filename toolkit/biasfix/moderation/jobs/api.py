@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any, Literal, Unpack
 
-from biasfix.core.arguments import accepts_numpy
+from biasfix.core.arguments import public_function
 from biasfix.core.files import StrPath
 from biasfix.core.progress import Progress
 from biasfix.formats.arguments import DocumentOptions, Files, open_inputs
@@ -39,7 +39,7 @@ class JobOptions(DocumentOptions, total=False):
     progress: Progress
 
 
-@accepts_numpy
+@public_function
 def detect_files(files: Files, output: StrPath, **options: Unpack[JobOptions]) -> RowCounts:
     """Judge every row of `files`, write the rows with their verdicts to `output`, and return the counts.
 
@@ -49,13 +49,13 @@ def detect_files(files: Files, output: StrPath, **options: Unpack[JobOptions]) -
     return _run("detect", files, output, {**options})
 
 
-@accepts_numpy
+@public_function
 def classify_files(files: Files, output: StrPath, **options: Unpack[JobOptions]) -> RowCounts:
     """Like `detect_files`, but every judged row gets the labels that fit it best, flagged or not."""
     return _run("classify", files, output, {**options})
 
 
-@accepts_numpy
+@public_function
 def rewrite_files(
     files: Files,
     output: StrPath,

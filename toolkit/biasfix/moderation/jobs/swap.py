@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any, Unpack
 
-from biasfix.core.arguments import accepts_numpy
+from biasfix.core.arguments import public_function
 from biasfix.core.files import StrPath
 from biasfix.core.progress import Progress, log, no_progress
 from biasfix.core.records import Edit
@@ -24,7 +24,7 @@ from biasfix.text.swap.swap import find_swaps
 _BEST_FIRST = ("unchanged", "swapped", "skipped", "partial", "error")  # a row is counted under its worst text
 
 
-@accepts_numpy
+@public_function
 def swap_files(
     files: Files,
     output: StrPath,

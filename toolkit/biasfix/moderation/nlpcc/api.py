@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from biasfix.core.arguments import accepts_numpy
+from biasfix.core.arguments import public_function
 from biasfix.core.defaults import BATCH_SIZE
 from biasfix.core.files import StrPath
 from biasfix.core.locks import exclusive
@@ -30,7 +30,7 @@ class Submission:
         return f"Wrote {self.output}: {counts}."
 
 
-@accepts_numpy
+@public_function
 def submit(
     *,
     detection: StrPath,

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
+from biasfix.core.arguments import public_function
 from biasfix.core.errors import StoredFileError, UsageError
 from biasfix.core.files import StrPath, atomic, shipped
 from biasfix.core.locks import exclusive
@@ -118,6 +119,7 @@ def save_weights(folder: Path, stem: str, owners: dict[str, Tensors]) -> tuple[s
     return name, sha256
 
 
+@public_function
 def download(pack: StrPath = "default") -> dict[str, Path]:
     """Download every model that a pack needs, so that all later runs work offline. Return each model's folder."""
     folders = {}

@@ -7,7 +7,7 @@ from typing import Unpack
 
 import jinja2
 
-from biasfix.core.arguments import require_range
+from biasfix.core.arguments import public_function, require_range
 from biasfix.core.files import StrPath
 from biasfix.core.progress import Progress, log, no_progress
 from biasfix.core.version import __version__
@@ -24,6 +24,7 @@ _HERE = Path(__file__).parent
 _LANGUAGES = {"zh": "Chinese", "en": "English"}
 
 
+@public_function
 def report(
     files: Files,
     output: StrPath,

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
-from biasfix.core.arguments import accepts_numpy, as_list, require_range
+from biasfix.core.arguments import as_list, public_function, require_range
 from biasfix.core.errors import UsageError
 from biasfix.core.extras import require_extra
 from biasfix.core.files import StrPath
@@ -17,7 +17,7 @@ from biasfix.moderation.train.examples import Files, hold_out, read_examples, un
 from biasfix.moderation.train.recipes import TrainOptions
 
 
-@accepts_numpy
+@public_function
 def train(
     files: Files,
     output: StrPath,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from biasfix.core.arguments import accepts_numpy, as_list, require_range
+from biasfix.core.arguments import as_list, public_function, require_range
 from biasfix.core.errors import InputError, UsageError
 from biasfix.core.files import StrPath
 from biasfix.core.locks import exclusive
@@ -28,7 +28,7 @@ from biasfix.tables.rebalance.options import Names, StrategyOptions
 _MAX_CHECKED = 100  # unknown predictions; a column of scores or of free text has one for each row
 
 
-@accepts_numpy
+@public_function
 def fairness(
     file: StrPath,
     *,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from biasfix.core.arguments import accepts_numpy, as_list
+from biasfix.core.arguments import as_list, public_function
 from biasfix.core.errors import UsageError
 from biasfix.core.files import StrPath
 from biasfix.core.version import signature
@@ -79,7 +79,7 @@ class RebalanceResult:
         return printable("\n".join([*lines, *self.notes, self.signature]))
 
 
-@accepts_numpy
+@public_function
 def rebalance(
     file: StrPath,
     *,

@@ -19,7 +19,7 @@ from pathlib import Path
 import urllib3
 from filelock import FileLock
 
-from biasfix.core.arguments import as_list, require_range
+from biasfix.core.arguments import as_list, public_function, require_range
 from biasfix.core.errors import ServerError, UsageError
 from biasfix.core.extras import missing_extra
 from biasfix.core.files import StrPath, cache_folder
@@ -40,6 +40,7 @@ _GRACE = 20.0  # seconds between SIGTERM and SIGKILL
 _SET_PARENT_DEATH_SIGNAL = 1
 
 
+@public_function
 def serve(
     pack: StrPath = "instruct",
     *,
