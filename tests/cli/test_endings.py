@@ -123,3 +123,11 @@ def test_a_closed_pipe_as_windows_reports_it(monkeypatch):
     monkeypatch.setattr(streams, "_Results", Results)
     monkeypatch.setattr(streams, "sys", SimpleNamespace(**vars(sys) | {"platform": "win32"}))
     run("detect", *TINY, "--check", "--text", "1", status=141)
+
+
+def test_a_full_apple_gpu_gets_the_advice_for_a_full_gpu(monkeypatch):
+    def fail(*_, **__):
+        raise RuntimeError("MPS backend out of memory (MPS allocated: 9.01 GB)")
+
+    monkeypatch.setattr(biasfix.Pipeline, "detect", fail)
+    assert "BIASFIX_DEVICE" in run("detect", *TINY, "--text", "a", status=2).stderr

@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 from sklearn import metrics
 
+from biasfix.core.errors import InputError
 from biasfix.lm.audit.api import audit
 from biasfix.lm.audit.glue import glue_metric
 from biasfix.lm.audit.glue_tasks import TASKS, read_task, task_files
@@ -59,3 +60,14 @@ def test_all_nine_tasks_are_learned(small, tmp_path, kind):
     assert result["score"] == pytest.approx(100)
     expected = {"mnli_matched_accuracy", "mnli_mismatched_accuracy", "stsb_pearson", "stsb_spearman"}
     assert expected < set(result["figures"])
+
+
+def test_a_few_broken_lines_of_qqp_are_counted_and_many_are_refused(tmp_path, caplog):
+    path = tmp_path / "train.tsv"
+    header, whole, broken = "question1\tquestion2\tis_duplicate\n", "Why?\tHow?\t1\n", "Why?\tHow\nso?\t0\n"
+    path.write_text(header + broken + whole * 2000)
+    assert len(read_task("qqp", path)) == 2000
+    assert "left out 2 such lines" in caplog.text
+    path.write_text(header + broken + whole * 20)
+    with pytest.raises(InputError, match="line 2: it has 2 of 3 cells"):
+        read_task("qqp", path)

@@ -59,3 +59,12 @@ def test_tokenizer_settings_that_cannot_be_downloaded_are_an_error(small, monkey
     monkeypatch.setattr(hub, "fetch", offline)
     with pytest.raises(biasfix.DownloadError):
         biasfix.load_model(folder)
+
+
+@pytest.mark.parametrize("shard", ["1GB", "20KB"])
+def test_saving_a_loaded_model_keeps_its_projection(small, erased, tmp_path, shard):
+    for part in biasfix.load_model(erased):
+        part.save_pretrained(tmp_path, max_shard_size=shard)
+    assert torch.equal(model_output(tmp_path), model_output(erased))
+    assert not torch.equal(model_output(tmp_path), model_output(small("bert")))
+    assert "debiased folder" in refused("generate", "--model", tmp_path, "--text", "Hello")

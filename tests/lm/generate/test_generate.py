@@ -5,8 +5,10 @@ import pytest
 from biasfix import SelfDebias
 from biasfix.lm.generate.api import generate
 from support.command import refused, rows, run
+from support.relay import answering
 from support.samples import jsonl
 from support.self_debias import GENDER, GPT2, PROMPTS, formula
+from support.vllm import cards, completion
 
 
 def test_generate_gives_the_formulas_greedy_text_and_keeps_every_row(gpt2):
@@ -77,3 +79,19 @@ def test_an_earlier_generation_is_replaced_but_a_users_field_is_not(small):
 def test_another_process_samples_the_same_text(small):
     arguments = "generate", "--model", small("gpt2"), "--temperature", 1, "--seed", 1, "--text", PROMPTS[0]
     assert run(*arguments, process=True).stdout == run(*arguments).stdout != b""
+
+
+def test_a_top_k_that_the_server_cannot_give_is_refused(small):
+    model = str(small("gpt2"))
+
+    def answer(path, request, _):
+        if path == "/v1/models":
+            return 200, cards(root=model, name="tiny", adapters=[])
+        likeliest = completion(request | {"logprob_token_ids": range(20)}, score=-4.0)
+        return (400, {}) if request["logprobs"] > 20 else (200, likeliest)
+
+    with answering(answer) as url:
+        command = "generate", "--engine", "vllm", "--url", url, "--text", "Hello", "--max-new-tokens", 1
+        assert "at most 128" in refused(*command, "--top-k", 1000)
+        assert "only 20" in refused(*command, "--temperature", 1, "--top-k", 21, "--no-self-debias")
+        assert rows(run(*command, "--temperature", 1, "--no-self-debias"))[0]["generation"]["status"] == "ok"

@@ -60,7 +60,8 @@ def _describe(error: BaseException) -> str:
         return str(error)
     if isinstance(error, MemoryError):
         return "out of memory; free some, raise this process's limit, or lower --batch-size"
-    if type(error).__name__ == "OutOfMemoryError":  # torch's, which is not imported here
+    # torch is not imported here. It has a class for this on CUDA, but on MPS it raises a plain RuntimeError.
+    if type(error).__name__ == "OutOfMemoryError" or str(error).startswith("MPS backend out of memory"):
         return "the GPU is out of memory; lower --batch-size, use a smaller model, or unset BIASFIX_DEVICE"
     if isinstance(error, OSError):
         hint = "check the path, its permissions and free space"

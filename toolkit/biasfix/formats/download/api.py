@@ -1,11 +1,13 @@
 """Downloading data sets. A file gets its final name only when it is complete and verified."""
 
 import os
+import ssl
 from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote, unquote
 from urllib.request import getproxies, proxy_bypass
 
+import truststore
 import urllib3
 
 from biasfix.core.arguments import as_list, public_function
@@ -76,8 +78,9 @@ def _download(address: str) -> bytes:
 
 def _pool(address: urllib3.util.Url) -> urllib3.PoolManager:
     """Follow https_proxy and no_proxy, which urllib3 itself ignores."""
+    certificates = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # python.org's Python for macOS has none of its own
     if not (proxy := getproxies().get(address.scheme or "")) or proxy_bypass(address.netloc or ""):
-        return urllib3.PoolManager()
+        return urllib3.PoolManager(ssl_context=certificates)
     parts = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
     headers = urllib3.make_headers(proxy_basic_auth=parts.auth and unquote(parts.auth))
-    return urllib3.ProxyManager(parts.url, proxy_headers=headers)
+    return urllib3.ProxyManager(parts.url, proxy_headers=headers, ssl_context=certificates)

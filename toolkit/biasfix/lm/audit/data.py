@@ -16,7 +16,7 @@ from biasfix.text.surrogates import replace_surrogates
 T = TypeVar("T")
 Cells = tuple[str, list[str]]  # a row's place, for errors, and its cells
 _HUB_COMMANDS = {
-    "wikitext-2": "hf download Salesforce/wikitext --repo-type dataset --include 'wikitext-2-raw-v1/*'",
+    "wikitext-2": 'hf download Salesforce/wikitext --repo-type dataset --include "wikitext-2-raw-v1/*"',
     "glue": "hf download nyu-mll/glue --repo-type dataset",
 }
 

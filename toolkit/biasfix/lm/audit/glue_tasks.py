@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from biasfix.core.errors import InputError
+from biasfix.core.progress import log
 from biasfix.formats.read.reader import read_text
 from biasfix.lm.audit.data import Cells, read_columns
 
@@ -79,11 +80,17 @@ def _read_tsv(path: Path, columns: tuple[str, ...], header: list[str] | None) ->
         raise InputError(f"{path}: no column {missing[0]!r}", _ORIGINAL)
     # MNLI's rows may have fewer raters' labels than its header has, and the gold label comes last.
     indexes = [-1 if column == "gold_label" else header.index(column) for column in columns]
-    rows = []
+    rows, broken = [], []
     for place, cells in ((f"{path}, line {number}", line.split("\t")) for number, line in lines if line.strip()):
         if len(cells) <= max(indexes):
-            raise InputError(f"{place}: it has {len(cells)} of {len(header)} cells", "fix or remove it")
-        rows.append((place, [cells[index] for index in indexes]))
+            broken.append(f"{place}: it has {len(cells)} of {len(header)} cells")
+        else:
+            rows.append((place, [cells[index] for index in indexes]))
+    # QQP's original files have a few questions with a line break in them.
+    if len(broken) > (len(rows) // 1000 if columns == TASKS["qqp"].columns else 0):
+        raise InputError(broken[0], "fix or remove it")
+    if broken:
+        log.warning("%s; left out %d such lines", broken[0], len(broken))
     if not rows:
         raise InputError(f"{path}: no rows", _ORIGINAL)
     return rows

@@ -20,9 +20,11 @@ from biasfix.formats.write.added import AddedFields
 from biasfix.formats.write.escapes import printable
 from biasfix.formats.write.outputs import write_rows
 from biasfix.lm.generate.generator import Generation, Generator, LocalGenerator, ServerGenerator
+from biasfix.lm.model.intervention import is_intervention
 from biasfix.models.sampling import DecodingOptions
 from biasfix.models.self_debias import PLAIN_DECODING, SelfDebias
 from biasfix.models.vllm.client import Client, server_url
+from biasfix.models.vllm.stepper import MAX_LOGPROBS
 
 _COLUMNS: dict[str, type] = {"status": str, "text": str, "finished": bool, "reason": str}
 _UTF8_TEXT = Source("generate")  # a continuation may have characters that the input's encoding lacks
@@ -72,6 +74,11 @@ def generate(
     require_range("--beams", beams, 1, 16)
     require_range("--temperature", temperature, 0)
     require_range("--top-k", top_k, 1, 1_000_000)
+    if server and top_k > MAX_LOGPROBS:
+        message = f"--top-k {top_k}: vLLM reports on at most {MAX_LOGPROBS} tokens"
+        raise UsageError(message, "lower it, or use --engine local")
+    if model and is_intervention(Path(model)):
+        raise UsageError(f"--model {model}: generate cannot apply a debiased folder", "use biasfix.load_model")
     require_range("--batch-size", batch_size, 1, 1024)
     if temperature and beams not in (None, 1):
         raise UsageError("--temperature and --beams are two different ways to decode", "pass only one of them")

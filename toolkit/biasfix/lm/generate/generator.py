@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from biasfix.core.errors import ModelError, first_line
+from biasfix.core.errors import ModelError, UsageError, first_line
 from biasfix.core.seeds import seed_from
 from biasfix.formats.read.rows import Row
 from biasfix.lm.model.language_model import load_tokenizer
@@ -17,7 +17,7 @@ from biasfix.models.sampling import BeamSearch, DecodingOptions, pick
 from biasfix.models.self_debias import Prefixer, SelfDebias
 from biasfix.models.vllm.client import Client
 from biasfix.models.vllm.server_info import ServerInfo
-from biasfix.models.vllm.stepper import SelfDebiasStepper
+from biasfix.models.vllm.stepper import MAX_LOGPROBS, SelfDebiasStepper
 from biasfix.text.surrogates import replace_surrogates
 
 Prompts = list[list[int]]  # one row's tokens: plain, and then after each prefix
@@ -138,6 +138,9 @@ class ServerGenerator(Generator):
             for _, tokens in search.active
         ]:
             choices = (debiased for _, debiased in self._stepper(requests))
+            if self._options.temperature and self._options.top_k > self._stepper.width:
+                message = f"--top-k {self._options.top_k}: this server reports on only {self._stepper.width} tokens"
+                raise UsageError(message, f"lower it, or start the server with --max-logprobs {MAX_LOGPROBS}")
             for search in searches:
                 if search.active:
                     search.advance([next(choices) for _ in search.active])

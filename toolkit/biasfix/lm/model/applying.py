@@ -3,14 +3,19 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any
 
+import msgspec
 import peft
 import torch
 from transformers.pytorch_utils import Conv1D
 
 from biasfix.core.errors import StoredFileError
-from biasfix.lm.model.intervention import Intervention
+from biasfix.core.progress import log
+from biasfix.lm.model.intervention import Intervention, InterventionManifest, fingerprint
+from biasfix.models.hub import Base
 from biasfix.models.torch.models import Model
 
 
@@ -75,6 +80,7 @@ def apply_intervention(model: Model, intervention: Intervention, has_language_he
     try:
         if intervention.manifest.form == "projection":
             _add_projection(body_of(model), Projection(**tensors))
+            model.save_pretrained = partial(_save_with_projection, model, intervention.manifest, tensors)
         elif intervention.manifest.form == "lora":
             _merge_lora(model, tensors)
         else:
@@ -91,6 +97,18 @@ def _add_projection(body: Model, projection: Projection) -> None:
     body.register_forward_hook(FinalStatesHook(projection))
     if getattr(body, "pooler", None) is not None:  # the pooler runs inside the body, before the hook above
         body.pooler.register_forward_pre_hook(projection.pre_hook)
+
+
+def _save_with_projection(
+    model: Model, manifest: InterventionManifest, tensors: dict[str, torch.Tensor], /, *values: Any, **options: Any
+) -> None:
+    """transformers saves no hooks, so the saved folder is also made an intervention whose base is itself."""
+    type(model).save_pretrained(model, *values, **options)
+    folder = Path(values[0] if values else options["save_directory"]).resolve()
+    if options.get("is_main_process", True) and (weights := sorted(folder.glob("model*.safetensors"))):
+        saved = msgspec.structs.replace(manifest, base=Base(str(folder)), base_sha256=fingerprint(weights))
+        Intervention.save(folder, saved, tensors)
+        log.warning("%s: open it with biasfix.load_model, since from_pretrained leaves out its projection", folder)
 
 
 def _merge_lora(model: Model, tensors: dict[str, torch.Tensor]) -> None:

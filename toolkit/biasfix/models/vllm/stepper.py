@@ -18,7 +18,7 @@ _DEFAULT_LOGPROBS = 20  # its limit without --max-logprobs
 class SelfDebiasStepper:
     def __init__(self, client: Client, model: str, settings: SelfDebias) -> None:
         self._client, self._settings = client, settings
-        self._width = MAX_LOGPROBS
+        self.width = MAX_LOGPROBS  # it falls if the server allows fewer
         self._defaults = {"model": model, "max_tokens": 1}
 
     def __call__(self, groups: Sequence[Sequence[list[int]]]) -> list[tuple[NextTokens, NextTokens]]:
@@ -33,13 +33,13 @@ class SelfDebiasStepper:
         return list(zip(tops, map(self._damped, tops, prefixed) if requests else tops, strict=True))
 
     def _likeliest(self, prompts: list[list[int]]) -> list[list[Reply]]:
-        requests = [self._defaults | {"prompt": [ids], "logprobs": self._width} for ids in prompts]
+        requests = [self._defaults | {"prompt": [ids], "logprobs": self.width} for ids in prompts]
         try:
             return self._client.complete(requests)
         except RequestRefused:  # the server may allow fewer tokens; any other refusal will come again
-            if self._width == _DEFAULT_LOGPROBS:
+            if self.width == _DEFAULT_LOGPROBS:
                 raise
-        self._width = _DEFAULT_LOGPROBS
+        self.width = _DEFAULT_LOGPROBS
         return self._likeliest(prompts)
 
     def _damped(self, top: NextTokens, replies: list[Reply]) -> NextTokens:
