@@ -94,3 +94,26 @@ def test_a_missing_reference_is_not_scored_as_text(tmp_path, missing):
     assert result["rows"] == 1
     assert any("1 of the 2 gold rows" in note for note in result["notes"])
     assert any("too narrow" in note for note in result["notes"])
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "threshold"),
+    [("999,5", "1.200,5", 1000), ("999", "1\xa0200", 1000), ("−０．５", "０．５", 0), ("20%", "85%", 50)],
+)
+def test_scores_in_other_spellings(tmp_path, low, high, threshold):
+    rows = [row | {"prediction": (low, high)[row["prediction"]]} for row in rows_of("female", "male")]
+    table = write(tmp_path / "t.csv", rows, delimiter=";")
+    assert json_report("fairness", table, "--threshold", threshold, roles=ROLES)["score"] == -0.5
+
+
+def test_a_fraction_is_no_threshold_for_percentages(tmp_path):
+    rows = [row | {"prediction": ("20%", "85%")[row["prediction"]]} for row in rows_of("female", "male")]
+    assert "pass 50 for 50%" in refused("fairness", write(tmp_path / "t.csv", rows), *ROLES, "--threshold", 0.5)
+
+
+def test_spacing_in_the_gold_changes_no_interval(tmp_path):
+    gold = [{"text": f"Row {n}.", "biased": n % 2} for n in range(40)]
+    predictions = write(tmp_path / "p.csv", [row | {"biased": int(n % 3 > 0)} for n, row in enumerate(gold)])
+    padded = [row | {"text": row["text"].replace(" ", "\xa0") + " "} for row in gold]
+    plain, spaced = (scored(predictions, write(tmp_path / "g.csv", rows)) for rows in (gold, padded))
+    assert plain["interval"] == spaced["interval"]

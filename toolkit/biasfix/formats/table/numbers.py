@@ -13,6 +13,7 @@ from biasfix.formats.table.columns import BLANK, CategoryReader, cell_of
 
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+(?:[eE][-+]?\d+)?")  # 2,5 or 1,2e-3
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,. \xa0])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")  # 1,200.5 or 1 200
+_MARKS = str.maketrans("．％－−\u202f", ".%--\xa0")  # float() reads full-width digits, but not these
 _ID_HEADING = re.compile(r"|x|\.+1|unnamed.*|index|row.?(?:names?|number)?|id|.*[ _.]id", re.IGNORECASE)
 _LARGEST = float(np.finfo(np.float32).max)  # a random forest takes nothing larger
 _FEW_VALUES = 20  # a column with no more distinct values than this may hold categories
@@ -23,7 +24,7 @@ def parse_number(text: str, grouping: str = "") -> float | None:
 
     Any other comma is a decimal mark. So "1,200" is 1200 if `grouping` has a comma, and otherwise 1.2.
     """
-    text = text.removesuffix("%").rstrip()
+    text = (text if text.isascii() else text.translate(_MARKS)).removesuffix("%").rstrip()
     if grouping and (grouped := _GROUPED.fullmatch(text)) and grouped[1] in grouping:
         text = text.replace(grouped[1], "")
     if "," in text and _DECIMAL_COMMA.fullmatch(text):
@@ -52,6 +53,7 @@ class NumberReader:
 
     def __init__(self, column: str) -> None:
         self.column = column
+        self.has_percent_signs = False
         self._numbers = array("d")
         self._words = CategoryReader(column)
         self._first: dict[str, str] = {}  # for each kind of cell, a description of the first one
@@ -70,10 +72,13 @@ class NumberReader:
                 kind, number = "decimal point", grouped  # grouping with commas implies a decimal point
             else:
                 kind = "decimal comma" if grouped == number or row.source.delimiter == ";" else "ambiguous"
+        if number is None and (number := parse_number(text, grouping=". \xa0")) is not None:  # 1.200,5 or 1 200
+            kind = "decimal comma" if "," in text or text.count(".") > 1 else kind
         if number is None or abs(number) > _LARGEST:
             kind, number = "word", math.nan
         if kind not in self._first:
             self._first[kind] = f"{row.place}: {self.column} is {text[:40]!r}"
+        self.has_percent_signs |= text.endswith(("%", "％"))
         self._numbers.append(number)
         self._words.add(text[:200] if kind == "word" else "")
 

@@ -74,7 +74,8 @@ class TaskScore:
         systems = self._systems[0], self._baseline, *self._systems[1:]
         tables = [make_table([getattr(row, attribute) for row in system]) for system in systems]
         # Tasks on the same texts get the same resamples, which the interval of their mean needs.
-        self.metrics |= paired_bootstrap(metrics, *tables, seed=seed_from(self._seed, self._sources))
+        seed = seed_from(self._seed, [" ".join(source.split()) for source in self._sources])
+        self.metrics |= paired_bootstrap(metrics, *tables, seed=seed)
 
     def _detection(self, gold: list[bool]) -> None:
         self._add(verdicts.detection, partial(verdicts.outcomes, gold=gold), "biased")

@@ -95,6 +95,9 @@ def _measure_predictions(
         )
     else:
         scores = reader.numbers()[data.positions]
+        if reader.has_percent_signs and threshold is not None and 0 < threshold < 1:
+            hint = f"pass {100 * threshold:g} for {100 * threshold:g}%, or remove the percent signs"
+            raise UsageError(f"--threshold {threshold:g}: {column} is in percent", hint)
         code = _positive_code(data.classes, positive)
         predicted = np.where(np.isnan(scores), BLANK, np.where(scores >= threshold, code, 1 - code))
     rows = np.flatnonzero(predicted != BLANK)
