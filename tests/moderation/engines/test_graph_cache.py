@@ -89,3 +89,12 @@ def test_a_models_damaged_json_is_named(tmp_path, name, read):
     path.write_bytes(DAMAGE["zeroed"](path.read_bytes()))
     with pytest.raises(ModelError, match=f"{name}: damaged"):
         read(Base(str(path.parent)))
+
+
+def test_damaged_adapters_are_never_served(cache):
+    run("serve", "--dry-run")
+    path = min(cache.glob("adapters-*/*/*.safetensors"))
+    whole = path.read_bytes()
+    path.write_bytes(DAMAGE["zeroed"](whole))
+    run("serve", "--dry-run")
+    assert path.read_bytes() == whole

@@ -9,7 +9,6 @@ import signal
 import socket
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Sequence
@@ -99,10 +98,7 @@ def _export_adapters(pack: Pack) -> Path:
     # The name holds a hash, since a running server may still be reading the adapters of an earlier pack.
     folder = cache_folder() / f"adapters-{digest(pack.manifest.parts)}"
     with FileLock(folder.with_suffix(".lock")):
-        if not folder.is_dir():
-            with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-                pack.export(Path(scratch, "adapters"))
-                Path(scratch, "adapters").rename(folder)
+        pack.export(folder)  # every time, from the pack's verified weights, so that no damaged copy is served
     return folder
 
 
