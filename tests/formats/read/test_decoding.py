@@ -114,3 +114,11 @@ def test_a_file_cut_mid_character_names_the_line_and_keeps_the_rows_before(saved
     assert "a.txt, line 3" in message
     assert not (tmp_path / "out.jsonl").exists()
     assert len((tmp_path / "out.jsonl.partial").read_bytes().splitlines()) == 2
+
+
+@pytest.mark.parametrize("text", ["Women don’t belong here.", "Women—all of them—are naïve."])
+def test_mac_roman_punctuation_is_not_read_as_letters(tmp_path, text):
+    (tmp_path / "a.txt").write_bytes(text.encode("mac-roman"))
+    with pytest.raises(InputError, match="--encoding"):
+        read_text(tmp_path / "a.txt")
+    assert read_text(tmp_path / "a.txt", "mac-roman") == text

@@ -104,6 +104,8 @@ def test_broken_rows_are_kept_named_and_end_in_status_3():
         ("json", '["ok", ' + "[" * 10**5, "row 2: JSON nested"),
         ("json", '["ok", {"text": "cut', "row 2"),
         ("json", '["ok"', "cut short"),
+        ("json", '["ok",\n]', "a comma follows"),
+        ("json", '```json\n["ok"]', "starts with '```json'"),
         ("json", '["ok"] ["more"]', "after the array"),
         ("csv", 'text\n"unclosed\nrow\n', "line 2"),
         ("csv", "id,body\n1,hello\n", "--field"),

@@ -1,5 +1,6 @@
 """Text that was not read, or not judged, neither passes --check nor vanishes."""
 
+import os
 import zipfile
 
 import pyarrow as pa
@@ -56,6 +57,16 @@ def test_a_broken_link_fails_the_check_and_a_file_named_too_is_read(tmp_path):
     run(*CHECK, tmp_path, tmp_path / "NOTES")
     (tmp_path / "b.txt").symlink_to(tmp_path / "gone")
     assert "b.txt" in run(*CHECK, tmp_path, tmp_path / "NOTES", status=1).stderr
+
+
+def test_a_pattern_does_not_pass_over_what_it_cannot_open(tmp_path, monkeypatch):
+    save(tmp_path / "a.jsonl", [{"text": "1"}])
+    (tmp_path / "b.jsonl").symlink_to(tmp_path / "gone")
+    (tmp_path / "private").mkdir()
+    access = os.access  # permissions would not stop a test that runs as root
+    monkeypatch.setattr(os, "access", lambda path, *more: path != tmp_path / "private" and access(path, *more))
+    counts = biasfix.detect_files(tmp_path / "**/*.jsonl", "-", pack=TINY_PACK)
+    assert counts.unread == [str(tmp_path / name) for name in ("b.jsonl", "private")]
 
 
 def test_a_sheet_that_the_user_did_not_leave_out_fails_the_check(tmp_path):

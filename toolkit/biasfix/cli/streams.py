@@ -47,7 +47,7 @@ def standard_streams() -> Iterator[None]:
         pass
     os.close(descriptor)
     out = _reopened(sys.stdout, _Results(1, "w", closefd=False), "utf-8")
-    err = _reopened(sys.stderr, _Notes(2, "w", closefd=False), sys.stderr and sys.stderr.encoding)
+    err = _reopened(sys.stderr, _Notes(2, "w", closefd=False), getattr(sys.stderr, "encoding", None))
     with redirect_stdout(out), redirect_stderr(err):
         try:
             yield

@@ -20,6 +20,7 @@ _SAMPLE_BYTES = 1 << 16
 _SEARCH_BYTES = 1 << 26
 _UTF8_LINES = 3  # if this many first lines of the sample are UTF-8, a later bad byte is damage, reported by its line
 _PHRASE = re.compile(rb"[ 0-9@-\xff]+")  # it ends at punctuation, which is never the second byte of GBK or Big5
+_MAC_PUNCTUATION = re.compile(rb"[a-z][\xd0-\xd5]")  # Mac Roman's dashes and quotes, which cp1252 reads as in "donÕt"
 # chardet's answers that are accepted, each with the codec to read it with. Windows writes Big5 as cp950.
 _CODECS = {name: name for name in ("utf-8", "cp1252", "gb18030", "utf-16-le", "utf-16-be")}
 _CODECS |= {"ascii": "utf-8", "big5hkscs": "cp950"}
@@ -71,6 +72,8 @@ def _detect(sample: bytes, source: Source) -> str:
     name = chardet.detect(sample, encoding_era=era, no_match_encoding=None, compat_names=False)["encoding"]
     if name not in _CODECS and _is_western(sample, name):
         name = "cp1252"
+    if name == "cp1252" and _MAC_PUNCTUATION.search(sample):
+        name = "mac-roman"
     if name not in _CODECS:
         perhaps = f" (perhaps {name})" if name else ""
         raise InputError(f"{source.name}: not UTF-8 text, and its encoding is not clear{perhaps}", _HINT)

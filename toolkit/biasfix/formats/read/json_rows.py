@@ -89,7 +89,7 @@ def json_array(chunks: Iterator[str], source: Source) -> Iterator[Row]:
     if peek() == "{":
         raise InputError(f"{source.name}: one object, not a JSON array of rows", "pipe its rows in, as with jq .data")
     if peek() != "[":
-        raise fault(1, "not a JSON array")
+        raise fault(1, f"not a JSON array, since it starts with {buffer[:20].strip()!r}" if buffer else "it is empty")
     buffer = buffer[1:]
     number = 0
     while peek() != "]":
@@ -100,6 +100,8 @@ def json_array(chunks: Iterator[str], source: Source) -> Iterator[Row]:
             if buffer[0] != ",":
                 raise fault(number, "a comma is missing")
             buffer = buffer[1:]
+            if peek() == "]":
+                raise fault(number, "a comma follows the last row")
         while True:
             try:
                 row, end = _parse_row(buffer, source, number)

@@ -34,7 +34,9 @@ def find_files(names: list[Path]) -> tuple[list[InputFile], list[Path]]:
     files = [file for name in names for file in _expand(name, skipped)]
     if skipped := sorted({*skipped} - {file.path for file in files}):
         first = min(skipped, key=lambda path: not _may_hold_text(path))
-        message = "left out %d files of other kinds, such as %s; one that is plain text is read if you name it"
+        message = (
+            "left out %d that cannot be read or are of another kind, such as %s; name a file to read it as plain text"
+        )
         log.warning(message, len(skipped), first)
     return files, list(filter(_may_hold_text, skipped))
 
@@ -42,20 +44,28 @@ def find_files(names: list[Path]) -> tuple[list[InputFile], list[Path]]:
 def _expand(name: Path, skipped: list[Path]) -> list[InputFile]:
     if name == STDIN or (name.exists() and not name.is_dir()):
         return [InputFile(name, Path(name.name))]
+    paths: list[Path] = []
     if name.is_dir():
-        root, paths = name, []
+        root = name
         for path in _walk(name):
             (paths if suffix_of(path) in SUFFIXES and path.is_file() else skipped).append(path)
     elif _is_pattern(str(name)):  # a shell does not expand a quoted pattern, and Windows expands none
         root = next(parent for parent in name.parents if not _is_pattern(str(parent)))
-        matches = map(Path, glob.glob(str(name), recursive=True))  # noqa: PTH207
-        paths = [path for path in matches if path.is_file() and not path.name.startswith("~$")]
+        for parent in takewhile(root.__ne__, name.parents):  # glob passes over a folder that it cannot read
+            skipped += (path for path in _matches(f"{parent}/") if not os.access(path, os.R_OK | os.X_OK))
+        matches = [path for path in _matches(str(name)) if not path.is_dir() and not path.name.startswith("~$")]
+        paths = list(filter(Path.is_file, matches))
+        skipped += {*matches} - {*paths}
     else:
         raise InputError(f"{name}: no such file", "check the path, or use --text if the command has it")
     if not paths:
         hint = f"it must hold {', '.join(SUFFIXES)} files" if name.is_dir() else "check the pattern"
         raise InputError(f"{name}: no such file to read", f"{hint}, or pass the text itself with --text")
     return [InputFile(path, path.relative_to(root)) for path in sorted(paths)]
+
+
+def _matches(pattern: str) -> list[Path]:
+    return list(map(Path, glob.glob(pattern, recursive=True)))  # noqa: PTH207
 
 
 def _is_pattern(name: str) -> bool:
