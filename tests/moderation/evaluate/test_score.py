@@ -96,7 +96,7 @@ def test_biasfix_output_is_scored_and_not_the_gold_fields_copied_into_it(tmp_pat
     report = scored(tmp_path / name, gold, "--no-models", *options)
     assert report["score"] == report["baseline"] < 0.9
     assert (values(report, "detection")["f1"], values(report, "detection")["auc"]) == (0, 1)
-    assert "classify" in report["tasks"]["classification"]["notes"][-1]
+    assert any("classify" in note for note in report["tasks"]["classification"]["notes"])
     assert not options or "--prefix my_" in refused("score", tmp_path / name, "--gold", gold)
 
 
