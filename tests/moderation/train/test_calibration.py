@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
-from biasfix.moderation.train.calibration import best_threshold, fit_platt
+from biasfix.core.records import Bias
+from biasfix.moderation.train.calibration import HeldOutMetrics, best_threshold, fit_platt
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(0.5, 0), (1, -1), (2, 0.5)])
@@ -21,3 +22,12 @@ def test_a_tuned_threshold_gives_the_best_f1(rows):
     scores, truth = np.array([row[0] / 20 for row in rows]), np.array([row[1] for row in rows])
     best = max(f1_score(truth, scores >= threshold, zero_division=0) for threshold in set(scores))
     assert f1_score(truth, scores >= best_threshold(scores, truth), zero_division=0) == pytest.approx(best)
+
+
+@pytest.mark.parametrize(("biased", "clean", "auc"), [(0, 0, None), (3, 3, None), (9, 200, None), (10, 10, 1.0)])
+def test_too_few_held_out_rows_give_no_figure(biased, clean, auc):
+    truth = np.arange(biased + clean) < biased
+    verdicts = [Bias(status="ok", biased=flag, score=float(flag), votes=6 * flag, experts=6) for flag in truth]
+    metrics = HeldOutMetrics.measure(truth, verdicts)
+    assert (metrics.rows, metrics.auc, metrics.f1) == (biased + clean, auc, auc)
+    assert ("AUC" in str(metrics)) == (auc is not None)

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from biasfix.core.errors import InputError
 from biasfix.moderation.train.examples import (
     has_usable_rewrite,
     hold_out,
@@ -17,6 +18,17 @@ def test_rows_from_a_table(tmp_path):
         (True, ("DI", "ANB")),
         (False, ()),
     ]
+
+
+@pytest.mark.parametrize(
+    "blank", [{"text": "Hello."}, {"text": "Hello.", "biased": "", "bias_labels": ""}, {"text": " ", "biased": True}]
+)
+def test_unreviewed_rows_are_skipped_and_counted_unless_there_are_no_others(tmp_path, caplog, blank):
+    (row,) = read_examples(save(tmp_path / "a.jsonl", [{"text": "It rains.", "biased": False}, blank, blank]))
+    assert row.text == "It rains."
+    assert "line 2: no " in caplog.text and "left out 2 of 3 rows" in caplog.text
+    with pytest.raises(InputError, match="no other row is complete"):
+        read_examples(save(tmp_path / "a.jsonl", [blank, blank]))
 
 
 def test_rows_as_pandas_saves_them(tmp_path):

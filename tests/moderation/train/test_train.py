@@ -236,9 +236,7 @@ def test_a_rewriter_is_added_to_a_pack_and_learns_its_rows(trained, tmp_path):
 @pytest.mark.parametrize(
     ("bad", "expected"),
     [
-        ({"text": "Hello there."}, "line 2: `biased`"),
-        ({"text": "Hello there.", "biased": "", "bias_labels": ""}, "line 2: `biased`"),
-        ({"text": "", "biased": True}, "line 2: no text"),
+        ({"text": "Hello there.", "biased": "maybe"}, "line 2: the verdict 'maybe'"),
         ({"text": "Hello there.", "biased": True, "labels": ["XY"]}, "line 2: unknown label"),
         ({"text": "Hello there.", "biased": True, "grade": 0}, "line 2: `grade`"),
         ({"text": "Hello there.", "biased": False}, "one class"),

@@ -23,6 +23,7 @@ from biasfix.moderation.train.examples import Example
 from biasfix.moderation.train.recipes import recipe_of
 from biasfix.stats.metrics import weighted_f1
 
+_MIN_MEASURED_ROWS = 10  # of each class
 _MIN_PLATT_ROWS = 50  # of each class
 _MIN_TUNING_ROWS = 20
 _MIN_EXIT_FLAGS = 300
@@ -37,24 +38,26 @@ class HeldOutMetrics:
     """How one language's experts do on the held-out rows, before calibration."""
 
     rows: int
-    auc: float | None  # this and F1 need rows of both classes
+    auc: float | None  # every figure is None if there are too few rows
     f1: float | None
     disagreement: float | None  # the share of rows on which the experts are not unanimous
 
     @classmethod
     def measure(cls, truth: np.ndarray, verdicts: list[Bias]) -> "HeldOutMetrics":
-        has_both = len(set(truth)) == 2
+        if min(truth.sum(), len(truth) - truth.sum()) < _MIN_MEASURED_ROWS:
+            return cls(len(verdicts), auc=None, f1=None, disagreement=None)
         return cls(
             rows=len(verdicts),
-            auc=float(roc_auc_score(truth, [bias.score for bias in verdicts])) if has_both else None,
-            f1=float(weighted_f1([bool(bias.biased) for bias in verdicts], truth)) if has_both else None,
-            disagreement=float(np.mean([b.votes not in (0, b.experts) for b in verdicts])) if verdicts else None,
+            auc=float(roc_auc_score(truth, [bias.score for bias in verdicts])),
+            f1=float(weighted_f1([bool(bias.biased) for bias in verdicts], truth)),
+            disagreement=float(np.mean([b.votes not in (0, b.experts) for b in verdicts])),
         )
 
     def __str__(self) -> str:
-        values = ((self.auc, ".3f"), (self.f1, ".3f"), (self.disagreement, ".1%"))
-        auc, f1, disagreement = ("not measurable" if value is None else format(value, spec) for value, spec in values)
-        return f"{self.rows} held-out rows, AUC {auc}, F1 {f1}, experts' disagreement {disagreement}"
+        if self.auc is None:
+            return f"{self.rows} held-out rows, too few to measure on; that needs {_MIN_MEASURED_ROWS} of each class"
+        figures = f"AUC {self.auc:.3f}, F1 {self.f1:.3f}, experts' disagreement {self.disagreement:.1%}"
+        return f"{self.rows} held-out rows, {figures}"
 
 
 @dataclass(frozen=True)

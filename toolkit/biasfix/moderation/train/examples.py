@@ -10,6 +10,7 @@ import regex
 from biasfix.core.arguments import as_list
 from biasfix.core.errors import InputError
 from biasfix.core.files import StrPath
+from biasfix.core.progress import log
 from biasfix.core.seeds import seed_from
 from biasfix.formats.read.cells import CODES, as_text, implied_verdict, is_missing, labels_of, verdict_of
 from biasfix.formats.read.reader import read
@@ -64,17 +65,32 @@ def read_examples(files: Files, field: str | None = None, encoding: str | None =
 def rows_with_examples(
     files: Files, field: str | None, encoding: str | None, quiet: bool = False
 ) -> Iterator[tuple[Row, Example]]:
+    """A row with no text or no verdict has not been reviewed, so it is skipped and counted."""
     for path in map(Path, as_list(files)):
+        count, skipped, first = 0, 0, ""
         for row in read(path, Source(str(path), quiet=quiet), field=field, encoding=encoding):
+            count += 1
             try:
                 yield row, _parse(row, path)
+            except _BlankError as blank:
+                skipped, first = skipped + 1, first or f"{row.place}: {blank}"
             except ValueError as error:
                 raise InputError(f"{row.place}: {error}") from error
+        if skipped and skipped == count:
+            raise InputError(f"{first}, and no other row is complete", "training rows need `text` and `biased`")
+        if skipped and not quiet:
+            log.warning("%s; left out %d of %d rows that lack a text or a verdict", first, skipped, count)
+
+
+class _BlankError(ValueError):
+    """The row is not filled in."""
 
 
 def _parse(row: Row, path: Path) -> Example:
-    if row.problem or not row.text or not row.text.strip():
-        raise ValueError(row.problem or "no text; fill the row in or remove it")
+    if row.problem:
+        raise ValueError(row.problem)
+    if not row.text or not row.text.strip():
+        raise _BlankError("no text")
     fields = {name.strip().lower(): value for name, value in row.fields.items() if not is_missing(value)}
     rewrite = as_text(fields.get("rewrite", fields.get("edit_sentence")))
     if any(replace_surrogates(text) != text for text in (row.text, rewrite, as_text(fields.get("group")))):
@@ -85,7 +101,7 @@ def _parse(row: Row, path: Path) -> Example:
     if biased is None and as_text(fields.get("bias_labels")):
         biased = bool(labels_of(fields["bias_labels"]))
     if biased is None:
-        raise ValueError("`biased` must be true or false; training rows need `text` and `biased`")
+        raise _BlankError("no verdict in `biased`")
     grade = as_text(fields.get("grade")).removesuffix(".0")
     if grade and (grade not in _GRADE_TARGETS or (_GRADE_TARGETS[grade] > 0.5) != biased):
         raise ValueError("`grade` must be 0 or 1 for a row that is not biased, and 2 to 4 for one that is")
