@@ -171,6 +171,14 @@ def test_a_journal_of_format_1_is_resumed(tmp_path, input_was_fixed):
     assert "upgrade" in refused(*arguments)
 
 
+def test_a_job_begun_with_an_earlier_default_pack_resumes_with_the_present_one_and_no_other(tmp_path):
+    shutil.copy(STORED / "journal-1.resume", tmp_path / "out.jsonl.resume")
+    arguments = "rewrite", STORED / "journal-1.txt", "-o", tmp_path / "out.jsonl", "--resume"
+    assert "--pack changed" in refused(*arguments, *TINY)
+    assert "keep the results of release 0.1.0" in run(*arguments).stderr
+    assert [row["bias"]["score"] for row in table_of(tmp_path / "out.jsonl")] == [0.9442, None]
+
+
 def test_a_job_that_stopped_at_a_bad_row_resumes_once_the_row_is_fixed(tmp_path):
     path, out = corpus(tmp_path / "in.jsonl", 1000), tmp_path / "out.jsonl"
     valid = path.read_text()

@@ -60,7 +60,7 @@ class StagedReader:
         return exits
 
     def _exit(self, states: np.ndarray, query: Query, window: Window) -> Reading:
-        if self._heads is None:
+        if not self._heads:
             return Reading(np.empty(0))
         scores = sigmoid(self._head("exit", states[: len(window.offsets)].mean(axis=0)))
         return Reading(np.tile(scores, (self._count, 1)), float(scores[0]), early=bool(scores[0] < query.exit_below))

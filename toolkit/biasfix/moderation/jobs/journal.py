@@ -13,13 +13,17 @@ from typing import Any
 from biasfix.core.errors import StoredFileError
 from biasfix.core.files import PRIVATE
 from biasfix.core.locks import exclusive
+from biasfix.core.progress import log
 from biasfix.core.records import Record
+from biasfix.core.seeds import digest
 from biasfix.core.stored import require_format
 from biasfix.formats.read.opening import is_regular
 from biasfix.formats.read.rows import Row
 from biasfix.moderation.jobs.task import Results, decode_record, encode_record, texts_of
+from biasfix.moderation.packs.pack import Pack
 
 FORMAT = 1
+_EARLIER_DEFAULT_PACKS = {"881ead665b3b7346": "0.1.0"}  # an upgrade must not strand a job that was under way
 
 
 def file_hash(path: Path) -> str | None:
@@ -104,7 +108,11 @@ class Journal:
             stored = dict(header["settings"])
         except (KeyError, TypeError, ValueError):
             raise StoredFileError(f"--resume: {self.path} is damaged", "leave out --resume to start again") from None
-        if names := [name for name, value in self._settings.items() if stored.get(_stored_key(name), value) != value]:
+        names = [name for name, value in self._settings.items() if stored.get(_stored_key(name), value) != value]
+        release = _EARLIER_DEFAULT_PACKS.get(str(stored.get(_stored_key("pack"))))
+        if names == ["pack"] and release and self._settings["pack"] == digest(Pack.open("default").manifest):
+            log.warning(f"the finished rows keep the results of release {release}; leave out --resume to redo them")
+        elif names:
             raise self._changed(names)
 
     def _changed(self, names: list[str]) -> StoredFileError:

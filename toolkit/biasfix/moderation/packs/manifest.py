@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from biasfix.models.hub import Base
 
@@ -60,7 +60,7 @@ class Experts(Adapters, frozen=True, kw_only=True, tag="encoder", tag_field="kin
     thresholds: dict[str, Probability]
     tuned_thresholds: dict[str, Probability] = {}  # the labels', for macro-F1 on rows known to be biased
     calibration: tuple[Annotated[float, Meta(gt=0)], float] | None = None  # the scale and shift of the verdict's logit
-    heads: Heads | None = None
+    heads: Heads | UnsetType = UNSET  # not None, which would change the hash of every manifest without heads
 
     @property
     def lower_layers(self) -> int:
