@@ -97,6 +97,7 @@ class Inputs:
                 if refuse:
                     raise error
                 log.warning("%s", error)
+                self.sources[self.paths.index(path)].unread.append(f"the wrapped sentences of {source.name}")
 
     def rows(self) -> Iterator[Row]:
         """Every row in order. Each row's `progress` covers all the files."""
