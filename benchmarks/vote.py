@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 import biasfix
-from biasfix.text.normalization import normalize
+from biasfix.text.disguises import experts_text
 from common import LANGS, forgetful, parser, plain_model, plain_pass, single_sentences, timed
 
 
@@ -13,7 +13,7 @@ def main() -> None:
     for lang in LANGS:
         rows = single_sentences(path, lang, 250)
         texts, truth = [row["text"] for row in rows], [row["biased"] for row in rows]
-        folded = [normalize(text) for text in texts]
+        folded = [experts_text(text) for text in texts]
         pipeline = forgetful()
         list(pipeline.detect(texts[:8]))
         records, ours = timed(list[biasfix.Record], pipeline.detect(texts))

@@ -9,6 +9,8 @@ import pytest
 from biasfix.text.normalization import normalize
 from support.samples import BIASED, CLEAN, ROOT, written
 
+WRITTEN = ["contrast", "passages", "corrections"]
+
 
 @pytest.fixture(scope="module")
 def splits(public_data, tmp_path_factory):
@@ -77,7 +79,7 @@ def folder_rows(name):
     return [json.loads(line) for path in paths for line in path.read_bytes().splitlines()]
 
 
-@pytest.mark.parametrize("name", ["contrast", "passages"])
+@pytest.mark.parametrize("name", WRITTEN)
 def test_biased_written_rows_have_labels_and_marked_words_inside_their_text(name):
     rows = folder_rows(name)
     assert len(rows) > 1000
@@ -87,8 +89,8 @@ def test_biased_written_rows_have_labels_and_marked_words_inside_their_text(name
 
 
 def test_held_out_sentences_are_in_no_written_training_row():
-    held = {normalize(row["text"]) for row in folder_rows("held-out")}
-    rows = [*folder_rows("contrast"), *folder_rows("passages"), *written("zh"), *written("en")]
+    held = {normalize(row["text"]) for row in folder_rows("held-out") if "text" in row}
+    rows = [*(row for name in WRITTEN for row in folder_rows(name)), *written("zh"), *written("en")]
     assert len(held) > 1000
     assert not held & {
         normalize(row.get(field, "")) for row in rows for field in ("text", "harmless", "before", "after")
