@@ -2,7 +2,7 @@
 
     python data/assemble.py PUBLIC_FOLDER OUT_FOLDER
 
-writes train.jsonl and dev.jsonl for `biasfix train`, and test.jsonl and everyday.jsonl for the benchmarks.
+writes the splits train, corrections and dev for `biasfix train`, and test and everyday for the benchmarks.
 PUBLIC_FOLDER holds a folder for each set, as `biasfix data fetch` makes them.
 """
 
@@ -21,6 +21,7 @@ from biasfix.text.normalization import normalize
 from biasfix.text.sentences import sentences
 
 LABELLED = Path(__file__).parent / "labelled"
+_SPLITS = ("train", "corrections", "dev", "test", "everyday")
 _DEV_EVERY = 50  # groups
 _REPORTED = ("held-out/??.jsonl", "everyday.jsonl", "probes.jsonl")
 _COMMONPLACE = 30  # UTF-8 bytes; a sentence this short may occur anywhere by chance
@@ -91,7 +92,10 @@ def written_rows(lang: str) -> Iterator[tuple[str, dict[str, Any]]]:
     for folder in ("contrast", "passages", "corrections"):
         for row in labelled(f"{folder}/{lang}-*.jsonl"):
             group = key(row["text"])
-            yield _split_of(group), _written(row, lang, group)
+            yield "corrections" if folder == "corrections" else _split_of(group), _written(row, lang, group)
+            if row["kind"] == "rejected" and row["grade"] == 0 and row["after"] and _split_of(group) == "train":
+                rejection = {"before": row["text"], "text": row["after"], "grade": 0, "labels": [], "kind": "rejection"}
+                yield "corrections", _written(rejection, lang, group)
             if "harmless" in row:
                 harmless = {"text": row["harmless"], "grade": 0, "labels": [], "kind": row["harmless_kind"]}
                 yield _split_of(group), _written(harmless, lang, group)
@@ -137,7 +141,7 @@ def assemble(public: Path) -> tuple[dict[str, list[dict[str, Any]]], Counter[str
     texts = {key(sentence): sentence for name in sets for sentence in public_sentences(public / name)}
     refused = {row["key"] for row in labelled("audited/*.jsonl") if row["verdict"] not in _USABLE_REWRITES}
     lacking: Counter[str] = Counter()
-    splits: dict[str, list[dict[str, Any]]] = {"train": [], "dev": [], "test": [], "everyday": []}
+    splits: dict[str, list[dict[str, Any]]] = {name: [] for name in _SPLITS}
     for lang in labels:
         for split, row in written_rows(lang):
             splits[split].append(row)
@@ -148,7 +152,7 @@ def assemble(public: Path) -> tuple[dict[str, list[dict[str, Any]]], Counter[str
                 lacking[f"{label['source']} ({label['split']})"] += 1
     reported = splits["test"] + splits["everyday"] + [row for name in _REPORTED for row in labelled(name)]
     splits["dev"] = _apart_from(reported, splits["dev"])
-    rows = _apart_from(reported + splits["dev"], splits["train"])
+    rows, splits["corrections"] = (_apart_from(reported + splits["dev"], splits[name]) for name in _SPLITS[:2])
     splits["train"] = [row | {"rewrite": None} if key(row["text"]) in refused else row for row in rows]
     return splits, lacking
 

@@ -1,5 +1,6 @@
 """One resumable run of gradient descent."""
 
+import os
 import random
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -13,6 +14,10 @@ from biasfix.core.seeds import seed_from
 from biasfix.models.torch import models
 
 _MAX_SAVE_INTERVAL = 60.0  # seconds; the interval starts at one second and doubles
+
+# In bfloat16, oneDNN keeps a kernel for each shape of batch. Its default of 1,024 kernels takes several GB.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "128")
 
 
 def fast_dtype() -> torch.dtype:

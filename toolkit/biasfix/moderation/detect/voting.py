@@ -13,6 +13,7 @@ from biasfix.text.alignment import carry_spans
 from biasfix.text.disguises import experts_text
 
 _DOUBTFUL = 0.1  # from this score up, a neighbour may clear a sentence or confirm it
+_NOT_PLAIN = 0.05  # from this score of the exit up, a sentence may name people whom the next one is about
 _QUESTION = regex.compile(r"[?？]\W*$")
 
 
@@ -67,4 +68,4 @@ def _context_can_matter(place: Place, alone: dict[str, Vote]) -> bool:
         return False
     if alone[place.sentence].biased or alone[place.sentence].score >= _DOUBTFUL:
         return True
-    return bool(place.before) and (not alone[place.before].early or bool(_QUESTION.search(place.before)))
+    return bool(place.before) and (alone[place.before].exit_score >= _NOT_PLAIN or bool(_QUESTION.search(place.before)))

@@ -30,7 +30,8 @@ class CachingEngine:
             return [(reading.probabilities.tolist(), *reading[1:]) for reading in self._engine.read(lang, new)]
 
         answers = self._cached(f"vote {lang}", queries, compute)
-        return [Reading(np.array(probabilities), *rest) for probabilities, *rest in answers]
+        readings = (Reading(np.array(probabilities), *rest) for probabilities, *rest in answers)
+        return [reading._replace(words=tuple((start, end) for start, end in reading.words)) for reading in readings]
 
     def draft(self, requests: Sequence[Request]) -> list[Draft]:
         def compute(new: list[Request]) -> list[Any]:

@@ -82,6 +82,7 @@ class EncoderPrompt:
     """What an encoder reads: the sentence, and then the one before it and the one after it, if it has either."""
 
     def __init__(self, base: Base, window: int, overlap: int = 0) -> None:
+        self._window = window
         self._tokenizer = hub.tokenizer(base)
         self._tokenizer.enable_truncation(window, stride=overlap)
 
@@ -93,4 +94,6 @@ class EncoderPrompt:
             earlier, later = (self._tokenizer.encode(text, add_special_tokens=False).ids for text in (before, after))
             separator = first.ids[-1]
             context = [*earlier[-_NEIGHBOUR_TOKENS:], separator, *later[:_NEIGHBOUR_TOKENS], separator]
-        return [Window(window.ids + context, window.offsets) for window in (first, *first.overflowing)]
+        return [
+            Window((window.ids + context)[: self._window], window.offsets) for window in (first, *first.overflowing)
+        ]

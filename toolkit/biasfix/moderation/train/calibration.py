@@ -108,6 +108,8 @@ def finish_pack(pack: Pack, langs: list[str], held_out: list[Example], tuning: l
         calibration = fit_platt(truth, np.array([bias.score for bias in verdicts])) or part.calibration
         votes = [sentence.vote for row in held_out if row.lang == lang for sentence in analyses[row.text].ranked]
         heads = part.heads and replace(part.heads, exit_below=fit_exit(list(filter(None, votes)), calibration))
+        if heads and not heads.exit_below:
+            log.info(f"{lang}: under {_MIN_EXIT_FLAGS} held-out flags to fit the early exit to, so it is off")
         experts[lang] = replace(part, calibration=calibration, heads=heads)
     pack = Pack(pack.folder, replace(pack.manifest, experts=experts))
     pack.save()

@@ -24,7 +24,7 @@ _LOSS_WEIGHTS = {"exit": 0.4, "words": 0.4, "target": 0.15}  # the experts' loss
 _CLEARLY_CLEAN = 0.1  # the exit learns to hold back every row whose target is higher
 _SKIP_BELOW = -4.0  # a clean row whose exit logit is lower skips the upper layers, as it will in use
 _UNEDITED_WEIGHT = 0.2  # a rewrite changes some of the words that carry the bias, and seldom all
-_MAX_TOP_ROWS = 4000
+_MAX_TOP_ROWS = 2500
 _NO_TARGET = -100  # torch's ignore_index
 
 

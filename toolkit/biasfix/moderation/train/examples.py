@@ -1,5 +1,6 @@
 """Reading labelled rows, and splitting them into training and held-out rows."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
@@ -127,9 +128,11 @@ def _parse(row: Row, path: Path) -> Example:
 
 
 def _marked_words(value: object, text: str) -> Spans:
-    if not isinstance(value, list):  # such as a column that counts words
-        return ()
     try:
+        if isinstance(value, str) and value.lstrip().startswith("[{"):  # a table's cell
+            value = json.loads(value)
+        if not (isinstance(value, list) and any(isinstance(words, dict) for words in value)):
+            return ()  # another column of that name, such as a count or a list of tokens
         spans = tuple((int(as_text(words["start"])), int(as_text(words["end"]))) for words in value)
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError('`words` must be a list such as [{"start": 0, "end": 5}]') from error
