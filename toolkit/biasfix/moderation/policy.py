@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import regex
 
 from biasfix.core.files import StrPath
 from biasfix.core.progress import log
@@ -15,7 +14,7 @@ from biasfix.moderation.packs.manifest import Probability
 from biasfix.moderation.packs.pack import Pack
 from biasfix.text.normalization import normalize
 from biasfix.text.segments import segments
-from biasfix.text.terms.finder import TermFinder
+from biasfix.text.terms.finder import TermFinder, any_of
 
 FORMAT = 1
 
@@ -56,9 +55,7 @@ class Rules:
     def __init__(self, policy: Policy) -> None:
         self._allowed = {match_key(segment.text) for text in policy.allowed for segment in segments(text)}
         self.terms = TermFinder(policy.terms, policy.silenced, word_list=policy.word_list)
-        terms = list(filter(None, map(normalize, policy.keep)))
-        edge = r"(?:(?<![a-z0-9])|(?![a-z0-9]))"  # anywhere but inside an English word
-        self._kept = regex.compile(rf"{edge}\L<terms>{edge}", terms=terms) if terms else None
+        self._kept = any_of(list(filter(None, map(normalize, policy.keep))))
 
     def allows(self, sentence: str) -> bool:
         return bool(self._allowed) and match_key(sentence) in self._allowed

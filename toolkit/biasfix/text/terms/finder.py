@@ -1,6 +1,6 @@
 """Finding the terms of the word list, and a policy's own, in one sentence."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -40,7 +40,7 @@ class TermFinder:
     def __init__(self, added: Mapping[str, str | None], silenced: Iterable[str], *, word_list: bool = True) -> None:
         self._added = {form: neutral for term, neutral in added.items() for form in _forms(term)}
         self._silenced = {form for term in silenced for form in _forms(term)}
-        self._added_pattern, self._silenced_pattern = _any_of(self._added), _any_of(self._silenced)
+        self._added_pattern, self._silenced_pattern = any_of(self._added), any_of(self._silenced)
         self._word_list = word_list
 
     def find(self, sentence: str) -> list[Match]:
@@ -153,6 +153,7 @@ def _forms(term: str) -> set[str]:
     return {term, simplified(term), traditional(term)} - {""}
 
 
-def _any_of(terms: Iterable[str]) -> regex.Pattern[str] | None:
-    edge = r"(?:(?<![\p{Latin}\d])|(?![\p{Latin}\d]))"  # anywhere but inside an English word
+def any_of(terms: Collection[str]) -> regex.Pattern[str] | None:
+    """A pattern that finds the terms anywhere but inside a word of Latin letters, or None if there are no terms."""
+    edge = r"(?:(?<![\p{Latin}\d])|(?![\p{Latin}\d]))"
     return regex.compile(rf"{edge}\L<terms>{edge}", regex.IGNORECASE, terms=list(terms)) if terms else None
