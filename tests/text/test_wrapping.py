@@ -143,6 +143,16 @@ def test_a_wrapped_file_is_not_rewritten_in_halves(tmp_path):
     assert (tmp_path / "b.txt").read_text() == path.read_text().replace("Girls", "Some people")
 
 
+@pytest.mark.parametrize("long", ["https://example.org/" + "a" * 120, "See https://example.org/" + "a" * 90])
+@pytest.mark.parametrize("paragraphs", [2, 12])
+def test_a_long_address_does_not_hide_that_a_file_is_wrapped(long, paragraphs):
+    assert is_hard_wrapped([*textwrap.wrap(f"{PROSE} {PROSE}", 72), ""] * paragraphs + [long])
+
+
+def test_nor_do_a_few_long_lines_of_words():
+    assert is_hard_wrapped([*textwrap.wrap(f"{PROSE} {PROSE}", 72), ""] * 12 + ["A long heading " * 10])
+
+
 @pytest.mark.parametrize("lang", BIASED)
 def test_posts_are_not_taken_for_wrapped_prose(lang):
     posts = [row["text"].rstrip(".。") if index % 3 else row["text"] for index, row in enumerate(written(lang)[:600])]

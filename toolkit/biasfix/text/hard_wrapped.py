@@ -2,16 +2,20 @@
 
 from itertools import pairwise
 
+import regex
+
 from biasfix.text.layout import CLOSED, STOP, Line, is_apart, split_lines, width
 from biasfix.text.normalization import HAN
 from biasfix.text.wrapping import is_cut, soft_breaks
 
 _MIN_WIDTH, _MAX_WIDTH = 30, 132  # the columns to which a file may be wrapped
+_UNBREAKABLE = regex.compile(r"[!-~]{30}")  # an address or a path, which may run past the margin
 
 
 def is_hard_wrapped(lines: list[str]) -> bool:
     """Whether most of the lines that end no sentence plainly break one, by their words or by their width."""
-    limit = max(map(width, lines), default=0)
+    widths = sorted(width(line) for line in lines if line.strip() and not _UNBREAKABLE.search(line))
+    limit = widths[len(widths) * 19 // 20] if widths else 0  # a few lines, such as headings, may be longer
     if limit > _MAX_WIDTH:
         return False
     text = "\n".join(lines)
