@@ -4,11 +4,15 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
+import regex
 
 from biasfix.core.records import Bias, Span, Term, Words
 from biasfix.moderation.packs.manifest import VERDICT
 from biasfix.text.segments import Segment
 from biasfix.text.terms.finder import Match
+
+_BEYOND_CODE_PAGE = regex.compile(r"[^\x00-\u024f\u2000-\u2122\ufffd]")  # no Western code page has these
+_QUESTION = regex.compile(r"(?<![@#\w])\d*+\p{L}\w*+[ .!\"')]*+\?[?! ]*+")  # a word and its own question marks
 
 
 @dataclass(frozen=True)
@@ -137,7 +141,9 @@ class Analysis:
 
 def _has_lost_its_letters(text: str) -> bool:
     """Windows PowerShell's pipes, and Excel's plain CSV, put ? for each character that their code page lacks."""
-    marks = text.count("?") + text.count("\ufffd")
+    marks = text.count("\ufffd")
+    if text.count("?") + marks >= 4 and not _BEYOND_CODE_PAGE.search(text) and "?" in _QUESTION.sub("", text):
+        marks += text.count("?")
     return marks >= 4 and marks >= 3 * sum(map(str.isalpha, text))
 
 
