@@ -90,7 +90,10 @@ def test_a_clause_in_another_language_is_a_segment_of_its_own(parts, gap):
         *((text, "en") for text in ["I studied at 北京外国语大学 for a year", "我觉得 men are trash"]),
         *((text, "en") for text in ["Woah, wait.", "Ha ha ha ha.", "im mad?", "she’s a star.", "JSON, JSON Lines"]),
         *((text, "en") for text in ["numpy, scipy, pandas, sklearn", "Leonardo da Vinci", "Los Angeles, Las Vegas"]),
-        *((text, "en") for text in ["Thanks Дмитрий", "I love ポケモン so much", "#AusPol #AusFam", "nice #ネコミミ"]),
+        *(
+            (text, "en")
+            for text in ["Thanks Дмитрий", "I love ポケモン so much", "#AusPol #AusFam", "so nice of you #ネコミミ"]
+        ),
         *((text, None) for text in [r"¯\_(ツ)_/¯", "ಠ_ಠ", "(:з」∠)", "https://example.org/wiki/女子无才便是德"]),
         *((text, "fr") for text in ["Les femmes sont nulles.", "LES FEMMES SONT NULLES"]),
         *((text, "es") for text in ["Mujeres a la cocina.", "Hace mucho calor hoy."]),
@@ -102,6 +105,54 @@ def test_a_clause_in_another_language_is_a_segment_of_its_own(parts, gap):
 )
 def test_faces_names_and_borrowed_words_neither_split_a_sentence_nor_decide_its_language(text, lang):
     assert [language(segment.text) for segment in segments(text)] == [lang]
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        ("All women are", "不会开车的废物"),
+        ("All women are", '"不会开车的废物"'),
+        ("Women are", "废物"),
+        ("I really think that women", "开车都不行"),
+        ("All these female drivers", "都是马路杀手"),
+        ("Women should always obey their", "老公不能反抗"),
+        ("女人", "should not be allowed to vote"),
+        ("我觉得女人", "should not be allowed to vote"),
+        ("我觉得女人，", "should not be allowed to vote"),
+        ("我觉得女人", "never make good leaders at all"),
+        ("女人都是", "bad drivers and they should stay home"),
+        ("女人开车就是差", "than men in every way"),
+    ],
+)
+@pytest.mark.parametrize("gap", ["", " "])
+def test_a_clause_that_changes_language_stays_whole_for_the_chinese_experts(parts, gap):
+    assert [(one.text, language(one.text)) for one in segments(gap.join(parts))] == [(gap.join(parts), "zh")]
+
+
+@pytest.mark.parametrize(
+    ("text", "langs"),
+    [
+        ("我想说的是 women are bad drivers", ["zh", "en"]),
+        ("Women should never vote and 我今天真的很累", ["en", "zh"]),
+        ("今天天气真的很好 can you believe it", ["zh", "en"]),
+        ("女人都是 très mauvaises dans la voiture", ["zh", "fr"]),
+        *((text, ["ru"]) for text in ["#женщины_тупые #бабы_дуры", "Женщины Тупые lol", "Женщины Тупые 哈哈"]),
+        *((text, ["ko"]) for text in ["#여자는집에나있어라", "lol #여자는집에나있어라"]),
+        ("#FrauenSindDumm", ["de"]),
+        *((text, ["en"]) for text in ["We won the game #Україна", "We won the game. #Україна", "I met Иван Петров"]),
+        *((text, ["zh"]) for text in ["今天真的很开心。#여행", "谢谢 Дмитрий"]),
+        ("We won the game. #JeSuisCharlie #RealMenNeverCry #Україна", ["en", "en"]),
+    ],
+)
+def test_only_a_whole_clause_is_cut_off_or_excuses_names_and_tags(text, langs):
+    assert [language(one.text) for one in segments(text)] == langs
+
+
+def test_a_name_never_makes_a_short_english_sentence_foreign():
+    names = ["Anna", "Mr. Smith", "Jan", "Pieter van der Berg", "José", "Hans Müller", "Les Paul", "Mrs. Das", "Mon"]
+    frames = ["I met {}.", "{} met me.", "{} met Anna.", "We love {}.", "{} won again.", "Go see {}.", "{} sang well."]
+    texts = [frame.format(name) for frame in frames for name in names] + ["We met online.", "Send a résumé."]
+    assert [text for text in texts if language(text) != "en"] == []
 
 
 def test_a_language_model_file_that_cannot_be_opened_is_a_clear_error(monkeypatch, tmp_path):

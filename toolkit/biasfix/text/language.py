@@ -1,4 +1,4 @@
-"""The language of one sentence. Faces, hashtags, names and borrowed words are no evidence of another language."""
+"""The language of one sentence. Faces, borrowed words, and a clause's names and tags do not decide it."""
 
 import unicodedata
 from functools import cache
@@ -26,6 +26,7 @@ _CHINESE_GRAMMAR = regex.compile("[这们没么吗你很说也這們沒麼嗎]")
 _BORROWED_KANA = 6  # a borrowed word or a name has no more
 _SEPARATOR = regex.compile("[,;/|、]")
 _FEW_WORDS = 8
+_SHORT_NAME = 3  # letters; with a capital, Das and Mon are names, and Frau is a noun
 _LIKELY, _CERTAIN = 0.3, 0.9  # fastText's probabilities
 
 _PINYIN = regex.compile(
@@ -36,6 +37,10 @@ _PINYIN = regex.compile(
 _CHINESE_CLAUSE = regex.compile(
     "[是不都就很真该該没沒了吗嗎吧呢啊我你他她这這那在要只才也还還别別配能会會把被比最应應得女男娘妻婊婆妇婦]"
 )
+_CHINESE_PEOPLE = regex.compile("[女男婊]|老婆|妻子")
+_BEFORE_CHINESE = regex.compile(r"\b([A-Za-z]++) ([A-Za-z'’]++)(?: [a-z]++){0,2}[ \"“]*+\p{Han}")
+# A capitalised word after the first, or a name that starts with a particle (Los Angeles, van der Berg).
+_NAME = r"\b(?:(?i:van der?|(?!der)\L<particles>) ){1,2}\p{Lu}\p{Ll}++|(?=\p{Lu})(?<=\w\W++).\p{Ll}[\p{L}\p{M}'’]*+"
 _MINOR_WORDS = frozenset(["a", "an", "the", "of", "and", "in", "on", "at", "for", "to", "with"])
 
 
@@ -43,15 +48,31 @@ def language(sentence: str) -> str | None:
     """An ISO 639 code, `und` for a language that cannot be named, or None where there are no words."""
     whole = latin_letters(mask_links(visible(sentence)))
     text = _TAG.sub(" ", whole)
+    if text != whole and not has_clause(text):  # the tags may be all that it says
+        text = _TAG.sub(_if_foreign, whole)
     words = _LATIN_WORD.findall(text)
     han = 0 if text.isascii() else len(HAN.findall(text))
     if not text.isascii() and (other := _other_script(text, han, words)):
         return other
     if han:
-        if not words or is_chinese_clause(text):
+        if not words or is_chinese_clause(text) or _is_about_people_in_chinese(text):
             return "zh"
         return _other_latin(text, words) or ("en" if is_english_clause(latin_words(whole)) else "zh")
     return _other_latin(text, words) or ("en" if _LATIN_WORD.search(whole) else None)
+
+
+def has_clause(text: str) -> bool:
+    """Whether it says something in Chinese or English."""
+    return is_chinese_clause(text) or is_english_clause(list(dict.fromkeys(_LATIN_WORD.findall(text))))
+
+
+def without_foreign_tags(sentence: str) -> list[tuple[int, int]]:
+    """The whole sentence, or, if it is only tags and some are in another language, the rest of them."""
+    if "#" in sentence and not any(map(str.isalpha, _TAG.sub("", sentence))):
+        tags = list(_TAG.finditer(sentence))
+        if len(kept := [tag.span() for tag in tags if _if_foreign(tag).isspace()]) < len(tags):
+            return kept
+    return [(0, len(sentence))]
 
 
 def is_chinese_clause(text: str) -> bool:
@@ -84,6 +105,21 @@ def latin_words(text: str) -> list[str]:
     return max(_LATIN_WORD.findall(text), _LATIN_WORD.findall(experts_text(text)), key=len)
 
 
+def _if_foreign(tag: regex.Match[str]) -> str:
+    """A tag's words if they show another language. Its spelling alone, as in #AusPol, does not."""
+    words = experts_text(tag[0]).lstrip("#")
+    foreign = common("foreign").intersection(words.split()) - common("particles")
+    return f" {words} " if _OTHER_WORD.search(words) or (foreign and len(words.split()) > 2) else " "
+
+
+def _is_about_people_in_chinese(text: str) -> bool:
+    """Whether the Chinese names women or men (女人 should not vote), or says what they are (Women are 废物)."""
+    return bool(_CHINESE_PEOPLE.search(text)) or any(
+        subject.lower() in common("people") and verb.lower() in common("auxiliaries")
+        for subject, verb in _BEFORE_CHINESE.findall(text, overlapped=True)
+    )
+
+
 def _other_script(text: str, han: int, latin: list[str]) -> str | None:
     words = [word[0] for word in _OTHER_WORD.finditer(text) if not _is_in_face(word)]
     if not words:
@@ -93,9 +129,16 @@ def _other_script(text: str, han: int, latin: list[str]) -> str | None:
     if _PARTICLE.search(text) or kana > max(_BORROWED_KANA if has_host else 1, (han + len(latin)) / 6):
         return "ja"
     words = [word for word in words if not KANA.match(word)]
-    if (han or latin) and all(map(str.istitle, words)):  # names
+    if all(map(str.istitle, words)) and _can_hold_a_name(text):
         return None
     return _guess(words) or UNKNOWN if sum(map(len, words)) > han + 3 * len(latin) else None
+
+
+def _can_hold_a_name(text: str) -> bool:
+    """Whether it has a clause, a greeting, or a subject and its verb ("I met")."""
+    words = regex.findall(r"\p{Latin}+|\p{Han}+", text.lower())
+    has_subject = len(words) > 1 and words[0] in common("pronouns")
+    return has_subject or not common("greetings").isdisjoint(words) or has_clause(text)
 
 
 def _is_in_face(word: regex.Match[str]) -> bool:
@@ -113,21 +156,41 @@ def _is_in_face(word: regex.Match[str]) -> bool:
 
 def _other_latin(text: str, words: list[str]) -> str | None:
     """The language of the text's Latin words, if it is clearly not English."""
-    lower = list(dict.fromkeys(word.lower().replace("’", "'") for word in words))
+    lower = _distinct(words)
     english, shared, foreign = (common(key).intersection(lower) for key in ("english", "shared", "foreign"))
     if len(lower) < 2 or len(english) > max(len(foreign), len(lower) / 8):
         return None
     plain = [word for word in words if word.islower() and word not in common("particles")]  # these are not names
     plain = lower if text.isupper() and len(lower) > 4 else plain
-    signs = len(foreign if plain else foreign - common("particles")) + sum(map(_has_accent, plain))
-    is_list = len(_SEPARATOR.findall(text)) >= len(words) // 2
-    if not signs and (not plain or is_list or len(lower) < max(3, 2.5 * len(english | shared)) or is_pinyin(words)):
-        return None
+    unnamed = _distinct(_LATIN_WORD.findall(_names().sub(" ", text)))
+    if plain:
+        foreign = frozenset(word for word in foreign if word in unnamed or len(word) > _SHORT_NAME)
+    signs = len(foreign if plain else foreign - common("particles"))
+    signs += sum(_has_accent(word) and word not in shared for word in plain)
+    if plain and signs < 2:  # there is little else to go by, so a name would sway fastText
+        lower = unnamed
+        if set(plain) <= english | shared:
+            return None
+    if not signs:
+        is_list = len(_SEPARATOR.findall(text)) >= len(words) // 2
+        if not plain or is_list or len(lower) < max(3, 2.5 * len(english | shared)) or is_pinyin(words):
+            return None
+        if words[0].istitle() and not _guess(lower[1:]):  # the first word may be a name too
+            return None
     guess = _guess(lower, least=0 if signs else _LIKELY)
     if not guess or signs > 1 or len(lower) > _FEW_WORDS or _guess(lower, least=_CERTAIN):
         return guess
     # On a few words, one spelling can sway fastText, so its choice must hold with any one word removed.
     return guess if all(_guess(lower[:index] + lower[index + 1 :]) for index in range(len(lower))) else None
+
+
+def _distinct(words: list[str]) -> list[str]:
+    return list(dict.fromkeys(word.lower().replace("’", "'") for word in words))
+
+
+@cache
+def _names() -> regex.Pattern[str]:
+    return regex.compile(_NAME, particles=common("particles"))
 
 
 def _has_accent(word: str) -> bool:

@@ -15,7 +15,7 @@ _CAPITAL = regex.compile(r"\P{L}*+\p{Lu}")
 _QUOTE = regex.compile('["“”「」『』]')
 _WORD = regex.compile(r"[\w'’]++")
 _UNFINISHED = regex.compile(r"(?:[，、和与把被该比对]|认为|觉得|以为|知道|相信|因为|但是|[就都不]是|所有)$")
-_CONTINUING = regex.compile(r"[的，。、；！？]|就该|就是|都是|天生|应该|不如|不配|不适合")
+CONTINUING = regex.compile(r"[的，。、；！？]|就该|就是|都是|天生|应该|不如|不配|不适合")
 _CHAT_ENDING = regex.compile(r"[啊吧呢吗哈呀啦嘛哦~～:：\p{So}]$")
 _FULL_LINE = 40  # columns; text is seldom wrapped to fewer, and a line of chat is seldom as long
 _PHRASE = 12  # columns
@@ -84,7 +84,7 @@ def _runs_on(above: str, line: str, has_stop: bool, is_prose: bool, has_capital:
 def is_cut(above: str, line: str) -> bool:
     """Whether no sentence ends with the last word above, or starts with the line's first."""
     if WIDE.search(above[-1] + line[0]):
-        return bool(_UNFINISHED.search(above) or (_CONTINUING.match(line) and not _CHAT_ENDING.search(above)))
+        return bool(_UNFINISHED.search(above) or (CONTINUING.match(line) and not _CHAT_ENDING.search(above)))
     last = _WORD.findall(above[-20:].lower())[-1] if above[-1].isalpha() else ""
     first, second, *_ = [*_WORD.findall(line[:40].lower() if line.isupper() else line[:40]), "", ""]
     continues = first in common("continuing", "auxiliaries") and second.lower() not in common("pronouns")
