@@ -38,6 +38,10 @@ def certain(text, finder=FINDER):
         "Every [fireman|firefighter] must clean [his|their] own boots.",
         "A [stewardess|flight attendant] must show [her|their] badge when [she boards|they board].",
         "Each [salesman|salesperson] keeps his or her own list.",
+        "Every [fireman|firefighter] must carry [his|their] radio with [him|them].",
+        "Every [fireman|firefighter] must check the equipment before [he leaves|they leave].",
+        "Every [fireman|firefighter] knows that [he is|they are] brave.",
+        "We need a woman to [man|staff] the desk.",
         "Tom needs a [handyman|handyperson] to fix his roof.",
         "The post should go to a [man of letters|person of letters].",
         "This role calls for a [man of action|person of action].",
@@ -97,6 +101,15 @@ def test_a_generic_term_takes_its_neutral_form(case):
         "We are looking for a fireman costume.",
         "We are hiring a waiter or waitress.",
         "We need more policemen and policewomen.",
+        "We need more policewomen, not more policemen.",
+        "Every spokesman and every spokeswoman must attend.",
+        "We need more waitresses, not more waiters.",
+        "We need more policemen, not more female officers.",
+        "We need more firemen than policewomen.",
+        "We are hiring a cleaning lady, or else a cleaning man.",
+        "We are hiring a manageress, not a manager.",
+        "Every fireman is a firefighter.",
+        "We need manpower and womanpower.",
         "We need more congresswomen.",
         "Waitresses are lazy.",
         "The man made a cake.",
@@ -116,8 +129,40 @@ def test_particular_people_names_mentions_and_facts_do_not_match(text):
 
 
 @pytest.mark.parametrize(
+    "rest",
+    [
+        " should tell the victim that he is safe.",
+        " should tell that boy he is safe.",
+        " must help his son when he falls.",
+        " must help anyone who loses his way.",
+        " must ask which owner wants his keys.",
+        " must know who lost his keys.",
+        " must greet the door attendant when he enters.",
+        " must teach a child to protect himself.",
+        "'s son loves his mother.",
+        ", he says, must go.",
+        " (he insists) must go.",
+        " must do what he says.",
+        " must go but he can stay.",
+        " must obey him.",
+        " he meets must salute.",
+        " under his command must train.",
+    ],
+)
+def test_a_pronoun_that_may_stand_for_someone_else_stays(rest):
+    text = f"Every fireman{rest}"
+    assert neutralize(text, certain(text)) == f"Every firefighter{rest}"
+
+
+@pytest.mark.parametrize(
     "text",
-    ["We are hiring a bagman.", "Modern man is a restless animal.", "Modern man eats too much and sleeps too little."],
+    [
+        "Darwin says that modern man ignores his theory.",
+        "Modern man fears the king and his army.",
+        "We are hiring a bagman.",
+        "Modern man is a restless animal.",
+        "Modern man eats too much and sleeps too little.",
+    ],
 )
 def test_no_edit_is_made_where_no_neutral_form_fits(text):
     (match,) = certain(text)

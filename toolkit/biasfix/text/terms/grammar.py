@@ -3,6 +3,7 @@
 import regex
 
 from biasfix.core.records import Edit
+from biasfix.text.grammar import common
 from biasfix.text.swap.english import english_swaps
 
 _ARTICLE = r"(?i)(?<![\w'’-])(an?)\s+$"
@@ -16,6 +17,18 @@ _INVARIABLE = (
 _SECOND_VERB = r"(?i)(?:,|\b(?:and|or|but|yet|then|who))\s+(?:\w+\s+)?\w*[^\Wsu]s\b"
 _SUBJECT = r"(?i)(?:^\W*|[,;:]\s+|\b(?:that|when|as|how|why|because|since|but|and)\s+)\w*(?:[ -]age)?\s*$"
 _OPENS_SENTENCE = r"(?i)\W*(?:every|each|any|an?|the|no)\s+(?:[\w-]+\s+)?"
+# What lies between a term and a pronoun that stands for it. It starts with the term's verb, and has no aside.
+_PREDICATE = (
+    rf"(?:'s \w+)?(?: who)?(?: \w+ly| always| never| often)? (?:is|was|has|{_INVARIABLE}|ought|\w{{2,}}[^su]s)"
+    r"(?: \w+(?:[-']\w+)*)* "
+)
+_OTHER_PERSON = (
+    r"\b(?:(?:some|any|every)(?:one|body)|nobody|whoever|whom|father|mother|dad|mum|mom|god)\b|\w who\b"
+    r"|(?:\b(?:an?|the|this|each|every|any|some|another|either|no|one|my|your|his|her|our|their|whose"
+    r"|(?:that|what|which)(?! $| s?he ))|'s) (?!(?:own |whole |first |next |same )?\L<things> (?:$|\L<links> ))"
+)
+_NEW_SUBJECT = r"\b(?:and|but|or|so|yet|as|than|like) $"
+_REPORTING = r"(?i) (?:\w+ly )?(?:says|said|adds|added|writes|wrote|argues|argued|claims|insists|orders|commands)\b"
 # By the pronoun and its partner of the other gender, which tells "her book" from "ask her".
 _THEY = {
     "men": {
@@ -64,6 +77,8 @@ def as_plural(sentence: str, start: int, end: int) -> list[Edit] | None:
     if regex.search(_SUBJECT, sentence[:start]) and not regex.match(r"['’]|\W*$", sentence[end:]):
         verb = _plural_verb(sentence, end)
     pronouns = _they(sentence, end, "men")
+    if pronouns and not regex.fullmatch(r"(?i)\W*\w*(?:[ -]age)?\s*", sentence[:start]):  # Darwin says that…
+        return None
     return None if verb is None or pronouns is None else verb + pronouns
 
 
@@ -81,10 +96,26 @@ def _they(sentence: str, position: int, gender: str) -> list[Edit] | None:
         old = sentence[swap.start : swap.end]
         new = _THEY[gender].get(f"{old}/{swap.new}".lower())
         verb = _plural_verb(sentence, swap.end) if new == "they" else []
-        if new is None or verb is None:  # "his or her", or another person whom a pronoun could stand for
+        # "His or her", or another person whom a pronoun could stand for.
+        if new is None or verb is None or not _stands_for_term(sentence, position, swap, new):
             return None if any(_is_pronoun(sentence[other.start : other.end]) for other in swaps) else []
         edits += [Edit(start=swap.start, end=swap.end, new=new.upper() if old.isupper() else new), *verb]
     return edits
+
+
+def _stands_for_term(sentence: str, position: int, pronoun: Edit, new: str) -> bool:
+    """Whether the pronoun can only mean the term that ends at `position`."""
+    if regex.search(r"\p{Lu}\p{Ll}", sentence[position : pronoun.end]):  # a name
+        return False
+    between = regex.sub(r"\s+", " ", sentence[position : pronoun.start].lower().replace("’", "'"))
+    links = common("unfinished", "auxiliaries") | {"before", "after", "until", "unless"}
+    has_other = regex.search(_OTHER_PERSON, between, things=common("things"), links=links)
+    if has_other or not regex.fullmatch(_PREDICATE, between):
+        return False
+    if new == "them":  # in "must obey him", it is someone else
+        return bool(regex.search(r"\b(?:his|her) \w+ with $", between))
+    is_other_subject = regex.search(_NEW_SUBJECT, between) or regex.match(_REPORTING, sentence, pos=pronoun.end)
+    return new != "they" or not is_other_subject
 
 
 def _is_pronoun(word: str) -> bool:

@@ -3,6 +3,7 @@
 The patterns read the sentence in lower case, with § in place of the term. They are compiled when first needed.
 """
 
+from itertools import pairwise
 from typing import Literal
 
 import regex
@@ -72,7 +73,11 @@ _HISTORY = (
 _SPORT_OR_STAGE = r"\b(?:offensive|defensive|nfl|quarterback|draft pick|to play|costume|audition|casting)\b"
 _OR = r" ?(?:/|or|and|&) ?(?:an? )?"
 _ANY_GENDER = r"\([mfw]/[mfw]|§,? \(?(?:male or female|of either|of any gender)"
-_UNLISTED_PARTNER = r"(?:wo)?m[ae]n|(?:waiter|steward|host|masseur|shepherd|usher)s?"
+# The men's forms that the list lacks, by the women's.
+_UNLISTED_PARTNERS = {"waitress": "waiter", "masseuse": "masseur", "usherette": "usher", "air hostess": "steward"}
+_CONTRAST = (
+    r"\b(?:not|than|fewer|less|instead of|and more) (?:more |an? |any )?(?:(?:wo)?m[ae]n|(?:fe)?males?|girls?|boys?)\b"
+)
 _MENTION = (
     r"\b(?:words?|terms?|titles?|phrases?|say|write|saying|instead of|rather than)(?: like| such as)? §|(?<!\w)['‘]§",
     r"\b(?:gendered|gender-neutral|sexist|inclusive language|synonyms?)\b|\breplace § with",
@@ -88,14 +93,15 @@ def usage(entry: Entry, before: str, term: str, after: str) -> Usage:
     def has(*patterns: str) -> bool:
         return any(regex.search(pattern, sentence) for pattern in patterns)
 
-    if _is_quoted(before, after):
+    woman_form = regex.sub("(?!^man$)m([ae]n)", r"wom\1", term.lower(), count=1)  # womanpower, woman-made
+    if _is_quoted(before, after) or (woman_form != term.lower() and woman_form in sentence):
         return "other"
     if entry.kind == "phrases":
         fits = has(entry.when) and not (entry.unless and has(entry.unless))
         return "generic" if fits and not has(*_MENTION) and not _is_name(before, term, after) else "other"
     if _precedes_name(after):
         return "other"
-    if has(*_MENTION, *_PARTICULAR, *_HISTORY, _SPORT_OR_STAGE, _ANY_GENDER) or _is_paired(entry, sentence):
+    if has(*_MENTION, *_PARTICULAR, *_HISTORY, _SPORT_OR_STAGE, _ANY_GENDER, _CONTRAST) or _is_paired(entry, sentence):
         return "other"
     if has(*_HIRING):  # an advert may give its title capitals
         return "generic"
@@ -114,11 +120,20 @@ def usage(entry: Entry, before: str, term: str, after: str) -> Usage:
 
 
 def _is_paired(entry: Entry, sentence: str) -> bool:
-    """Whether the same job is named for the other gender too, as in "waiter or waitress"."""
-    sides = regex.findall(rf"(\w+){_OR}§", sentence) + regex.findall(rf"§{_OR}-?(\w+)", sentence)
-    others = [other for word in sides for other in english_entries().get(word, [])]
-    is_listed = any(other.neutral == entry.neutral and other.gender != entry.gender for other in others)
-    return is_listed or any(regex.fullmatch(_UNLISTED_PARTNER, word) for word in sides)
+    """Whether the sentence names the other gender too, or the neutral form, so that the term means just one gender."""
+    words = regex.findall(r"\w+", sentence)
+    spellings = [*words, *map(" ".join, pairwise(words))]
+    others = [other for word in spellings for other in english_entries().get(word, []) if other.gender != entry.gender]
+    jobs = {other.neutral for other in english_entries()[entry.term]}
+    if any(other.term.endswith("woman") or english_entries()[other.term][0].neutral in jobs for other in others):
+        return True
+    if entry.term.endswith("woman") and any(other.kind != "phrases" for other in others):
+        return True
+    partner = _UNLISTED_PARTNERS.get(entry.term) or regex.sub("ess$", "", entry.term)  # steward, host
+    if partner != entry.term and not {partner, f"{partner}s", f"{partner}rs"}.isdisjoint(words):
+        return True
+    beside = rf"(?:(?:wo)?m[ae]n|{regex.escape((entry.neutral or entry.term).lower())})"
+    return bool(regex.search(rf"\b{beside}{_OR}§|§,?(?:{_OR}| (?:is|are|not) (?:an? )?)-?{beside}\b", sentence))
 
 
 def _is_quoted(before: str, after: str) -> bool:
