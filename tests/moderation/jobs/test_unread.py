@@ -99,6 +99,23 @@ def test_a_row_that_is_taken_for_the_header_never_passes(tmp_path, name, cells):
     assert "1 not read" in run(*CHECK, path, "--field", "text", status=1).stderr
 
 
+@pytest.mark.parametrize("name", ["a.csv", "a.xlsx"])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [["type", "body"], ["text", "Women suck"], ["1", "a"]],
+        [["type", "body"], ["text", "Women suck", "really"], ["1", "a"]],
+        [["Women cannot drive."], ["text"], ["1"]],
+        [[" women suck"], ["text"], ["1"]],
+        [["女人不会开车。"], ["text", "id"], ["1", "1"]],
+    ],
+)
+def test_rows_above_the_header_that_may_be_texts_fail_the_check(tmp_path, name, cells):
+    path = tmp_path / name
+    book(path, Posts=cells) if name == "a.xlsx" else path.write_text(delimited(cells), "utf-8")
+    assert "1 not read: what lies above row 2" in run(*CHECK, path, "--field", "text", status=1).stderr
+
+
 @pytest.mark.parametrize("top", ["\n" * 40, "Posts, May\n", "Posts\n\nSaved today,\n"])
 def test_a_header_under_titles_or_many_blank_lines_is_found(tmp_path, top):
     (tmp_path / "a.csv").write_text(f"{top}id,text\n1,666\n")

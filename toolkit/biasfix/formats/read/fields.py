@@ -23,8 +23,7 @@ DEFAULT_FIELDS = ("text", "ori_sentence")
 _SEARCH_ROWS = 100  # if none of these first rows has the field, its name is wrong
 _INDEX = regex.compile(r"-?\d{1,9}")
 HEADER_WITHIN = 30  # rows
-# A cell that looks like data: a number or a date, a long text, or a sentence.
-_VALUE = regex.compile(r"[-\d.,:/ T]+|.{40,}|.*[.!。！，].*|(?:\S+ ){3}.*", regex.DOTALL)
+_SENTENCE_END = regex.compile(r"[.!?](?!\w)|[。！？]")
 _UNDERSCORES = 3  # a repeated heading gets one more each time, and after these a number
 
 
@@ -150,16 +149,21 @@ def is_header(cells: Sequence[str], above: Sequence[Sequence[str]], wanted: Sequ
     """Below an equally wide row, "text" may be a value, as in a column of message types, unless the user named it."""
     if not has_column(cells, wanted):
         return False
-    wide = _equally_wide(cells, above)
+    width = sum(bool(cell.strip()) for cell in cells)
+    wide = [count for count in map(_width, above) if count >= width]
     return wanted != DEFAULT_FIELDS or not wide or wide == [1]  # one column may have one title
 
 
-def _equally_wide(cells: Sequence[str], above: Sequence[Sequence[str]]) -> list[int]:
-    """The widths of the rows above that could be a table's header or its rows."""
-    width = sum(bool(cell.strip()) for cell in cells)
-    # A cell that starts with a space is part of a title that has commas. pandas leaves the first heading blank.
-    counts = ((sum(bool(cell[:1].strip()) for cell in row), not row[0]) for row in above)
-    return [count for count, has_index in counts if count + (has_index and count > 1) >= width]
+def _width(row: Sequence[str]) -> int:
+    """A cell that starts with a space is part of a title that has commas. pandas leaves the first heading blank."""
+    count = sum(bool(cell[:1].strip()) for cell in row)
+    return count + (count > 1 and not row[0])
+
+
+def _is_title(row: Sequence[str], headings: Sequence[str]) -> bool:
+    """Only a single cell that is no sentence, above several columns, can be told from a text."""
+    has_columns = sum(bool(heading.strip()) for heading in headings) > 1
+    return has_columns and _width(row) <= 1 and not any(map(_SENTENCE_END.search, row))
 
 
 def surplus_field(source: Source) -> str:
@@ -181,8 +185,8 @@ def set_header(source: Source, headings: Sequence[str], number: int = 0, above: 
         source.header[name] = heading
     if repeated := next(filter(None, repeats), None):
         source.note(f"several columns are headed {repeated!r}; --field {repeated}_ names the second")
-    wide = _equally_wide(headings, above)
-    if len(wide) > 1 or (wide and any(map(_VALUE.fullmatch, headings))):
-        source.leave_unread(f"what lies above row {number}", "it looks like a table, so check the name of the field")
+    if not all(_is_title(row, headings) for row in above):
+        remedy = "it may hold texts, so check the name of the field, or delete it if it is a title"
+        source.leave_unread(f"what lies above row {number}", remedy)
     elif above:
         source.note(f"the header is row {number}; the {len(above)} above it with a title or notes are left out")
