@@ -153,6 +153,14 @@ def test_nor_do_a_few_long_lines_of_words():
     assert is_hard_wrapped([*textwrap.wrap(f"{PROSE} {PROSE}", 72), ""] * 12 + ["A long heading " * 10])
 
 
+def test_a_wrapped_file_fails_the_check_until_the_user_says_how_to_read_it(tmp_path):
+    (path := tmp_path / "a.txt").write_text(textwrap.fill(PROSE, 46))
+    check = "detect", *TINY, path, "--check", "--threshold", "1"
+    assert "1 not read: the wrapped sentences of" in run(*check, "-q", status=1).stderr
+    for option in ("--paragraphs", "--no-paragraphs"):
+        assert "not read" not in run(*check, option).stderr
+
+
 @pytest.mark.parametrize("lang", BIASED)
 def test_posts_are_not_taken_for_wrapped_prose(lang):
     posts = [row["text"].rstrip(".。") if index % 3 else row["text"] for index, row in enumerate(written(lang)[:600])]
