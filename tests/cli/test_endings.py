@@ -38,12 +38,34 @@ def in_shell(line):
         (["--help"], 0),
         (["--version"], 0),
         (["swap", "--text", "he"], 0),
+        (["swap", "--text", "he", "--format", "parquet"], 0),
         (["detect", *TINY, "--check", "--text", "1"], 141),
     ],
 )
 def test_a_reader_that_has_gone_ends_the_run_quietly(arguments, status):
     done = with_no_reader("stdout", *arguments)
     assert (done.returncode, done.stderr) == (status, b"")
+
+
+@on_linux
+def test_a_pipe_that_is_named_as_the_output_may_close_too():
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "wb"):
+        assert run("swap", "--text", "he", "-o", f"/dev/fd/{writer}").stderr == ""
+        run("detect", *TINY, "--check", "--text", "1", "-o", f"/dev/fd/{writer}", status=141)
+
+
+@pytest.mark.parametrize("command", [["detect", *TINY], ["detect", *TINY, "--check"], ["swap"]])
+@pytest.mark.parametrize("output", ["-", "out.jsonl"])
+def test_any_other_broken_pipe_is_a_failure(monkeypatch, tmp_path, command, output):
+    def fail(*_, **__):
+        raise BrokenPipeError(errno.EPIPE, "Broken pipe")
+
+    monkeypatch.setattr(biasfix.Pipeline, "detect", fail)
+    monkeypatch.setattr("biasfix.moderation.jobs.swap.find_swaps", fail)
+    monkeypatch.chdir(tmp_path)
+    assert "closed its connection" in run(*command, "--text", "a", "-o", output, status=2).stderr
 
 
 def test_notes_that_nobody_reads_change_nothing(tmp_path):
@@ -121,7 +143,7 @@ def test_a_closed_pipe_as_windows_reports_it(monkeypatch):
         pass
 
     monkeypatch.setattr(streams, "_Results", Results)
-    monkeypatch.setattr(streams, "sys", SimpleNamespace(**vars(sys) | {"platform": "win32"}))
+    monkeypatch.setattr("biasfix.formats.write.stream.sys", SimpleNamespace(**vars(sys) | {"platform": "win32"}))
     run("detect", *TINY, "--check", "--text", "1", status=141)
 
 

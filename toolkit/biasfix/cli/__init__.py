@@ -10,6 +10,7 @@ from contextlib import contextmanager, nullcontext
 
 from biasfix.cli.streams import say, standard_streams
 from biasfix.core.errors import BiasfixError, first_line
+from biasfix.formats.write.stream import ClosedOutputError
 
 _FAILED = 2  # never 0 or 1, which are the verdicts of --check
 
@@ -20,7 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         try:
             with _native_exits_fail() if arguments is None else nullcontext():
                 code = _run(arguments)
-        except BrokenPipeError:  # the reader has all that it wants, as with `| head`
+        except ClosedOutputError:
             code = 0
         except KeyboardInterrupt:
             code = 130
@@ -63,6 +64,8 @@ def _describe(error: BaseException) -> str:
     # torch is not imported here. It has a class for this on CUDA, but on MPS it raises a plain RuntimeError.
     if type(error).__name__ == "OutOfMemoryError" or str(error).startswith("MPS backend out of memory"):
         return "the GPU is out of memory; lower --batch-size, use a smaller model, or unset BIASFIX_DEVICE"
+    if isinstance(error, BrokenPipeError):
+        return "a worker or a server closed its connection before the work was done; run the command again"
     if isinstance(error, OSError):
         hint = "check the path, its permissions and free space"
         return f"{error.filename or 'output'}: {error.strerror or error}; {hint}"

@@ -15,6 +15,7 @@ from biasfix.cli.declare import Arguments, command, with_progress
 from biasfix.cli.options import JOBS, MODERATION, OUTPUT, REWRITING
 from biasfix.cli.streams import say
 from biasfix.core.progress import log
+from biasfix.formats.write.stream import ClosedOutputError
 
 _MANY_ROWS = 1000  # a filter in a pipe that reads fewer rows prints no count
 
@@ -99,7 +100,7 @@ def _run(function: Callable[..., Any], quiet: bool, check: bool, **arguments: An
     try:
         # Rows that go to the terminal show the progress themselves, and a bar would break them up.
         counts = with_progress(function, arguments, hidden=quiet or to_terminal)
-    except BrokenPipeError:
+    except ClosedOutputError:
         raise Exit(141 if check else 0) from None  # --check must not pass rows that it never saw
     finally:
         signal.signal(signal.SIGTERM, old_handler)

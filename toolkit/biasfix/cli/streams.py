@@ -1,6 +1,5 @@
 """Standard output and standard error, which may be closed, full, or in a legacy code page."""
 
-import errno
 import io
 import os
 import sys
@@ -9,13 +8,14 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppres
 from typing import Any, TextIO
 
 from biasfix.formats.write.escapes import printable
+from biasfix.formats.write.stream import OutputStream
 
 
 def say(message: str) -> None:
     print(f"biasfix: {printable(message).replace(chr(10), ' ')}", file=sys.stderr, flush=True)
 
 
-class _Results(io.FileIO):
+class _Results(OutputStream):
     """It reports its first failure, and discards what follows, so that the last flush does not report it again."""
 
     _failed = False
@@ -23,10 +23,8 @@ class _Results(io.FileIO):
     def write(self, content: Any) -> int:
         try:
             return len(content) if self._failed else super().write(content)
-        except OSError as error:
+        except OSError:
             self._failed = True
-            if error.errno == errno.EINVAL and sys.platform == "win32":  # how Windows reports a closed pipe
-                raise BrokenPipeError(errno.EPIPE, error.strerror) from error
             raise
 
 

@@ -16,6 +16,7 @@ from biasfix.core.locks import exclusive
 from biasfix.formats.read.opening import STDIN, is_descriptor, zstd
 from biasfix.formats.read.rows import COMPRESSIONS
 from biasfix.formats.write.escapes import printable_json
+from biasfix.formats.write.stream import OutputStream
 
 _STDIN_DESCRIPTOR = 0
 _STDOUT_DESCRIPTOR = 1
@@ -134,7 +135,7 @@ def destination(path: Path | None, inputs: list[Path]) -> Iterator[BinaryIO]:
         return
     if is_stream(path):
         protect_inputs([path], inputs)
-        with path.open("ab") as stream, _compressed(_safe_for_terminal(stream), path) as out:
+        with io.BufferedWriter(OutputStream(path, "a")) as stream, _compressed(_safe_for_terminal(stream), path) as out:
             yield out
         return
     final = real_path(path)

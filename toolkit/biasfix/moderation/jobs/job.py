@@ -17,6 +17,7 @@ from biasfix.formats.read.inputs import Inputs
 from biasfix.formats.read.rows import Format, Row
 from biasfix.formats.write.destination import is_stream, protect_inputs
 from biasfix.formats.write.outputs import Outputs
+from biasfix.formats.write.stream import ClosedOutputError
 from biasfix.formats.write.targets import Target, file_target, folder_targets
 from biasfix.moderation.columns import RecordFields, SeveralRecordFields
 from biasfix.moderation.jobs.cluster import Cluster
@@ -214,14 +215,14 @@ class Job:
         """If the job stops early, log the rows that it left unfixed, and say how to resume."""
         try:
             yield
-        except BrokenPipeError:
+        except ClosedOutputError:
             raise
         except (KeyboardInterrupt, OSError, BiasfixError) as error:
             if self._counts.has_unfixed_rows:
                 log.error("%s", self._counts)
             if not (journal and journal.has_rows):
                 raise
-            if isinstance(error, KeyboardInterrupt):
+            if isinstance(error, KeyboardInterrupt | BrokenPipeError):
                 log.error("stopped after %d rows; %s", self._counts.rows, _RESUME_HINT)
             elif isinstance(error, OSError):
                 hint = f"make room, and {_RESUME_HINT}"
