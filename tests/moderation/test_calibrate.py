@@ -67,7 +67,9 @@ def test_a_queue_of_flagged_rows_is_refused(tmp_path, keeps_verdicts):
 
 def test_an_allowed_sentence_has_no_formula_guard(tmp_path):
     path = tmp_path / "a.csv"
-    path.write_text(f"text,biased\n'@bo thanks guys.,no\n{CLEAN['en']},no\n")
+    reviewed = [{"text": text, "biased": "no"} for text in ("@bo thanks guys.", CLEAN["en"])]
+    run("detect", *TINY, "-o", path, stdin=jsonl(reviewed))
+    assert "'@bo" in path.read_text("utf-8")
     out = save(tmp_path / "policy.json", {"format": 1, "terms": {"guys": "everyone"}})
     assert calibrate(path, out, pack=TINY_PACK).policy.allowed == ["@bo thanks guys."]
 

@@ -194,3 +194,15 @@ def test_a_missing_field_names_the_option_that_chose_it(tmp_path):
     with pytest.raises(biasfix.InputError, match="no field 'sex'") as error:
         next(read(tmp_path / "a.csv", Source("a.csv", field_option="--group"), field="sex"))
     assert error.value.hint == "name one of them with --group"
+
+
+@pytest.mark.parametrize("command", [["detect", *TINY], ["rewrite", *TINY, "--prefix", "x_"], ["swap"]])
+@pytest.mark.parametrize("name", ["out.csv", "out.tsv"])
+def test_the_formula_guard_is_removed_from_our_own_tables_alone(tmp_path, command, name):
+    (path := tmp_path / "in.csv").write_text("@body,note\n@amy hello,=1+2\n'tis so,-2\n")
+    run(*command, path, "--field", "@body", "-o", out := tmp_path / name)
+    assert out.read_text().count("'@amy hello") >= 1
+    cells = [(row.text, row.fields["note"]) for row in read(out, Source(name), field="@body")]
+    assert cells == [("@amy hello", "=1+2"), ("'tis so", "-2")]
+    path.write_text("text,bias_status\n'@amy hello,ok\n")
+    assert [row.text for row in read(path, Source(path.name))] == ["'@amy hello"]

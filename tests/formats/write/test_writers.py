@@ -245,7 +245,7 @@ def test_any_rows_round_trip(tmp_path_factory, name, pairs):
     twice = copy(once, folder / f"again-{name}")
     plain = without_formula_guard if "sv" in name else str
     for path in (once, twice):
-        written = [{key: plain(row.fields[key] or "") for key in records[0]} for row in read(path, Source(name))]
+        written = [{key: row.fields[key] or "" for key in records[0]} for row in read(path, Source(name))]
         assert written == [{key: plain(value) for key, value in record.items()} for record in records]
 
 

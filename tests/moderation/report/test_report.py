@@ -38,3 +38,10 @@ def test_a_field_that_the_run_did_not_judge_is_refused(tmp_path):
     path = save(tmp_path / "a.jsonl", [{"text": CLEAN["en"] * 2, "body": BIASED["en"]}])
     run("detect", *TINY, path, "--field", "body", "-o", tmp_path / "b.csv")
     assert "'body'" in refused("report", tmp_path / "b.csv")
+
+
+@pytest.mark.parametrize("start", ["@amy ", "'@amy "])
+def test_a_text_that_looks_like_a_formula_is_shown_as_it_was_judged(tmp_path, start):
+    run("detect", *TINY, "--threshold", "0", "--text", start + BIASED["en"], "-o", tmp_path / "a.csv")
+    (entry,) = report(tmp_path / "a.csv", tmp_path / "a.html").listed
+    assert "".join(part for _, part in entry["text"]) == start + BIASED["en"]

@@ -20,10 +20,9 @@ from biasfix.core.version import signature
 from biasfix.formats.arguments import InputOptions, open_inputs
 from biasfix.formats.read.cells import is_missing, verdict_of
 from biasfix.formats.read.fields import look_up
-from biasfix.formats.read.rows import DELIMITED, Row
+from biasfix.formats.read.rows import Row
 from biasfix.formats.table.table import quoted
 from biasfix.formats.write.destination import check_output
-from biasfix.formats.write.escapes import without_formula_guard
 from biasfix.moderation.columns import earlier_output
 from biasfix.moderation.packs.manifest import VERDICT
 from biasfix.moderation.pipeline import Pipeline, open_engine
@@ -208,8 +207,7 @@ def _read_verdicts(rows: Iterable[Row], label: str) -> list[tuple[str | None, bo
         _, value = look_up(row.fields, [label]) or (label, None)
         try:
             if not is_missing(value) and (verdict := verdict_of(value)) is not None:
-                is_guarded = row.text and row.source.format in DELIMITED
-                verdicts.append((without_formula_guard(row.text or "") if is_guarded else row.text, verdict))
+                verdicts.append((row.text, verdict))
                 flagged = earlier_output(row.fields, "").get("bias", {}).get("biased")
                 earlier.add(None if is_missing(flagged) else verdict_of(flagged))
         except ValueError as error:

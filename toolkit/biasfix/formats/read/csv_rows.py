@@ -1,7 +1,8 @@
 """CSV and TSV with a header, as a stream of rows."""
 
 import csv
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, count, islice
 from typing import Any
 
@@ -18,8 +19,10 @@ from biasfix.formats.read.fields import (
     surplus_field,
 )
 from biasfix.formats.read.rows import Format, Row, Source, place, too_long
+from biasfix.formats.write.escapes import without_formula_guard
 
 _HEADER_LINES = 5  # a quoted heading may hold line breaks
+_ADDED_COLUMN = re.compile(r"(.*bias)_spans|(.*swap)_edits")
 
 
 def csv_rows(chunks: Iterator[str], source: Source, wanted: Sequence[str]) -> Iterator[Row]:
@@ -30,6 +33,7 @@ def csv_rows(chunks: Iterator[str], source: Source, wanted: Sequence[str]) -> It
         return
     number, padded, rest = start
     width = len(source.header)
+    is_guarded = _is_own_output(source.header)
     row_lines: list[str] = []
     size = 0
 
@@ -52,6 +56,8 @@ def csv_rows(chunks: Iterator[str], source: Source, wanted: Sequence[str]) -> It
             records = [line.rstrip("\r\n").split(source.delimiter) for line in row_lines]
             if any(len(cells) != width for cells in records) or (len(row_lines) > 1 and source.delimiter != "\t"):
                 raise InputError(f"{place(source, number)}: not valid CSV ({error})", "fix the row's quotes") from error
+        if is_guarded:
+            records = [list(map(without_formula_guard, cells)) for cells in records]
         for offset, cells in enumerate(records):
             if not _is_blank(cells, row_lines[offset], width):
                 yield _row(source, number + offset, cells)
@@ -59,6 +65,12 @@ def csv_rows(chunks: Iterator[str], source: Source, wanted: Sequence[str]) -> It
                 yield _row(source, number + offset, (cells + [""] * width)[:width])
         number, size = number + len(row_lines), 0
         row_lines.clear()
+
+
+def _is_own_output(headings: Collection[str]) -> bool:
+    """In a table that biasfix wrote, the quote mark before a formula is no part of the cell."""
+    groups = {f"{match[1] or match[2]}_status" for match in map(_ADDED_COLUMN.fullmatch, headings) if match}
+    return not groups.isdisjoint(headings)
 
 
 def _is_blank(cells: list[str], line: str, width: int) -> bool:
@@ -118,4 +130,5 @@ def _first_record(ahead: list[str], delimiter: str) -> tuple[list[str], int, boo
     plain = next(csv.reader(ahead[:1], delimiter=delimiter), [])
     padded = len(plain) > 1 and all(cell.startswith(" ") for cell in plain[1:])
     reader = csv.reader(ahead, delimiter=delimiter, skipinitialspace=padded)
-    return next(reader, []), reader.line_num, padded
+    cells = next(reader, [])
+    return list(map(without_formula_guard, cells)) if _is_own_output(cells) else cells, reader.line_num, padded

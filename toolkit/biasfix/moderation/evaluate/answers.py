@@ -10,10 +10,9 @@ from biasfix.formats.read.cells import as_text, implied_verdict, is_missing, lab
 from biasfix.formats.read.fields import DEFAULT_FIELDS, find_field, look_up
 from biasfix.formats.read.opening import STDIN
 from biasfix.formats.read.reader import read_rows
-from biasfix.formats.read.rows import DELIMITED, Format, Row, Source
+from biasfix.formats.read.rows import Format, Row, Source
 from biasfix.formats.table.columns import is_blank
 from biasfix.formats.table.numbers import parse_number
-from biasfix.formats.write.escapes import without_formula_guard
 from biasfix.moderation.columns import earlier_output
 from biasfix.moderation.evaluate.tasks import FIELDS, Subtask
 from biasfix.text.surrogates import replace_surrogates
@@ -121,7 +120,7 @@ def _biasfix_answer(row: Row, source: str | None, added: dict[str, dict[str, Any
         biased=bool(verdict_of(bias.get("biased"))),
         score=_score(row, bias.get("score")) if judged else 0.0,
         labels=labels_of(bias.get("labels")),
-        rewrite=without_formula_guard(rewrite) if rewrite and row.source.format in DELIMITED else rewrite,
+        rewrite=rewrite,
         unjudged=not judged,
         unflagged=judged and not bias.get("labels"),
     )

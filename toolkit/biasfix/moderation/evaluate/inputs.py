@@ -164,4 +164,5 @@ def _order_by_text(predictions: list[Answer], gold: list[Answer], counts: str) -
 
 
 def _key(source: str | None) -> str:
+    """A gold text may start with a quote mark of its own, which in a CSV of predictions reads as a formula guard."""
     return " ".join(without_formula_guard(source or "").split())

@@ -10,7 +10,7 @@ from biasfix.core.records import Edit, Span
 from biasfix.formats.read.cells import as_text, is_missing, verdict_of
 from biasfix.formats.read.fields import look_up
 from biasfix.formats.read.rows import DELIMITED, Row
-from biasfix.formats.write.escapes import without_formula_guard
+from biasfix.formats.write.escapes import not_a_formula
 from biasfix.formats.write.values import as_json
 from biasfix.moderation.columns import earlier_output
 from biasfix.text.blocks import ALL_CODE, PARAGRAPH
@@ -63,8 +63,9 @@ class JudgedRow:
             edits = msgspec.convert(_as_list(self._rewrite.get("edits")), list[Edit])
         except ValueError as error:
             raise self._damaged(error) from error
-        unguarded = without_formula_guard(text)
-        if spans and not _is_sentence(text, spans[0]) and not _is_sentence(unguarded, spans[0]):
+        if spans and self.row.source.format in DELIMITED and not _is_sentence(text, spans[0]):
+            text = not_a_formula(text)  # the offsets count a quote mark that was the text's own
+        if spans and not _is_sentence(text, spans[0]):
             added = tuple(self._prefix + group for group in ("bias", "rewrite", "origin"))
             for name, value in self.row.fields.items():
                 if isinstance(value, str) and not name.startswith(added) and _is_sentence(value, spans[0]):
@@ -72,9 +73,6 @@ class JudgedRow:
         ranges = [part[:2] for span in spans for part in span.parts()] + [(edit.start, edit.end) for edit in edits]
         if any(not 0 <= start <= end <= len(text) for start, end in ranges):
             raise InputError(f"{self.row.place}: its offsets do not fit its text", _FIELD_HINT)
-        # A leading quote mark is a formula guard, unless the offsets count it as part of the text.
-        if self.row.source.format in DELIMITED and not any(span.end == len(text.rstrip()) for span in spans):
-            text = unguarded
         return text, spans, edits
 
     def _damaged(self, error: Exception) -> InputError:
