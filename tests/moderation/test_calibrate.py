@@ -92,3 +92,12 @@ def test_calibrate_from_python(tmp_path):
         calibrate(path, tmp_path / "policy.json", max_false_alarms=5)
     with pytest.raises(StoredFileError, match="another -o"):
         calibrate(path, save(tmp_path / "other.json", [1]))
+
+
+@pytest.mark.parametrize(("name", "first"), [("a.csv", "title"), ("a.jsonl", "text")])
+def test_of_several_fields_the_one_that_decided_is_scored(tmp_path, name, first):
+    bodies = {BIASED["en"]: "yes", CLEAN["en"]: "no"}
+    reviewed = jsonl({first: CLEAN["zh"], "body": body, "biased": verdict} for body, verdict in bodies.items())
+    run("detect", *TINY, "--field", first, "--field", "body", "-o", tmp_path / name, stdin=reviewed)
+    assert calibrate(tmp_path / name, tmp_path / "policy.json", pack=TINY_PACK).caught.flagged == 1
+    assert calibrate(tmp_path / name, tmp_path / "first.json", pack=TINY_PACK, field=first).caught.flagged == 0

@@ -189,10 +189,10 @@ def test_several_fields_elsewhere(tmp_path):
     (row,) = rows(run("swap", path, "--field", "a", "--field", "b"))
     assert (row["a_swap"]["text"], row["b_swap"]["text"]) == ("she", "her husband")
     assert "no field 'c'" in refused(*CHECK, path, "--field", "a", "--field", "c")
-    for command in (["report"], ["calibrate"], ["score", "--gold", path]):
+    for command in (["calibrate"], ["score", "--gold", path]):
         assert "only one" in refused(*command, path, "--field", "a", "--field", "b")
     with pytest.raises(biasfix.UsageError, match="only one"):
-        biasfix.report(path, "-", field=["a", "b"])
+        biasfix.calibrate(path, tmp_path / "policy.json", field=["a", "b"])
 
 
 def test_a_job_that_stopped_inside_a_row_resumes(tmp_path):

@@ -45,3 +45,15 @@ def test_a_text_that_looks_like_a_formula_is_shown_as_it_was_judged(tmp_path, st
     run("detect", *TINY, "--threshold", "0", "--text", start + BIASED["en"], "-o", tmp_path / "a.csv")
     (entry,) = report(tmp_path / "a.csv", tmp_path / "a.html").listed
     assert "".join(part for _, part in entry["text"]) == start + BIASED["en"]
+
+
+@pytest.mark.parametrize("name", ["out.jsonl", "out.csv", "out.xlsx", "out.parquet"])
+@pytest.mark.parametrize(("first", "prefix"), [("title", ""), ("text", "x_")])
+def test_of_several_fields_the_one_that_decided_is_shown(tmp_path, name, first, prefix):
+    posts = [{first: CLEAN["en"] * 2, "body": BIASED["en"]}, {first: BIASED["zh"], "body": "666"}]
+    out = tmp_path / name
+    run("rewrite", *TINY, "--field", first, "--field", "body", "--prefix", prefix, "-o", out, stdin=jsonl(posts))
+    for field in (None, first, [first, "body"]):
+        summary = report(out, tmp_path / "a.html", prefix=prefix, field=field)
+        assert {"".join(part for _, part in entry["text"]) for entry in summary.listed} == {*BIASED.values()}
+        assert summary.rewrites == {"rewritten": 2} and all(entry["diff"] for entry in summary.listed)

@@ -23,7 +23,7 @@ from biasfix.formats.read.fields import look_up
 from biasfix.formats.read.rows import Row
 from biasfix.formats.table.table import quoted
 from biasfix.formats.write.destination import check_output
-from biasfix.moderation.columns import earlier_output
+from biasfix.moderation.columns import deciding_field_names, earlier_output
 from biasfix.moderation.packs.manifest import VERDICT
 from biasfix.moderation.pipeline import Pipeline, open_engine
 from biasfix.moderation.policy import Policy, match_key
@@ -117,6 +117,8 @@ def calibrate(
     """
     budget = _parse_share(str(max_false_alarms))
     inputs = open_inputs(files, **input_options)
+    if not inputs.text_fields:
+        inputs.field_named_in = deciding_field_names("")
     path = Path(output)
     check_output(path, inputs.paths)
     with exclusive(path):

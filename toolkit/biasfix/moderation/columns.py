@@ -112,6 +112,11 @@ def earlier_output(fields: dict[str, Any], prefix: str) -> Added:
     return groups
 
 
+def deciding_field_names(prefix: str) -> tuple[str, ...]:
+    """Where a run with several --field names the one that `bias` is about, in a table and in JSON."""
+    return f"{prefix}bias_field", f"{prefix}bias.field"
+
+
 def _evidence(record: Record) -> dict[str, str]:
     text, spans = record.text or "", record.bias.spans
     return {

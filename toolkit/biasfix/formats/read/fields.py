@@ -84,7 +84,7 @@ def with_text(rows: Iterator[Row], wanted: Sequence[str]) -> Iterator[Row]:
     pending: list[Row] = []
     field_seen = False
     for row in rows:
-        if field := look_up(row.fields, wanted):
+        if field := _named_field(row) or look_up(row.fields, wanted):
             field_seen = True
             row.field_name = field[0]
             _set_text(row, *field)
@@ -97,6 +97,11 @@ def with_text(rows: Iterator[Row], wanted: Sequence[str]) -> Iterator[Row]:
             break
     if pending:
         raise no_such_field(pending[0].source, pending[0].place, wanted, list(_field_paths(pending[0].fields)))
+
+
+def _named_field(row: Row) -> tuple[str, Any] | None:
+    named = look_up(row.fields, row.source.field_named_in) if row.source.field_named_in else None
+    return look_up(row.fields, [named[1]]) if named and named[1] and isinstance(named[1], str) else None
 
 
 def with_texts(rows: Iterator[Row], names: Sequence[str]) -> Iterator[Row]:

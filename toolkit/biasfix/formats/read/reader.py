@@ -29,7 +29,8 @@ def read(
 ) -> Iterator[Row]:
     """Stream the rows of `path`, each with its text, and record the file's layout in `source`."""
     names = as_list(field or None)
-    return with_texts(read_rows(path, source, form, tuple(names[:1]) or DEFAULT_FIELDS, encoding), names)
+    wanted = tuple(names[:1]) or DEFAULT_FIELDS + source.field_named_in
+    return with_texts(read_rows(path, source, form, wanted, encoding), names)
 
 
 def read_rows(

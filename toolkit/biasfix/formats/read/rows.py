@@ -53,6 +53,7 @@ class Source:
     quiet: bool = False
     paragraphs: bool | None = None  # whether the text is wrapped prose; None leaves it to the file's name
     field_option: str = "--field"  # the option that chose the field to look for; errors name it
+    field_named_in: tuple[str, ...] = ()  # fields whose value, if it names a field, says where a row's text is
     keeps_empty_records: bool = False  # such as ",,", so that a job's output lines up with its input
     partition: dict[str, str | None] = field(default_factory=dict)  # Parquet columns that its folders' names hold
     # The reader fills these in.

@@ -15,6 +15,7 @@ from biasfix.formats.arguments import Files, InputOptions, open_inputs
 from biasfix.formats.progress import RowCounter
 from biasfix.formats.write.destination import destination, reserved
 from biasfix.formats.write.escapes import printable
+from biasfix.moderation.columns import deciding_field_names
 from biasfix.moderation.packs.manifest import Label
 from biasfix.moderation.packs.pack import Pack
 from biasfix.moderation.report.rows import JudgedRow
@@ -40,7 +41,8 @@ def report(
     The page lists the `max_rows` flagged rows with the highest scores. `prefix` and `field` must be those of the run.
     """
     require_range("--max-rows", max_rows, 0)
-    inputs = open_inputs(files, **input_options)
+    inputs = open_inputs(files, several_fields=True, **input_options)
+    inputs.field_named_in = deciding_field_names(prefix)
     labels = Pack.open(pack).manifest.labels
     summary = ReportSummary(max_rows)
     advance = RowCounter(progress)

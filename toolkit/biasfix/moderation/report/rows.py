@@ -12,7 +12,7 @@ from biasfix.formats.read.fields import look_up
 from biasfix.formats.read.rows import DELIMITED, Row
 from biasfix.formats.write.escapes import not_a_formula
 from biasfix.formats.write.values import as_json
-from biasfix.moderation.columns import earlier_output
+from biasfix.moderation.columns import deciding_field_names, earlier_output
 from biasfix.text.blocks import ALL_CODE, PARAGRAPH
 from biasfix.text.segments import segments
 
@@ -30,6 +30,8 @@ class JudgedRow:
         self.row = row
         self._prefix = prefix
         self._bias = bias = groups["bias"]
+        if field := look_up(row.fields, deciding_field_names(prefix)):
+            groups = earlier_output(row.fields, f"{prefix}{field[1]}_") or groups
         self._rewrite = groups.get("rewrite", {})
         self.status = as_text(bias["status"])
         self.lang = as_text(bias.get("lang"))
