@@ -9,13 +9,16 @@ import signal
 import subprocess
 import sys
 import time
+import zlib
 from contextlib import contextmanager
 
 import pytest
 
 from biasfix import StoredFileError
 from biasfix.moderation.jobs.api import detect_files, rewrite_files
+from biasfix.moderation.jobs.journal import file_hash
 from support.command import COMMAND, refused, run
+from support.formats import book
 from support.jobs import corpus
 from support.samples import BIASED, STORED, jsonl, table_of
 from support.tiny_pack import TINY, TINY_PACK
@@ -177,6 +180,59 @@ def test_a_job_begun_with_an_earlier_default_pack_resumes_with_the_present_one_a
     assert "--pack changed" in refused(*arguments, *TINY)
     assert "keep the results of release 0.1.0" in run(*arguments).stderr
     assert [row["bias"]["score"] for row in table_of(tmp_path / "out.jsonl")] == [0.9442, None]
+
+
+def first_release_journal(path, batches, shard=None):
+    """Store a job that read these batches of texts and flagged them all. Return the command that resumes it."""
+    head, (_, entry) = map(json.loads, (STORED / "journal-1.resume").read_text().splitlines())
+    del head["settings"]["--pack"]
+    head["settings"] |= {"the input": [file_hash(path)], "--shard": shard}
+    lines = [json.dumps(head)]
+    for texts in batches:
+        line = json.dumps({"texts": zlib.crc32(json.dumps(texts).encode()), "records": entry["records"] * len(texts)})
+        lines.append(f"[{zlib.crc32(line.encode())},{line}]")
+    path.with_name("out.jsonl.resume").write_text("\n".join(lines) + "\n")
+    return "rewrite", *TINY, path, "-o", path.with_name("out.jsonl"), "--resume"
+
+
+def are_from_the_journal(folder):
+    return [row["bias"].get("score") == 0.9442 for row in table_of(folder / "out.jsonl")]
+
+
+@pytest.mark.parametrize("options", [[], ["--no-paragraphs"]])
+def test_a_job_from_the_first_release_still_skips_empty_records(tmp_path, options):
+    (path := tmp_path / "a.csv").write_text("id,text\n1,11\n,\n,\n,\n2,22\n3,33\n4,44\n")
+    run(*first_release_journal(path, [["11", "22"]]), *options)
+    assert are_from_the_journal(tmp_path) == [True, True, False, False]
+    run(*first_release_journal(path, [["33"]], shard=[2, 2]), "--shard", "2/2", *options)
+    assert [row["id"] for row in table_of(tmp_path / "out.jsonl")] == ["3", "4"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "old_text", "options"),
+    [
+        ("a.jsonl", b'{"text": "1", "text": "2"}\n{"text": "3"}\n', "2", []),
+        ("a.txt", "女士\n3\n".encode("gbk"), None, []),
+        ("a.txt", "女士\n3\n".encode("gbk"), None, ["--encoding", "gbk"]),
+        ("a.csv", b"text,swap_status,swap_edits\n'=1,,\n3,,\n", "'=1", []),
+    ],
+)
+def test_only_a_batch_that_is_now_read_differently_is_done_again(tmp_path, name, content, old_text, options):
+    (path := tmp_path / name).write_bytes(content)
+    run(*first_release_journal(path, [[old_text], ["3"]]), *options, status=3 if name == "a.jsonl" else 0)
+    assert are_from_the_journal(tmp_path) == [False, True]
+
+
+def test_a_job_from_the_first_release_takes_the_field_that_its_table_now_needs(tmp_path):
+    (path := tmp_path / "a.csv").write_text("Posts,May\nid,text\n1,11\n2,22\n")
+    run(*first_release_journal(path, [["11"]]), "--field", "text")
+    assert are_from_the_journal(tmp_path) == [True, False]
+
+
+def test_stored_offsets_are_not_used_after_an_emoji_in_a_sheet(tmp_path):
+    path = book(tmp_path / "a.xlsx", Posts=[["text"], ["_xD83D__xDE00_ 1"], ["3"]])
+    run(*first_release_journal(path, [["\ud83d\ude00 1"], ["3"]]))
+    assert are_from_the_journal(tmp_path) == [False, True]
 
 
 def test_a_job_that_stopped_at_a_bad_row_resumes_once_the_row_is_fixed(tmp_path):

@@ -51,6 +51,7 @@ class Inputs:
             raise UsageError(f"--separator {self.separator}: not valid", "pass one character, or the word tab")
         self.text_fields = [] if self.texts else list(dict.fromkeys(as_list(self.field or None)))
         self.adds_partitions = True
+        self.keeps_empty_records = True
         self.field_named_in: tuple[str, ...] = ()  # as in Source
         files, self._unread_files = find_files([] if self.texts else [Path(name) for name in self.files or [STDIN]])
         self.select(files)
@@ -151,7 +152,7 @@ class Inputs:
         return Source(name, self.sheet, self.separator, quiet, self.paragraphs)
 
     def _read(self, path: Path, source: Source) -> Iterator[Row]:
-        source.keeps_empty_records = True
+        source.keeps_empty_records = self.keeps_empty_records
         source.field_named_in = self.field_named_in
         if self.adds_partitions:  # one file gets only those below the folder that the user named
             source.partition = partition_of(path if len(self.paths) > 1 else self.input_files[0].relative)

@@ -67,14 +67,16 @@ class Job:
         compute = Cluster(self.ray, self.task, worker.pack, self.ray_workers) if self.ray else worker
         self.inputs.validate_files()
         journal = self._journal(worker.pack)
-        if journal and self.resume and self.inputs.paragraphs is None and journal.lacks("paragraphs"):
-            self.inputs.read_by_line()  # as release 0.1.0 did, which began this job
+        if journal and self.resume and journal.is_from_first_release:  # its rows, and so its shards, must stay the same
+            self.inputs.keeps_empty_records = False
+            if self.inputs.paragraphs is None:
+                self.inputs.read_by_line()
         self.inputs.check_wrapping(refuse=self._counts.rewriting)
         with self._explaining_stops(journal), self._locked(journal), self._outputs:
             rows = self._shard.rows(self.inputs) if self._shard and not self._folder else self.inputs.rows()
             rows = (part for row in rows for part in row.parts)
             if journal and self.resume:
-                for batch, records in journal.replay(rows):
+                for batch, records in journal.replay(rows, worker):
                     self._write(batch, records)
                 if self._counts.rows:
                     log.info("resuming after %d rows", self._counts.rows)

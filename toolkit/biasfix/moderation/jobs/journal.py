@@ -18,12 +18,13 @@ from biasfix.core.records import Record
 from biasfix.core.seeds import digest
 from biasfix.core.stored import require_format
 from biasfix.formats.read.opening import is_regular
-from biasfix.formats.read.rows import Row
-from biasfix.moderation.jobs.task import Results, decode_record, encode_record, texts_of
+from biasfix.formats.read.rows import Format, Row
+from biasfix.moderation.jobs.task import Results, Worker, decode_record, encode_record, texts_of
 from biasfix.moderation.packs.pack import Pack
 
 FORMAT = 1
 _EARLIER_DEFAULT_PACKS = {"881ead665b3b7346": "0.1.0"}  # an upgrade must not strand a job that was under way
+_NO_LONGER_GUESSED = ("field", "encoding")  # some files that release 0.1.0 read without these now need them
 
 
 def file_hash(path: Path) -> str | None:
@@ -53,28 +54,36 @@ class Journal:
             yield
             self.path.unlink(missing_ok=True)
 
-    def lacks(self, setting: str) -> bool:
-        """Whether the stored header is from a release that did not have the setting."""
+    @property
+    def is_from_first_release(self) -> bool:
         with suppress(OSError, KeyError, TypeError, ValueError), self.path.open("rb") as lines:
-            return _stored_key(setting) not in json.loads(lines.readline())["settings"]
+            return _stored_key("paragraphs") not in json.loads(lines.readline())["settings"]
         return False
 
-    def replay(self, rows: Iterator[Row]) -> Results:
-        """Take the finished rows from the front of `rows`, and yield them with their stored records."""
+    def replay(self, rows: Iterator[Row], worker: Worker) -> Results:
+        """Take the finished rows from the front of `rows`, and yield them with their stored records.
+
+        If the files are the same but this release reads a batch's texts differently, `worker` does that batch again.
+        """
         if not self.path.exists():
             return
         with self.path.open("rb") as lines:
             if not (header := lines.readline()).endswith(b"\n"):
                 return
-            self._check_header(header)
+            is_old = self.is_from_first_release
+            hashes = self._check_header(header, is_old=is_old).get(_stored_key("input"))
             self._valid_bytes = lines.tell()
             for line in lines:
                 if (entry := _parse_entry(line)) is None:
                     return
                 batch = list(islice(rows, len(entry["records"])))
-                if _texts_checksum(batch) != entry["texts"]:
+                is_same = _texts_checksum(batch) == entry["texts"]
+                if not is_same and not (hashes and all(hashes)):
                     raise self._changed(["input"])
-                yield batch, list(map(decode_record, entry["records"], batch))
+                if is_same and not (is_old and any(map(_offsets_may_have_moved, entry["records"], batch))):
+                    yield batch, list(map(decode_record, entry["records"], batch))
+                else:
+                    yield from worker(iter([batch]))
                 self._valid_bytes += len(line)
 
     def append(self, rows: list[Row], records: list[Record]) -> None:
@@ -100,20 +109,24 @@ class Journal:
             file.seek(0)
             file.write(json.dumps(header).encode().ljust(len(line) - 1))
 
-    def _check_header(self, line: bytes) -> None:
-        """A setting that the header lacks is not compared."""
+    def _check_header(self, line: bytes, *, is_old: bool) -> dict[str, Any]:
+        """Return the stored settings. One that the header lacks is not compared."""
         try:
             header = json.loads(line)
             require_format(self.path, "journal", header["format"], FORMAT)
             stored = dict(header["settings"])
         except (KeyError, TypeError, ValueError):
             raise StoredFileError(f"--resume: {self.path} is damaged", "leave out --resume to start again") from None
+        for key in map(_stored_key, _NO_LONGER_GUESSED if is_old else ()):
+            if stored.get(key) is None:
+                stored.pop(key, None)
         names = [name for name, value in self._settings.items() if stored.get(_stored_key(name), value) != value]
         release = _EARLIER_DEFAULT_PACKS.get(str(stored.get(_stored_key("pack"))))
         if names == ["pack"] and release and self._settings["pack"] == digest(Pack.open("default").manifest):
             log.warning(f"the finished rows keep the results of release {release}; leave out --resume to redo them")
         elif names:
             raise self._changed(names)
+        return stored
 
     def _changed(self, names: list[str]) -> StoredFileError:
         words = (f"the {name}" if name in ("input", "command") else f"--{name.replace('_', '-')}" for name in names)
@@ -132,6 +145,11 @@ def _parse_entry(line: bytes) -> Any:
     """A line is [CHECKSUM,ENTRY]. The result is None if it is incomplete or damaged."""
     checksum, _, entry = line[1:].removesuffix(b"]\n").partition(b",")
     return json.loads(entry) if line.endswith(b"]\n") and checksum == b"%d" % zlib.crc32(entry) else None
+
+
+def _offsets_may_have_moved(record: dict[str, Any], row: Row) -> bool:
+    """Release 0.1.0 counted an escaped emoji in a sheet as two characters, which the checksum does not show."""
+    return row.source.format is Format.XLSX and bool(record["bias"]["spans"]) and max(row.text or " ") > "\uffff"
 
 
 def _texts_checksum(rows: list[Row]) -> int:
