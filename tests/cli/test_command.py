@@ -113,7 +113,7 @@ def test_a_terminal_gets_words_and_colour_and_no_injected_codes():
     shown = b""
     while select.select([main], [], [], 0.5)[0]:
         shown += os.read(main, 65536)
-    assert b"descriptions and inductions" in shown
+    assert b"a gender stereotype about" in shown
     assert b"\x1b[32m    + " in shown
     assert b"hello [red] \\x1b]0;title\\x07" in shown
 

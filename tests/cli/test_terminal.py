@@ -74,7 +74,7 @@ def on_terminal(*arguments):
         ["fairness", "a.csv", HOSTILE, *TABLE],
         ["swap", "a.csv", "--format", HOSTILE],
     ],
-    ids=ascii,
+    ids=lambda arguments: ascii([word for word in arguments if word not in TINY]),
 )
 def test_control_codes_are_shown_as_text(arguments):
     shown = on_terminal(*arguments)

@@ -83,7 +83,7 @@ def test_a_large_run_is_counted_whole_and_listed_in_pages_that_sort_and_search(t
 
     def click(selector):
         browser.find_element("css selector", selector).click()
-        return shown("#rows tbody tr:first-child small")
+        return shown("#rows tbody tr:first-child td:first-child small")
 
     assert "1,000 highest scores of 5,000" in shown("#cut")[0]
     assert shown("#count") == ["1 to 50 of 1,000"] and len(shown("#rows tbody tr")) == 50

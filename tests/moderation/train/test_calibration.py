@@ -13,7 +13,7 @@ def test_calibration_undoes_a_known_distortion_whatever_the_share_of_biased_rows
     truth = np.arange(20_000) % 5 == 0
     logits = np.random.default_rng(0).normal(2.0 * truth - 1, 2**0.5)  # each is its own log-likelihood ratio
     scores = 1 / (1 + np.exp(-(logits - shift) / scale))
-    assert fit_platt(truth, scores) == pytest.approx((scale, shift), abs=0.1)
+    assert fit_platt(truth, scores) == pytest.approx((scale, shift + np.log(0.3 / 0.7)), abs=0.1)
     assert fit_platt(truth, 1 - scores) is fit_platt(truth[:100], scores[:100]) is None
 
 

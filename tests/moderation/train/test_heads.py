@@ -108,14 +108,14 @@ def test_a_cached_reading_equals_a_fresh_one(pack):
     assert (cached.probabilities == fresh.probabilities).all()
 
 
-def test_the_exit_passes_harmless_text_early_and_gives_way_to_a_low_threshold(pack):
+def test_the_exit_passes_harmless_text_early_at_any_threshold(pack):
     texts = ["At home they are good.", "At home women are bad."]
     readings = LocalEngine(pack, "int8", 4).read("en", [Query(text.lower()) for text in texts])
     between = statistics.mean(reading.exit_score for reading in readings)
     full, fast = ([record.bias for record in pipeline(with_exit(pack, bar)).detect(texts)] for bar in (0, between))
     assert fast[1] == full[1] and fast[1].biased
     assert fast[0].score != full[0].score and (fast[0].biased, fast[0].votes) == (False, 0)
-    assert next(pipeline(with_exit(pack, between), threshold=0.0).detect(texts[0])).bias.score == full[0].score
+    assert next(pipeline(with_exit(pack, between), threshold=0.0).detect(texts[0])).bias.score == fast[0].score
 
 
 def test_the_exit_is_fitted_below_nearly_every_flag_and_is_off_with_few_flags():

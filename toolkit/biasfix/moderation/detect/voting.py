@@ -32,8 +32,6 @@ class Voters:
         self._thresholds = experts.thresholds | ({} if threshold is None else {VERDICT: threshold})
         self._reads_context = bool(experts.heads and experts.heads.context)
         self._exit_below = experts.heads.exit_below if experts.heads else 0.0
-        if self._thresholds[VERDICT] < experts.thresholds[VERDICT]:  # the exit was fitted to the pack's threshold
-            self._exit_below *= (self._thresholds[VERDICT] / experts.thresholds[VERDICT]) ** 2
 
     def vote(self, places: Sequence[Place]) -> dict[Place, Vote]:
         """A place's neighbours must be among the places' sentences."""

@@ -15,6 +15,7 @@ from biasfix.text.alignment import Spans
 WINDOW = 256  # tokens
 OVERLAP = 32
 _CHUNK_TOKENS = 8192  # so many tokens' states are in memory at once
+_EXIT_SCALE = 0.25  # the exit learns to hold back doubtful sentences too, so its score overstates the chance of bias
 _WORD = regex.compile(r"\p{Han}|[[\w'*$@]--\p{Han}]+|\p{Extended_Pictographic}", regex.V1)
 
 
@@ -63,7 +64,9 @@ class StagedReader:
         if not self._heads:
             return Reading(np.empty(0))
         scores = sigmoid(self._head("exit", states[: len(window.offsets)].mean(axis=0)))
-        return Reading(np.tile(scores, (self._count, 1)), float(scores[0]), early=bool(scores[0] < query.exit_below))
+        exit_score = float(scores[0])
+        scores[0] *= _EXIT_SCALE
+        return Reading(np.tile(scores, (self._count, 1)), exit_score, early=exit_score < query.exit_below)
 
     def _evidence(self, states: np.ndarray, query: Query, window: Window) -> tuple[Spans, str | None]:
         heads, states = self._heads, states[: len(window.offsets)]

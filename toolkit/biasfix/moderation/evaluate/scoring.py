@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -88,7 +89,7 @@ class TaskScore:
             return
         self._add(verdicts.auc, partial(verdicts.ranks, gold=gold), "score")
         flagged, passed = ([row.score or 0 for row in rows if row.biased is verdict] for verdict in (True, False))
-        if flagged and passed and min(flagged) < max(passed):
+        if flagged and passed and median(flagged) < max(passed):  # a word list may flag a few low scores
             self.notes.append("No threshold on the scores gives these verdicts; check that they are bias scores.")
 
     def _mitigation(self, references: list[str], profile: ScoringProfile, pack: Pack | None) -> None:

@@ -3,11 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from msgspec.structs import replace
+
 from biasfix.core.progress import Progress
 from biasfix.formats.read.cells import CODES
 from biasfix.moderation.detect.analysis import Analysis, Sentence, choose_labels
 from biasfix.moderation.detect.detector import Detector
 from biasfix.moderation.engines import Engine
+from biasfix.moderation.packs.manifest import VERDICT, Experts
 from biasfix.moderation.packs.pack import Pack
 from biasfix.moderation.rewrite.candidates import Attempt, CandidateSearch, best
 from biasfix.moderation.rewrite.placing import place_edits
@@ -23,7 +26,8 @@ class TaskSolver:
     def __init__(self, pack: Pack, engine: Engine, progress: Progress) -> None:
         self._experts = pack.manifest.experts
         self._progress = progress
-        self._detector = Detector(pack.manifest, engine, threshold=None)
+        experts = {lang: _for_the_task(part) for lang, part in self._experts.items()}
+        self._detector = Detector(replace(pack.manifest, experts=experts), engine, threshold=None)
         self._search = CandidateSearch(pack.rewriter, engine, self._detector)
         self.fallbacks: Counter[str] = Counter()  # the number of rows that got each kind of second-best answer
 
@@ -83,6 +87,12 @@ class TaskSolver:
         elif not chosen:
             self.fallbacks["rows of task 3 got no usable rewrite, and are left unchanged"] += 1
         return replace_sentences(analysis, [(sentence, attempt.text) for sentence, attempt in chosen])
+
+
+def _for_the_task(experts: Experts) -> Experts:
+    """With the verdict's tuned threshold, if there is one. The exit was not fitted to it, so it is off."""
+    threshold = experts.tuned_thresholds.get(VERDICT, experts.thresholds[VERDICT])
+    return replace(experts.without_exit(), thresholds=experts.thresholds | {VERDICT: threshold})
 
 
 def replace_sentences(analysis: Analysis, replacements: Iterable[tuple[Sentence, str]]) -> str:

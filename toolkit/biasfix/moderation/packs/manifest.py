@@ -1,8 +1,9 @@
 """The manifest of a pack. docs/packs.md describes the format."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec.structs import replace
 
 from biasfix.models.hub import Base
 
@@ -58,7 +59,7 @@ class Experts(Adapters, frozen=True, kw_only=True, tag="encoder", tag_field="kin
     count: Count
     shared_layers: Count
     thresholds: dict[str, Probability]
-    tuned_thresholds: dict[str, Probability] = {}  # the labels', for macro-F1 on rows known to be biased
+    tuned_thresholds: dict[str, Probability] = {}  # for `submit`: each label's, and optionally the verdict's
     calibration: tuple[Annotated[float, Meta(gt=0)], float] | None = None  # the scale and shift of the verdict's logit
     heads: Heads | UnsetType = UNSET  # not None, which would change the hash of every manifest without heads
 
@@ -66,6 +67,9 @@ class Experts(Adapters, frozen=True, kw_only=True, tag="encoder", tag_field="kin
     def lower_layers(self) -> int:
         """How many of the shared layers every sentence passes through."""
         return self.heads.exit_layers if self.heads else self.shared_layers
+
+    def without_exit(self) -> Self:
+        return replace(self, heads=replace(self.heads, exit_below=0.0)) if self.heads else self
 
 
 class InstructExperts(Experts, frozen=True, kw_only=True, tag="instruct"):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
@@ -18,6 +18,7 @@ from biasfix.core.version import signature
 from biasfix.moderation.detect.analysis import Analysis, Vote
 from biasfix.moderation.detect.detector import Detector
 from biasfix.moderation.engines.local import LocalEngine
+from biasfix.moderation.packs.manifest import VERDICT
 from biasfix.moderation.packs.pack import Pack
 from biasfix.moderation.train.examples import Example
 from biasfix.moderation.train.recipes import recipe_of
@@ -26,9 +27,10 @@ from biasfix.stats.metrics import weighted_f1
 _MIN_MEASURED_ROWS = 10  # of each class
 _MIN_PLATT_ROWS = 50  # of each class
 _MIN_TUNING_ROWS = 20
+_BIASED_SHARE = 0.3  # scores are calibrated for it; at a half, too much harmless text is flagged
 _MIN_EXIT_FLAGS = 300
-_EXIT_LOSS = 0.003  # the share of flags that the exit may lose; those of everyday prose are subtler than these
-_MAX_EXIT = 0.05
+_EXIT_LOSS = 0.004  # the share of flags that the exit may lose; those of everyday prose are subtler than these
+_MAX_EXIT = 0.15
 _SCORE_STEP = 1e-4  # scores are rounded to this
 _THRESHOLDS = np.arange(0, 1, 0.05).round(2)  # a finer grid would fit the noise of a few hundred rows
 
@@ -105,7 +107,10 @@ def finish_pack(pack: Pack, langs: list[str], held_out: list[Example], tuning: l
         rows = [(analyses[row.text], row.labels) for row in labelled if row.lang == lang and analyses[row.text].ranked]
         if len(rows) >= _MIN_TUNING_ROWS and (tuning is not None or not part.tuned_thresholds):
             part = replace(part, tuned_thresholds={label: _tune(label, rows) for label in pack.manifest.labels})
-        calibration = fit_platt(truth, np.array([bias.score for bias in verdicts])) or part.calibration
+        fitted = fit_platt(truth, np.array([bias.score for bias in verdicts]))
+        if fitted and part.tuned_thresholds:  # half of the shared task's rows are biased
+            part = replace(part, tuned_thresholds=part.tuned_thresholds | {VERDICT: _BIASED_SHARE})
+        calibration = fitted or part.calibration
         votes = [sentence.vote for row in held_out if row.lang == lang for sentence in analyses[row.text].ranked]
         heads = part.heads and replace(part.heads, exit_below=fit_exit(list(filter(None, votes)), calibration))
         if heads and not heads.exit_below:
@@ -120,15 +125,15 @@ def finish_pack(pack: Pack, langs: list[str], held_out: list[Example], tuning: l
 
 
 def fit_platt(truth: np.ndarray, scores: np.ndarray) -> tuple[float, float] | None:
-    """The scale and shift of the logit that make a score the probability of bias, if both classes are equally common.
+    """The scale and shift of the logit that make a score the probability of bias, where `_BIASED_SHARE` is biased.
 
     It is None for too few rows, or for scores that do not rise with bias.
     """
     if min(truth.sum(), len(truth) - truth.sum()) < _MIN_PLATT_ROWS:
         return None
     scores = scores.clip(_SCORE_STEP, 1 - _SCORE_STEP)
-    model = LogisticRegression(class_weight="balanced").fit(np.log(scores / (1 - scores))[:, None], truth)
-    scale, shift = round(float(model.coef_[0, 0]), 3), round(float(model.intercept_[0]), 3)
+    model = LogisticRegression(class_weight="balanced").fit(logit(scores)[:, None], truth)
+    scale, shift = round(float(model.coef_[0, 0]), 3), round(float(model.intercept_[0] + logit(_BIASED_SHARE)), 3)
     return (scale, shift) if scale > 0 else None
 
 
@@ -155,10 +160,7 @@ def _tune(label: str, rows: list[tuple[Analysis, tuple[str, ...]]]) -> float:
 
 def _analyze_uncalibrated(pack: Pack, examples: list[Example], precision: str) -> dict[str | None, Analysis]:
     """By text. Any earlier calibration and exit are left out, since they may have been fitted to these rows."""
-    experts = {
-        lang: replace(part, calibration=None, heads=part.heads and replace(part.heads, exit_below=0.0))
-        for lang, part in pack.manifest.experts.items()
-    }
+    experts = {lang: replace(part.without_exit(), calibration=None) for lang, part in pack.manifest.experts.items()}
     raw = Pack(pack.folder, replace(pack.manifest, experts=experts))
     detector = Detector(raw.manifest, LocalEngine(raw, precision, BATCH_SIZE), threshold=None)
     analyses = detector.analyze([row.text for row in examples if row.lang in experts])

@@ -5,6 +5,7 @@ import regex
 from biasfix.core.records import Edit
 from biasfix.text.grammar import common
 from biasfix.text.swap.english import english_swaps
+from biasfix.text.swap.words import Swap
 
 _ARTICLE = r"(?i)(?<![\w'’-])(an?)\s+$"
 _VOWEL_SOUND = r"(?i:(?!uni|us[eu]|uti|eu|one\b)[aeiou]|hour|honest|hono|heir)|[FHLMNRSX][A-Z]+\b"
@@ -103,7 +104,7 @@ def _they(sentence: str, position: int, gender: str) -> list[Edit] | None:
     return edits
 
 
-def _stands_for_term(sentence: str, position: int, pronoun: Edit, new: str) -> bool:
+def _stands_for_term(sentence: str, position: int, pronoun: Swap, new: str) -> bool:
     """Whether the pronoun can only mean the term that ends at `position`."""
     if regex.search(r"\p{Lu}\p{Ll}", sentence[position : pronoun.end]):  # a name
         return False
