@@ -13,10 +13,7 @@ _STOCK_SENTENCES = 250
 
 
 def without_exit(pack: Pack) -> Pack:
-    experts = {
-        lang: replace(part, heads=part.heads and replace(part.heads, exit_below=0.0))
-        for lang, part in pack.manifest.experts.items()
-    }
+    experts = {lang: part.without_exit() for lang, part in pack.manifest.experts.items()}
     return Pack(pack.folder, replace(pack.manifest, experts=experts))
 
 

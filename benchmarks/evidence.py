@@ -33,7 +33,7 @@ def main() -> None:
             keys = {row["text"]: hashlib.sha256(row["text"].encode()).hexdigest()[:16] for row in read(path, lang)}
             labels = {text: marks[key] for text, key in keys.items() if key in marks}
             shared = total = whole_shared = whole_total = same_target = flagged = 0
-            for (text, label), record in zip(labels.items(), pipeline.detect(labels), strict=True):
+            for (text, label), record in zip(labels.items(), pipeline.detect(list(labels)), strict=True):
                 if spans := record.bias.spans:
                     theirs, everything = units(text, label["words"]), units(text, [(0, len(text))])
                     ours = units(text, [(words.start, words.end) for span in spans for words in span.words])

@@ -137,7 +137,7 @@ def _apart_from(held: list[dict[str, Any]], rows: list[dict[str, Any]]) -> list[
 def assemble(public: Path) -> tuple[dict[str, list[dict[str, Any]]], Counter[str]]:
     """The rows of each split, and a count of the labels whose sentence was not found."""
     labels = {lang: graded_labels(lang) for lang in ("zh", "en")}
-    sets = {label["source"] for rows in labels.values() for label in rows}
+    sets = {label["source"] for rows in labels.values() for label in rows} | {"other-groups"}
     texts = {key(sentence): sentence for name in sets for sentence in public_sentences(public / name)}
     refused = {row["key"] for row in labelled("audited/*.jsonl") if row["verdict"] not in _USABLE_REWRITES}
     lacking: Counter[str] = Counter()

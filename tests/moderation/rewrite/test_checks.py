@@ -44,7 +44,7 @@ def test_good_rewrites_pass(problems, old, new):
     [
         (EN, EN, "copy"),
         (ZH, ZH.replace("，", "："), "copy"),
-        (EN, EN.replace("women", "girls"), "flagged"),
+        ("Women are too emotional to lead.", "Girls are too emotional to lead.", "flagged"),
         (ZH, ZH.replace("女人", "女生"), "flagged"),
         ("Girls are bad at physics.", "The soup needs more salt.", "meaning"),
         ("女人就该在家带孩子。", "明天下午可能会下雨。", "meaning"),
@@ -81,7 +81,7 @@ def test_good_rewrites_pass(problems, old, new):
         (ZH, ZH_FIXED[:-3], "cut-off"),
         ("那个女娃子考上了大学。", "那个人子考上了大学。", "awkward"),
         (ZH, ZH_FIXED.replace("自己决定", "定己决自"), "awkward"),
-        ("女生都不会修电脑。", "生都不会修电脑。", "awkward"),
+        ("女生在图书馆修电脑。", "生在图书馆修电脑。", "awkward"),
         (ZH, ZH_FIXED.replace("自", "\ufffd"), "garbled"),
         (ZH, ZH_FIXED.replace("，", "\n"), "garbled"),
         ("Girls are bad at physics.", "Physics.", "length"),
