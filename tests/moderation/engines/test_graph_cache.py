@@ -40,7 +40,7 @@ def stamps(cache):
 @pytest.mark.parametrize("suffix", ["data", "onnx", "sha256"])
 def test_a_damaged_graph_is_built_again(cache, suffix, damage):
     expected = detect()
-    path = min(cache.glob(f"*.{suffix}"))
+    path = max(cache.glob(f"*.{suffix}"), key=os.path.getsize)  # a tiny graph can have an empty data file
     before = path.stat()
     path.write_bytes(DAMAGE[damage](path.read_bytes()))
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
