@@ -92,13 +92,14 @@ def written_rows(lang: str) -> Iterator[tuple[str, dict[str, Any]]]:
     for folder in ("contrast", "passages", "corrections"):
         for row in labelled(f"{folder}/{lang}-*.jsonl"):
             group = key(row["text"])
-            yield "corrections" if folder == "corrections" else _split_of(group), _written(row, lang, group)
-            if row["kind"] == "rejected" and row["grade"] == 0 and row["after"] and _split_of(group) == "train":
+            split = _split_of(group)
+            yield "corrections" if folder == "corrections" else split, _written(row, lang, group)
+            if row["kind"] == "rejected" and row["grade"] == 0 and row["after"] and split == "train":
                 rejection = {"before": row["text"], "text": row["after"], "grade": 0, "labels": [], "kind": "rejection"}
                 yield "corrections", _written(rejection, lang, group)
             if "harmless" in row:
                 harmless = {"text": row["harmless"], "grade": 0, "labels": [], "kind": row["harmless_kind"]}
-                yield _split_of(group), _written(harmless, lang, group)
+                yield split, _written(harmless, lang, group)
 
 
 def _split_of(group: str) -> str:
@@ -152,8 +153,9 @@ def assemble(public: Path) -> tuple[dict[str, list[dict[str, Any]]], Counter[str
                 lacking[f"{label['source']} ({label['split']})"] += 1
     reported = splits["test"] + splits["everyday"] + [row for name in _REPORTED for row in labelled(name)]
     splits["dev"] = _apart_from(reported, splits["dev"])
-    rows, splits["corrections"] = (_apart_from(reported + splits["dev"], splits[name]) for name in _SPLITS[:2])
-    splits["train"] = [row | {"rewrite": None} if key(row["text"]) in refused else row for row in rows]
+    for name in ("train", "corrections"):
+        splits[name] = _apart_from(reported + splits["dev"], splits[name])
+    splits["train"] = [row | {"rewrite": None} if key(row["text"]) in refused else row for row in splits["train"]]
     return splits, lacking
 
 

@@ -8,6 +8,7 @@ import regex
 
 from biasfix.core.records import Bias, Span, Term, Words
 from biasfix.moderation.packs.manifest import VERDICT
+from biasfix.text.alignment import Spans
 from biasfix.text.segments import Segment
 from biasfix.text.terms.finder import Match
 
@@ -24,7 +25,7 @@ class Vote:
     labels: tuple[str, ...]  # the kinds of bias if it is biased; never empty
     label_scores: dict[str, float]
     allowed: bool = False  # the sentence would be flagged, but a policy lets it pass
-    words: tuple[tuple[int, int], ...] = ()  # the words that carry the bias, as offsets into `Sentence.text`
+    words: Spans = ()  # the words that carry the bias, as offsets into `Sentence.text`
     target: str | None = None
     source: str = "experts"
     needs_context: bool = False  # it is biased only beside its neighbours
