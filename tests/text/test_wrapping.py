@@ -138,7 +138,8 @@ def test_a_wrapped_file_is_not_rewritten_in_halves(tmp_path):
     assert list(tmp_path.iterdir()) == [path]
     assert "--paragraphs" in run("detect", *TINY, path).stderr
     assert "--paragraphs" not in run("rewrite", *TINY, path, "--no-paragraphs").stderr
-    assert "--paragraphs" not in run("rewrite", *TINY, stdin=path.read_bytes()).stderr
+    assert "--paragraphs" in refused("rewrite", *TINY, "-o", tmp_path / "b.txt", stdin=path.read_bytes())
+    assert run("rewrite", *TINY, "--paragraphs", stdin=path.read_bytes()).stdout.count(b"Some people") == 1
     biasfix.rewrite_files(path, tmp_path / "b.txt", pack=TINY_PACK, paragraphs=True)
     assert (tmp_path / "b.txt").read_text() == path.read_text().replace("Girls", "Some people")
 
@@ -157,6 +158,8 @@ def test_a_wrapped_file_fails_the_check_until_the_user_says_how_to_read_it(tmp_p
     (path := tmp_path / "a.txt").write_text(textwrap.fill(PROSE, 46))
     check = "detect", *TINY, path, "--check", "--threshold", "1"
     assert "1 not read: the wrapped sentences of" in run(*check, "-q", status=1).stderr
+    piped = run("detect", *TINY, "--check", "--threshold", "1", "-q", stdin=path.read_bytes(), status=1)
+    assert "1 not read: the wrapped sentences of standard input" in piped.stderr
     for option in ("--paragraphs", "--no-paragraphs"):
         assert "not read" not in run(*check, option).stderr
 

@@ -10,17 +10,14 @@ from pathlib import Path
 from biasfix.core.arguments import as_list, require_choice
 from biasfix.core.errors import InputError, UsageError
 from biasfix.core.files import StrPath
-from biasfix.core.progress import log
 from biasfix.formats.read.batches import in_batches, with_pauses
 from biasfix.formats.read.opening import STDIN, is_regular
 from biasfix.formats.read.paths import InputFile, find_files, partition_of
 from biasfix.formats.read.reader import read
 from biasfix.formats.read.rows import HTML, MARKDOWN, SUFFIXES, TABLES, Format, Row, Source, suffix_of
+from biasfix.formats.read.wrapped import WrappingCheck
 from biasfix.formats.write.tables import aligned, is_broken_line
 from biasfix.text.blocks import PARAGRAPH
-from biasfix.text.hard_wrapped import is_hard_wrapped
-
-_SAMPLE_LINES, _SAMPLE_WIDTH = 400, 2000
 
 
 @dataclass
@@ -50,6 +47,7 @@ class Inputs:
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
             raise UsageError(f"--separator {self.separator}: not valid", "pass one character, or the word tab")
         self.text_fields = [] if self.texts else list(dict.fromkeys(as_list(self.field or None)))
+        self._pipe_checks: list[tuple[Source, WrappingCheck]] = []
         self.adds_partitions = True
         self.keeps_empty_records = True
         self.field_named_in: tuple[str, ...] = ()  # as in Source
@@ -82,24 +80,14 @@ class Inputs:
             next(self._read(path, self._source(path, quiet=True)), None)
 
     def check_wrapping(self, *, refuse: bool) -> None:
-        """Note or refuse a plain file that is clearly hard-wrapped, since its lines are halves of sentences."""
-        for path in filter(is_regular, self.paths if self.paragraphs is None else []):
+        """Check the plain files now, and have `batches` check a pipe as its lines arrive."""
+        for path, source in zip(self.paths, self.sources, strict=False) if self.paragraphs is None else ():
             if (suffix := suffix_of(path)) in (*MARKDOWN, *HTML) or SUFFIXES.get(suffix, Format.TEXT) != Format.TEXT:
                 continue
-            source = self._source(path, quiet=True)
-            sample: list[str] = []
-            with suppress(InputError):  # the job reports the fault later, after it has written the rows before it
-                for row in islice(self._read(path, source), _SAMPLE_LINES):
-                    if source.format is not Format.TEXT or len(row.text or "") > _SAMPLE_WIDTH:
-                        break
-                    sample.append("" if row.open_block else row.text or "")
-            if is_hard_wrapped(sample):
-                hint = "pass --paragraphs, or --no-paragraphs if each line is a text of its own"
-                error = InputError(f"{source.name}: its lines are wrapped in the middle of sentences", hint)
-                if refuse:
-                    raise error
-                log.warning("%s", error)
-                self.sources[self.paths.index(path)].unread.append(f"the wrapped sentences of {source.name}")
+            if is_regular(path):
+                WrappingCheck(source, refuse=refuse).read(self._readable_rows(path), are_last=True)
+            else:
+                self._pipe_checks.append((source, WrappingCheck(source, refuse=refuse)))
 
     def rows(self) -> Iterator[Row]:
         """Every row in order. Each row's `progress` covers all the files."""
@@ -117,7 +105,12 @@ class Inputs:
 
     def batches(self, rows: Iterator[Row], size: int) -> Iterator[list[Row]]:
         """Lists of up to `size` rows. Rows from a pipe are passed on without waiting for more."""
-        return in_batches(rows if self.is_regular else with_pauses(rows), size)
+        for batch in in_batches(rows if self.is_regular else with_pauses(rows), size):
+            for source, check in self._pipe_checks:
+                check.read((row for row in batch if row.source is source), are_last=False)
+            yield batch
+        for _, check in self._pipe_checks:
+            check.read([], are_last=True)
 
     def count(self) -> int:
         rows = (row for path in self.paths for row in self._read(path, self._source(path, quiet=True)))
@@ -140,6 +133,10 @@ class Inputs:
                         if not is_broken_line(row):
                             names |= dict.fromkeys(row.fields)
         return list(names)
+
+    def _readable_rows(self, path: Path) -> Iterator[Row]:
+        with suppress(InputError):  # the job reports the fault later, after it has written the rows before it
+            yield from self._read(path, self._source(path, quiet=True))
 
     def _as_prose(self, row: Row) -> Row:
         if self.paragraphs and not row.open_block:
