@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -11,7 +12,7 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import biasfix
@@ -20,7 +21,7 @@ from biasfix.formats.read.inputs import Inputs
 from biasfix.formats.read.reader import read
 from biasfix.formats.read.rows import Source
 from biasfix.formats.write.added import AddedFields
-from biasfix.formats.write.escapes import without_formula_guard
+from biasfix.formats.write.escapes import not_a_formula, without_formula_guard
 from biasfix.formats.write.outputs import write_dicts, write_rows
 from support.command import rows, run
 from support.formats import CELLS, NAMES, TEXTS, book, copy, delimited, texts
@@ -124,14 +125,41 @@ def test_no_text_becomes_a_formula_in_a_workbook(tmp_path):
 
 @pytest.mark.parametrize(("source", "name"), [("a.csv", "b.csv"), ("a.csv", "b.tsv"), ("a.jsonl", "b.csv")])
 def test_no_cell_becomes_a_formula_in_a_table_and_numbers_stay(tmp_path, caplog, source, name):
-    risky = ["=1+2", "+1+1", "-2+3", "@SUM(1;1)", "\t=A1", "-A1", "＝1", "-1e3+cmd|'/c calc'!A0"]
-    harmless = ["-2", " -2.5", "+1e-05", "-1,5", "-.5", "-4%", "-$3", "-inf", "-", "+", "a=1", "'=1"]
+    risky = ["=1+2", "+1+1", "-2+3", "@SUM(1;1)", " =A1", "-A1", "＝1", "-1e3+cmd|'/c calc'!A0"]
+    harmless = [
+        "-2",
+        " -2.5",
+        "+1e-05",
+        "-1,5",
+        "-.5",
+        "-4%",
+        "-$3",
+        "-inf",
+        "-",
+        "+",
+        "a=1",
+        "'=1",
+        "a;-)",
+        "a,-5",
+        "a, =b",
+    ]
     (tmp_path / "a.csv").write_text(delimited([["text", "=x"], *([cell] * 2 for cell in risky + harmless)]), "utf-8")
     save(tmp_path / "a.jsonl", [{"text": cell, "=x": cell} for cell in risky + harmless])
     written = table_of(copy(tmp_path / source, tmp_path / name))
     expected = [f"'{cell}" for cell in risky] + harmless
     assert [row["text"] for row in written] == [row["'=x"] for row in written] == expected
     assert caplog.text.count("get a leading '") == 1
+
+
+@given(
+    st.lists(st.sampled_from(["a", ";", ",", "\t", "\n", " ", "=A1", "+SUM(1)", "-1+cmd|x"]), max_size=6).map("".join)
+)
+@example("\t=A1")
+@example("a;= A1\r=A1")
+def test_no_formula_appears_where_a_spreadsheet_splits_at_another_separator(cell):
+    guarded = not_a_formula(cell)
+    assert not re.search(r"(?:^|[;,\t])(?:= ?A1|\+SUM|-1\+cmd)|[\r\n](?:=A1|\+SUM)", guarded)
+    assert without_formula_guard(guarded) == cell
 
 
 @pytest.mark.parametrize("name", ["a.jsonl", "a.parquet", "a.xlsx"])
