@@ -26,7 +26,6 @@ _DEV_EVERY = 50  # groups
 _REPORTED = ("held-out/??.jsonl", "everyday.jsonl", "probes.jsonl")
 _COMMONPLACE = 30  # UTF-8 bytes; a sentence this short may occur anywhere by chance
 _KEY_LENGTH = 7  # characters; every longer sentence has as many
-_USABLE_REWRITES = ("accepted", "formula")
 
 
 def key(sentence: str) -> str:
@@ -64,7 +63,7 @@ def public_sentences(folder: Path) -> Iterator[str]:
     return (form for path in sorted(folder.rglob("*.*")) for cell in _cells(path) for form in forms(cell))
 
 
-def _edited(text: str, edits: list[tuple[int, int, str]]) -> str:
+def edited(text: str, edits: list[tuple[int, int, str]]) -> str:
     for start, end, new in reversed(edits):
         text = text[:start] + new + text[end:]
     return text
@@ -72,6 +71,16 @@ def _edited(text: str, edits: list[tuple[int, int, str]]) -> str:
 
 def labelled(pattern: str) -> list[dict[str, Any]]:
     return [row for path in sorted(LABELLED.glob(pattern)) for row in json_lines(path)]
+
+
+def reported_rows() -> list[dict[str, Any]]:
+    """The written rows that figures are reported on."""
+    return [row for name in _REPORTED for row in labelled(name)]
+
+
+def write_rows(path: Path, rows: list[dict[str, Any]]) -> None:
+    path.write_text("".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows), encoding="utf-8")
+    print(f"{path.stem}: {len(rows)} rows")
 
 
 def _evidence(row: dict[str, Any]) -> dict[str, Any]:
@@ -92,7 +101,7 @@ def written_rows(lang: str) -> Iterator[tuple[str, dict[str, Any]]]:
     for folder in ("contrast", "passages", "corrections"):
         for row in labelled(f"{folder}/{lang}-*.jsonl"):
             group = key(row["text"])
-            split = _split_of(group)
+            split = split_of(group)
             yield "corrections" if folder == "corrections" else split, _written(row, lang, group)
             if row["kind"] == "rejected" and row["grade"] == 0 and row["after"] and split == "train":
                 rejection = {"before": row["text"], "text": row["after"], "grade": 0, "labels": [], "kind": "rejection"}
@@ -102,25 +111,25 @@ def written_rows(lang: str) -> Iterator[tuple[str, dict[str, Any]]]:
                 yield split, _written(harmless, lang, group)
 
 
-def _split_of(group: str) -> str:
+def split_of(group: str) -> str:
     return "dev" if int(group, 16) % _DEV_EVERY == 0 else "train"
 
 
 def graded_labels(lang: str) -> list[dict[str, Any]]:
     """The labels of public sentences. Those of a batch in graded/ give a small share to dev."""
     batches = labelled(f"graded/{lang}-*.jsonl")
-    shared_out = [row | {"split": _split_of(row["key"])} if row["split"] == "train" else row for row in batches]
+    shared_out = [row | {"split": split_of(row["key"])} if row["split"] == "train" else row for row in batches]
     return labelled(f"{lang}-graded.jsonl") + shared_out
 
 
 def _graded(label: dict[str, Any], text: str, lang: str) -> dict[str, Any]:
     grade = sum(label["grades"]) // len(label["grades"])
-    rewrite = _edited(text, label["edits"]) if "edits" in label else None
+    rewrite = edited(text, label["edits"]) if "edits" in label else None
     fields = {"text": text, "lang": lang, "biased": grade >= 2, "grade": grade} | _evidence(label)
     return fields | {"rewrite": rewrite, "about": label.get("about"), "source": label["source"]}
 
 
-def _apart_from(held: list[dict[str, Any]], rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def apart_from(held: list[dict[str, Any]], rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """The rows that neither equal a held text nor contain one of its longer sentences."""
     texts = {normalize(row["text"]) for row in held}
     by_start = defaultdict(list)
@@ -140,7 +149,7 @@ def assemble(public: Path) -> tuple[dict[str, list[dict[str, Any]]], Counter[str
     labels = {lang: graded_labels(lang) for lang in ("zh", "en")}
     sets = {label["source"] for rows in labels.values() for label in rows} | {"other-groups"}
     texts = {key(sentence): sentence for name in sets for sentence in public_sentences(public / name)}
-    refused = {row["key"] for row in labelled("audited/*.jsonl") if row["verdict"] not in _USABLE_REWRITES}
+    refused = {row["key"] for row in labelled("audited/*.jsonl") if row["verdict"] != "accepted"}
     lacking: Counter[str] = Counter()
     splits: dict[str, list[dict[str, Any]]] = {name: [] for name in _SPLITS}
     for lang in labels:
@@ -151,10 +160,10 @@ def assemble(public: Path) -> tuple[dict[str, list[dict[str, Any]]], Counter[str
                 splits[label["split"]].append(_graded(label, texts[label["key"]], lang))
             else:
                 lacking[f"{label['source']} ({label['split']})"] += 1
-    reported = splits["test"] + splits["everyday"] + [row for name in _REPORTED for row in labelled(name)]
-    splits["dev"] = _apart_from(reported, splits["dev"])
+    reported = splits["test"] + splits["everyday"] + reported_rows()
+    splits["dev"] = apart_from(reported, splits["dev"])
     for name in ("train", "corrections"):
-        splits[name] = _apart_from(reported + splits["dev"], splits[name])
+        splits[name] = apart_from(reported + splits["dev"], splits[name])
     splits["train"] = [row | {"rewrite": None} if key(row["text"]) in refused else row for row in splits["train"]]
     return splits, lacking
 
@@ -173,9 +182,7 @@ def main() -> None:
         print(f"left out {counts}", file=sys.stderr)
     arguments.out.mkdir(parents=True, exist_ok=True)
     for split, rows in splits.items():
-        content = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
-        (arguments.out / f"{split}.jsonl").write_text(content, encoding="utf-8")
-        print(f"{split}: {len(rows)} rows")
+        write_rows(arguments.out / f"{split}.jsonl", rows)
 
 
 if __name__ == "__main__":

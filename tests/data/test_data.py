@@ -7,16 +7,21 @@ from collections import Counter
 import pytest
 
 from biasfix.text.normalization import normalize
-from support.samples import BIASED, CLEAN, ROOT, written
+from support.samples import BIASED, CLEAN, ROOT, table_of, written
 
 WRITTEN = ["contrast", "passages", "corrections"]
 
 
 @pytest.fixture(scope="module")
-def splits(public_data, tmp_path_factory):
+def rows_folder(public_data, tmp_path_factory):
     out = tmp_path_factory.mktemp("rows")
     subprocess.run([sys.executable, ROOT / "data/assemble.py", public_data, out], check=True)
-    return {path.stem: [json.loads(line) for line in path.read_bytes().splitlines()] for path in out.iterdir()}
+    return out
+
+
+@pytest.fixture(scope="module")
+def splits(rows_folder):
+    return {path.stem: table_of(path) for path in rows_folder.iterdir()}
 
 
 @pytest.mark.slow
@@ -101,3 +106,13 @@ def test_held_out_sentences_are_in_no_written_training_row():
 def test_labels_of_public_sentences_hold_no_text(name):
     fields = {field for row in folder_rows(name) for field in row}
     assert "key" in fields and fields <= {"key", "source", "split", "grades", "labels", "about", "words", "verdict"}
+
+
+@pytest.mark.slow
+def test_drafts_and_pairs_are_for_training_or_development_sentences_alone(rows_folder, splits):
+    subprocess.run([sys.executable, ROOT / "data/assemble_rewrites.py", rows_folder], check=True)
+    texts = {path.stem: {normalize(row["text"]) for row in table_of(path)} for path in rows_folder.iterdir()}
+    reported = texts["test"] | texts["everyday"] | {normalize(row.get("text", "")) for row in folder_rows("held-out")}
+    trained = set().union(*(texts[name] for name in texts if name.startswith(("pairs-", "judged-"))))
+    assert len(trained) > 30_000
+    assert not trained & (reported | texts["dev-judged"]) and not texts["dev-judged"] & reported
