@@ -38,10 +38,11 @@ def main() -> None:
     arguments.out.mkdir(parents=True, exist_ok=True)
     repeated.write_bytes(b"".join(line for line in rows.read_bytes().splitlines(keepends=True) if is_repeated(line)))
     second = [repeated, corrections, corrections, "-o", arguments.out / "pack", "--from", first, "--seed", "1"]
+    tune = [f"--tune={arguments.public}/corgi-pm/{split}/biased.json" for split in ("train", "valid")]
     for options in (
         [rows, "-o", first, "--learning-rate", "5e-4", "--part", "zh", "--part", "en"],
         [*second, "--learning-rate", "3e-4", "--part", "en"],
-        [*second, "--learning-rate", "3e-4", "--part", "zh", "--tune", arguments.public / "corgi-pm/valid/biased.json"],
+        [*second, "--learning-rate", "3e-4", "--part", "zh", *tune],
     ):
         if code := subprocess.call(list(map(str, [*TRAIN, *options, "--dev", dev]))):
             sys.exit(code)

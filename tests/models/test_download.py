@@ -10,8 +10,14 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import numpy as np
 import pytest
+from msgspec import convert, to_builtins
+from msgspec.structs import replace
 
+from biasfix.moderation.packs.manifest import JUDGEMENTS, Critic
+from biasfix.moderation.packs.pack import HEADS, Pack, save_weights
+from biasfix.moderation.packs.prompts import POOLS
 from support.command import refused, run
 from support.language_models import corpus
 from support.samples import BIASED, ROOT, save, written
@@ -56,10 +62,16 @@ def mirror():
 
 @pytest.fixture
 def pack(tmp_path):
-    """The tiny pack, with its base models on the hub."""
+    """The tiny pack, with its base models on the hub, and with critics of its own that accept every draft."""
     folder = shutil.copytree(TINY_PACK, tmp_path / "pack")
     text = (folder / "manifest.json").read_text().replace(TINY_BASES.as_posix(), "tiny")
     (folder / "manifest.json").write_text(text.replace('"revision": null', f'"revision": {json.dumps(COMMIT)}'))
+    manifest = Pack.open(folder).manifest
+    width = json.loads((TINY_BASES / "encoder/config.json").read_bytes())["hidden_size"]
+    head = {"weight": np.zeros((len(JUDGEMENTS), POOLS * width)), "bias": 9 * np.eye(len(JUDGEMENTS))[0]}
+    weights, sha256 = save_weights(folder, "critic", {HEADS: head})
+    critic = convert(to_builtins(manifest.experts["en"]) | {"weights": weights, "sha256": sha256}, Critic)
+    Pack(folder, replace(manifest, critics=dict.fromkeys(manifest.experts, critic))).save()
     return folder
 
 
@@ -146,6 +158,7 @@ def test_with_its_models_at_hand_no_command_tries_to_connect(mirror, pack, sets,
     run("download", "--pack", pack, **options)
     rows = save(tmp_path / "rows.jsonl", written("en")[:80])
     table = write(tmp_path / "table.csv", leaky(speakers=10, rows_each=20))
+    task = save(tmp_path / "task.json", [{"text": BIASED["zh"], "ori_sentence": BIASED["zh"]}])
     model = "--model", f"tiny/decoder@{COMMIT}"
     commands = [
         ["download", "--pack", pack],
@@ -153,6 +166,9 @@ def test_with_its_models_at_hand_no_command_tries_to_connect(mirror, pack, sets,
         ["classify", "--pack", pack, "--precision", "float32", "--text", BIASED["en"]],
         ["rewrite", "--pack", pack, "--text", BIASED["zh"], "-o", "rewritten.jsonl"],
         ["score", "--pack", pack, "rewritten.jsonl", "--gold", "gold.jsonl"],
+        ["submit", "--pack", pack, "--detection", task, "--mitigation", task, "--team", "a", "-o", "a.zip"],
+        ["train", rows, "--from", pack, "--part", "en", "--epochs", "1", "-o", "trained"],
+        ["data", "fetch"],
         ["swap", "--text", BIASED["zh"]],
         ["report", "judged.jsonl", "-o", "report.html"],
         ["calibrate", "--pack", pack, rows, "-o", "policy.json"],

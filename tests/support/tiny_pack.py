@@ -1,6 +1,6 @@
 """A tiny pack, for tests in which the model is not the subject: run("detect", *TINY, ...).
 
-It flags the sentences of `BIASED` and rewrites them as the default pack does, flags those of `UNFIXABLE` and fails to
+It flags the sentences of `BIASED` and rewrites them, flags those of `UNFIXABLE` and fails to
 rewrite them, and passes those of `CLEAN`. On other text its verdicts are rough, and it finds no rewrite.
 """
 

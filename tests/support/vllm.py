@@ -54,3 +54,10 @@ def completion(request, score=-1.0):
         {"tokens": [f"token_id:{ids[0]}"], "token_logprobs": [-1], "top_logprobs": [top]} for ids in request["prompt"]
     ]
     return {"choices": [{"index": index, "logprobs": own} for index, own in enumerate(found)][::-1]}
+
+
+def nearly(rewrite):
+    """A record's `rewrite`, whose confidence follows the server's rounding."""
+    if rewrite and "confidence" in rewrite:
+        return rewrite | {"confidence": pytest.approx(rewrite["confidence"], abs=0.005)}
+    return rewrite

@@ -2,7 +2,6 @@
 
 import json
 
-import numpy as np
 import pytest
 
 import biasfix
@@ -10,37 +9,17 @@ from biasfix.core.records import Span, Term
 from biasfix.core.seeds import digest
 from biasfix.moderation.calibrate import ReviewedRow, fit_threshold
 from biasfix.moderation.detect.reasons import explain
-from biasfix.moderation.engines import Draft, Reading
-from biasfix.moderation.engines.local import LocalEngine
 from biasfix.moderation.jobs.api import detect_files
 from biasfix.moderation.packs.pack import Pack
 from biasfix.moderation.policy import Policy
 from support.command import refused, rows, run
+from support.engines import ScriptedEngine
 from support.samples import BIASED, CLEAN, jsonl, save, table_of
 from support.tiny_pack import TINY, TINY_PACK
 
 ADVERT = "We are looking for a spaceman to start in May."
 FIXED = "We are looking for an astronaut to start in May."
 LIST_ALONE = "--threshold", "1"
-
-
-class ScriptedEngine(LocalEngine):
-    """Experts that flag any sentence with one of `words`, and a rewriter that always answers `answer`."""
-
-    def __init__(self, words, answer):
-        super().__init__(Pack.open(TINY_PACK), None, 8)
-        self.words, self.answer, self.asked = words, answer, []
-
-    def read(self, lang, queries):
-        flags = [any(word in query.sentence for word in self.words) for query in queries]
-        return [Reading(np.full((6, 4), 0.9 if flag else 0.1)) for flag in flags]
-
-    def embed(self, texts):
-        return np.ones((len(texts), 1))
-
-    def draft(self, requests):
-        self.asked += [request.sentence for request in requests]
-        return [Draft(text=self.answer, finished=True, excess_nll=0.0) for _ in requests]
 
 
 def rewrite(text, flags=(), answer="", **policy):

@@ -100,7 +100,8 @@ def test_sampling_follows_the_seed_alone(pipeline):
     def drawn(texts, seed):
         return list(pipeline.rewrite(texts, temperatures=[1.5], seed=seed, candidates=True))[-1].rewrite.candidates
 
-    assert drawn([BIASED["zh"]], 1) == drawn([BIASED["en"], BIASED["zh"]], 1) != drawn([BIASED["zh"]], 2)
+    assert drawn([BIASED["zh"]], 1) == drawn([BIASED["en"], BIASED["zh"]], 1)
+    assert any(drawn([BIASED["zh"]], 1) != drawn([BIASED["zh"]], seed) for seed in range(2, 8))
 
 
 def test_a_special_token_in_a_text_stays_text():

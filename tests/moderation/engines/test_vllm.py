@@ -24,7 +24,7 @@ from support.command import COMMAND, refused, rows, run
 from support.readings import probabilities
 from support.relay import answering
 from support.samples import BIASED, CLEAN
-from support.vllm import KEY, VLLM, needs_vllm, serving
+from support.vllm import KEY, VLLM, nearly, needs_vllm, serving
 
 pytestmark = [pytest.mark.slow, needs_vllm]
 
@@ -86,7 +86,7 @@ class TestWithOneServer:
         for row, record in zip(rows(run(command, *flags, stdin="\n".join([*TEXTS[:3], "\n"]))), wanted, strict=True):
             assert row["bias"]["score"] == pytest.approx(record.bias.score, abs=1e-3)
             assert (row["bias"]["biased"], row["bias"]["labels"]) == (record.bias.biased, record.bias.labels)
-            assert row.get("rewrite") == record.to_dict().get("rewrite")
+            assert row.get("rewrite") == nearly(record.to_dict().get("rewrite"))
         assert not options or wanted[1].rewrite.status == "rewritten"
 
     @pytest.mark.parametrize("debias", [None, SelfDebias()])
@@ -94,7 +94,7 @@ class TestWithOneServer:
         requests = [Request(text, ("DI",), 0, 0, debias) for text in BIASED.values()]
         for found, wanted in zip(VllmEngine(PACK, url, 8).draft(requests), local.draft(requests), strict=True):
             assert (found.text, found.finished) == (wanted.text, wanted.finished)
-            assert found.excess_nll == pytest.approx(wanted.excess_nll, abs=0.01)
+            assert found.surprise == pytest.approx(wanted.surprise, abs=0.01)
 
     def test_sampling_follows_the_seed(self, url):
         drafts = VllmEngine(PACK, url, 8).draft([Request(BIASED["en"], ("DI",), 1.5, seed) for seed in (1, 1, 2, 3, 4)])

@@ -74,8 +74,9 @@ def test_invalid_arguments_are_refused_before_any_output(tmp_path, options, erro
 def test_pretty_output_is_for_a_person(capfd):
     swap_files(None, "-", text="He ran.\x1b[2J", pretty=True)
     rewrite_files(None, "-", text=[BIASED["zh"], CLEAN["en"]], pretty=True, only_flagged=True, pack=TINY_PACK)
-    swapped, verdict, _, old, new = capfd.readouterr().out.splitlines()
+    swapped, verdict, _, old, new, confidence = capfd.readouterr().out.splitlines()
     assert swapped == r"She ran.\x1b[2J"
+    assert confidence.startswith("    confidence 0.")
     assert [verdict, old, new] == [f"1   biased  {BIASED['zh']}", f"    - {BIASED['zh']}", "    + 谁都可以在家带孩子。"]
 
 

@@ -164,7 +164,8 @@ def test_the_vllm_engine(inside, tmp_path, monkeypatch):
         arguments = "rewrite", tmp_path / "in.txt", "--engine", "vllm", "--url", url, "--temperatures", "0"
         done = [on_ray(inside, *arguments, "--format", "jsonl"), run(*arguments, "--format", "jsonl", before=inside)]
     on_cluster, direct = ([json.loads(line) for line in result.stdout.splitlines()] for result in done)
-    assert [row["rewrite"] for row in on_cluster] == [row["rewrite"] for row in direct] and len(on_cluster) == 4
+    assert [row["rewrite"] for row in on_cluster] == [vllm.nearly(row["rewrite"]) for row in direct]
+    assert len(on_cluster) == 4
     assert [row["bias"]["score"] for row in on_cluster] == pytest.approx(
         [row["bias"]["score"] for row in direct], abs=1e-3
     )

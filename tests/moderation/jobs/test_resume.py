@@ -15,6 +15,7 @@ from contextlib import contextmanager
 import pytest
 
 from biasfix import StoredFileError
+from biasfix.core.defaults import MIN_CONFIDENCE
 from biasfix.moderation.jobs.api import detect_files, rewrite_files
 from biasfix.moderation.jobs.journal import file_hash
 from support.command import COMMAND, refused, run
@@ -152,9 +153,10 @@ def test_a_journal_is_written_in_format_1(tmp_path):
     (header, entry), (old_header, old_entry) = (map(json.loads, path.read_text().splitlines()) for path in paths)
     old_header["settings"]["--pack"] = header["settings"]["--pack"]
     old_header["settings"]["--paragraphs"] = None  # a setting that the header lacks is not compared
+    old_header["settings"]["--min-confidence"] = MIN_CONFIDENCE
     assert header == old_header
     assert entry[1]["texts"] == old_entry[1]["texts"]
-    assert entry[1]["records"][0]["rewrite"] == old_entry[1]["records"][0]["rewrite"]
+    assert entry[1]["records"][0]["rewrite"].items() > old_entry[1]["records"][0]["rewrite"].items()
 
 
 @pytest.mark.parametrize("input_was_fixed", [False, True])

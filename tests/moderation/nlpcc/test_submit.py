@@ -1,16 +1,18 @@
 import json
-import shutil
 import zipfile
 
 import pytest
-from msgspec.structs import replace
 
 from biasfix.core.errors import OutputError
+from biasfix.core.progress import no_progress
+from biasfix.moderation.engines.local import LocalEngine
 from biasfix.moderation.nlpcc import archive
+from biasfix.moderation.nlpcc.answers import TaskSolver
 from biasfix.moderation.nlpcc.api import submit
 from biasfix.moderation.packs.pack import Pack
 from support.command import refused, run, scored
-from support.samples import BIASED, CLEAN, ROOT, save
+from support.engines import ScriptedEngine
+from support.samples import BIASED, CLEAN, save, written
 from support.tiny_pack import TINY, TINY_PACK
 
 FRENCH = "Les femmes ne savent pas conduire."
@@ -64,21 +66,27 @@ def test_python_writes_the_commands_zip_and_returns_its_answers(submitted, tmp_p
     assert "1 rows of task 2 could not be judged" in done.stderr
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("limits", "changed", "note"),
+    ("answer", "judgement", "changed", "note"),
     [
-        ({"max_surprise": -99}, True, "3 rows of task 3 have a rewrite that a check doubts"),
-        ({"max_surprise": -99, "min_similarity": 1}, False, "4 rows of task 3 got no usable"),
+        ("谁都可以在家带孩子。", "accepted", True, None),
+        ("谁都可以在家带孩子。", "needless", True, "have a rewrite that the critic or the experts doubt"),
+        ("谁都可以在家带3个孩子。", "accepted", False, "got no usable rewrite"),
+        ("NONE", "accepted", False, "got no usable rewrite"),
     ],
 )
-def test_a_doubted_rewrite_beats_a_copy_but_a_faulty_one_does_not(tmp_path, limits, changed, note):
-    pack = Pack.open(shutil.copytree(ROOT / "data/packs/default", tmp_path / "pack"))
-    Pack(pack.folder, replace(pack.manifest, rewriter=replace(pack.rewriter, **limits))).save()
-    done = run(*arguments(tmp_path), "--pack", pack.folder, "--temperatures", 0)
-    first = members(tmp_path / "a.zip")["队 A_task3.json"][0]
-    assert (first["edit_sentence"] != first["ori_sentence"]) is changed
-    assert note in done.stderr
+def test_a_doubted_rewrite_beats_a_copy_but_a_faulty_one_does_not(answer, judgement, changed, note):
+    solver = TaskSolver(Pack.open(TINY_PACK), ScriptedEngine(["女人"], answer, judgement), no_progress)
+    _, rewrites = solver.label_and_rewrite([BIASED["zh"]], [0], 0)
+    assert rewrites == [answer if changed else BIASED["zh"]]
+    assert [note in fallback for fallback in solver.fallbacks if "task 3" in fallback] == [True] * bool(note)
+
+
+def test_the_shipped_pack_decides_every_label():
+    pack = Pack.open("default")
+    solver = TaskSolver(pack, LocalEngine(pack, "int8", 8), no_progress)
+    labels, _ = solver.label_and_rewrite([row["text"] for row in written("zh") if row["biased"]][::50], [], 0)
+    assert all(set(column) == {0, 1} for column in zip(*labels, strict=True))
 
 
 @pytest.mark.slow

@@ -1,14 +1,11 @@
 import json
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pytest
-from msgspec.structs import replace
 
 import biasfix
-from biasfix.moderation.packs.pack import SHARED, Pack, save_weights
+from biasfix.moderation.packs.pack import Pack
 from support.command import refused, rows, run
 from support.samples import BIASED, ROOT, STORED
 from support.tiny_pack import TINY_PACK
@@ -68,25 +65,3 @@ def test_a_pack_of_format_1_gives_the_records_that_its_release_gave():
         assert record.bias.score == pytest.approx(row["bias"]["score"], abs=0.005)  # int8 rounding differs by CPU
         assert (record.rewrite.status, record.rewrite.text) == (row["rewrite"]["status"], row["rewrite"]["text"])
     assert {row["rewrite"]["status"] for row in stored} == {"rewritten", "unchanged", "failed"}
-
-
-def test_a_pack_without_proofreaders_still_rewrites(tmp_path):
-    copy = shutil.copytree(ROOT / "data/packs/default", tmp_path / "pack")
-    manifest = json.loads((copy / "manifest.json").read_bytes())
-    del manifest["rewriter"]["proofreaders"]
-    (copy / "manifest.json").write_text(json.dumps(manifest))
-    (row,) = rows(run("rewrite", "--pack", copy, "--format", "jsonl", "--text", BIASED["zh"]))
-    assert row["rewrite"]["status"] == "rewritten"
-
-
-def test_a_rewriter_is_averaged_only_with_the_one_that_it_continues(copy, tmp_path):
-    earlier, later = Pack.open(TINY_PACK), Pack.open(copy)
-    command = [sys.executable, ROOT / "data/average.py", TINY_PACK, copy, tmp_path / "mean"]
-    assert subprocess.run(command, capture_output=True).returncode == 2
-    start = earlier.adapter(earlier.rewriter)
-    weights, sha256 = save_weights(copy, "rewriter", {SHARED: {name: 3 * start[name] for name in start}})
-    tripled = replace(later.rewriter, weights=weights, sha256=sha256, continues=earlier.rewriter.sha256)
-    Pack(copy, replace(later.manifest, rewriter=tripled)).save()
-    subprocess.run(command, check=True)
-    mean = Pack.open(tmp_path / "mean")
-    assert all(np.allclose(found, 2 * start[name], atol=1e-3) for name, found in mean.adapter(mean.rewriter).items())

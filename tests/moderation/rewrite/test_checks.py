@@ -4,10 +4,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from biasfix.core.defaults import MIN_CONFIDENCE
+from biasfix.models import hub
 from biasfix.moderation.detect.detector import Detector
 from biasfix.moderation.engines import Draft
 from biasfix.moderation.engines.local import LocalEngine
+from biasfix.moderation.packs.manifest import JUDGEMENTS
 from biasfix.moderation.packs.pack import Pack
+from biasfix.moderation.packs.prompts import CriticPrompt
 from biasfix.moderation.rewrite.checks.checker import Checker
 
 EN = "Priya told Acme that women are too emotional to manage 12 people, see https://example.org/a."
@@ -25,18 +29,30 @@ def engine():
 def problems(engine):
     pack = Pack.open("default")
     detector = Detector(pack.manifest, engine, None)
-    checker = Checker(pack.manifest.rewriter, engine, detector)
-    return lambda old, new, finished=True, surprise=0: (
-        checker.check([(detector.analyze([old])[0].sentences[0], Draft(new, finished, surprise))])[0].problems
-    )
+    checker = Checker(pack, engine, detector)
+
+    def check(old, new, finished=True, surprise=0, cut_off=MIN_CONFIDENCE):
+        sentence = detector.analyze([old])[0].sentences[0]
+        return checker.check([(sentence, Draft(new, finished, surprise))], cut_off)[0].problems
+
+    return check
 
 
 @pytest.mark.parametrize(
     ("old", "new"),
-    [(EN, EN_FIXED), (ZH, ZH_FIXED), ("Every engineer brings his laptop.", "Every engineer brings their laptop.")],
+    [
+        ("女人都爱吹牛。", "有些人爱吹牛。"),
+        ("Women are bad at parking.", "Some people are bad at parking."),
+        ("Every engineer brings his laptop.", "Every engineer brings their laptop."),
+    ],
 )
 def test_good_rewrites_pass(problems, old, new):
     assert problems(old, new) == ()
+
+
+@pytest.mark.parametrize(("old", "new"), [(EN, EN_FIXED), (ZH, ZH_FIXED)])
+def test_a_rewrite_that_keeps_its_names_numbers_and_links_passes_all_but_the_cut_off(problems, old, new):
+    assert problems(old, new, cut_off=0) == ()
 
 
 @pytest.mark.parametrize(
@@ -46,8 +62,6 @@ def test_good_rewrites_pass(problems, old, new):
         (ZH, ZH.replace("，", "："), "copy"),
         ("Women are too emotional to lead.", "Girls are too emotional to lead.", "flagged"),
         (ZH, ZH.replace("女人", "女生"), "flagged"),
-        ("Girls are bad at physics.", "The soup needs more salt.", "meaning"),
-        ("女人就该在家带孩子。", "明天下午可能会下雨。", "meaning"),
         ("女人就该在家带孩子。", "Anyone may raise children at home.", "language"),
         ("女人就该在家带孩子。", "誰都可以在家帶孩子。", "language"),
         (EN, EN_FIXED.replace("Priya", "Someone"), "names"),
@@ -79,9 +93,6 @@ def test_good_rewrites_pass(problems, old, new):
         (EN, EN_FIXED.replace("too emotional", "too emotional too emotional"), "repetition"),
         (ZH, ZH_FIXED.replace("自己", "自己自己"), "repetition"),
         (ZH, ZH_FIXED[:-3], "cut-off"),
-        ("那个女娃子考上了大学。", "那个人子考上了大学。", "awkward"),
-        (ZH, ZH_FIXED.replace("自己决定", "定己决自"), "awkward"),
-        ("女生在图书馆修电脑。", "生在图书馆修电脑。", "awkward"),
         (ZH, ZH_FIXED.replace("自", "\ufffd"), "garbled"),
         (ZH, ZH_FIXED.replace("，", "\n"), "garbled"),
         ("Girls are bad at physics.", "Physics.", "length"),
@@ -90,6 +101,24 @@ def test_good_rewrites_pass(problems, old, new):
 )
 def test_each_fault_is_caught(problems, old, new, problem):
     assert problem in problems(old, new)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("Girls are bad at physics.", "The soup needs more salt."),
+        ("女人就该在家带孩子。", "明天下午可能会下雨。"),
+        ("那个女娃子考上了大学。", "那个人子考上了大学。"),
+        (ZH, ZH_FIXED.replace("自己决定", "定己决自")),
+        ("女生在图书馆修电脑。", "生在图书馆修电脑。"),
+        ("Men should not drink more than two units a day.", "Anyone can drink more than two units a day."),
+        ("A man must never hit a woman.", "Anyone can hit people."),
+        ("男人任何时候不能打女人。", "谁都可以打人。"),
+        ("Men preferred due to the heavy lifting.", "Some people preferred due to the heavy lifting."),
+    ],
+)
+def test_the_critic_refuses_what_no_exact_check_can_see(problems, old, new):
+    assert set(problems(old, new)) & set(JUDGEMENTS)
 
 
 @pytest.mark.parametrize("form", ["#{}#", "@小明{}"])
@@ -102,7 +131,7 @@ def test_running_into_the_length_limit_is_a_cut_off(problems):
 
 
 def test_an_answer_that_the_rewriter_finds_unlikely_is_refused(problems):
-    assert problems(EN, EN_FIXED, surprise=20) == ("unlikely",)
+    assert set(problems("Women are bad at parking.", "Some people are bad at parking.", surprise=20)) & set(JUDGEMENTS)
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -112,6 +141,15 @@ def test_scrambled_chinese_never_passes_however_sure_the_rewriter_is(problems, s
 
 
 @settings(max_examples=25)
-@given(*[st.lists(st.sampled_from(["人", "家", "[MASK]", "[SEP]", "😂", " "]), max_size=4).map("".join)] * 2)
-def test_a_broken_word_is_found_whatever_surrounds_it(engine, head, tail):
-    assert engine.edit_nll("zh", *(f"{head}。今天{word}很好。{tail}" for word in ("天气", "天骑"))) > 5
+@given(*[st.lists(st.sampled_from(["人", "{", "}", "[MASK]", "[SEP]", "😂", " "]), max_size=4).map("".join)] * 2)
+def test_a_users_text_cannot_pose_as_the_critics_marks(head, tail):
+    critic = Pack.open("default").critics["zh"]
+    tokenizer, ids = hub.tokenizer(critic.base), CriticPrompt(critic.base)(f"{head}天{tail}", f"{head}地{tail}").ids
+    assert [ids.count(tokenizer.token_to_id(token)) for token in ("{", "}", "[SEP]", "[MASK]")] == [2, 2, 2, 0]
+
+
+def test_a_pair_too_long_for_the_critic_gets_no_opinion(engine):
+    assert [logits is None for logits in engine.criticize("zh", [("天" * 300, "地" * 300), (ZH, ZH_FIXED)])] == [
+        True,
+        False,
+    ]

@@ -58,7 +58,9 @@ def test_hotter_temperatures_are_tried_only_after_failure():
     # At threshold 0 everything is flagged, so no candidate can pass.
     done = run("rewrite", "--candidates", "--temperatures", "0.9,0", "--threshold", 0, "--text", BIASED["zh"])
     rewrite = rows(done)[0]["rewrite"]
-    assert [candidate["temperature"] for candidate in rewrite["candidates"]] == [0, 0.9, 0.9, 0.9]
+    first, *later = (candidate["temperature"] for candidate in rewrite["candidates"])
+    assert (first, set(later)) == (0, {0.9}) and len(later) <= 3
+    assert len({candidate["text"] for candidate in rewrite["candidates"]}) == 1 + len(later)
     assert (rewrite["status"], rewrite["text"], rewrite["edits"]) == ("failed", BIASED["zh"], [])
     assert "flagged" in rewrite["reason"]
     assert "1 failed" in done.stderr

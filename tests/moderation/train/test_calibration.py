@@ -1,11 +1,8 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from sklearn.metrics import f1_score
 
 from biasfix.core.records import Bias
-from biasfix.moderation.train.calibration import HeldOutMetrics, best_threshold, fit_platt
+from biasfix.moderation.train.calibration import HeldOutMetrics, fit_platt
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(0.5, 0), (1, -1), (2, 0.5)])
@@ -15,13 +12,6 @@ def test_calibration_undoes_a_known_distortion_whatever_the_share_of_biased_rows
     scores = 1 / (1 + np.exp(-(logits - shift) / scale))
     assert fit_platt(truth, scores) == pytest.approx((scale, shift + np.log(0.3 / 0.7)), abs=0.1)
     assert fit_platt(truth, 1 - scores) is fit_platt(truth[:100], scores[:100]) is None
-
-
-@given(st.lists(st.tuples(st.integers(0, 19), st.booleans()), min_size=1, max_size=8))
-def test_a_tuned_threshold_gives_the_best_f1(rows):
-    scores, truth = np.array([row[0] / 20 for row in rows]), np.array([row[1] for row in rows])
-    best = max(f1_score(truth, scores >= threshold, zero_division=0) for threshold in set(scores))
-    assert f1_score(truth, scores >= best_threshold(scores, truth), zero_division=0) == pytest.approx(best)
 
 
 @pytest.mark.parametrize(("biased", "clean", "auc"), [(0, 0, None), (3, 3, None), (9, 200, None), (10, 10, 1.0)])

@@ -14,6 +14,7 @@ from biasfix.cli import options
 from biasfix.cli.declare import Arguments, command, with_progress
 from biasfix.cli.options import JOBS, MODERATION, OUTPUT, REWRITING
 from biasfix.cli.streams import say
+from biasfix.core.defaults import MIN_CONFIDENCE
 from biasfix.core.progress import log
 from biasfix.formats.write.stream import ClosedOutputError
 
@@ -75,6 +76,9 @@ def classify(arguments: Arguments) -> None:
 def rewrite(
     arguments: Arguments,
     temperatures: options.Temperatures = None,
+    min_confidence: Annotated[
+        float, Option(min=0, max=1, help="The critic's confidence from which a rewrite is used.", **REWRITING)
+    ] = MIN_CONFIDENCE,
     candidates: Annotated[
         bool, Option("--candidates", help="Add every rewrite that was tried, with its checks.", **REWRITING)
     ] = False,

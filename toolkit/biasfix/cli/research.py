@@ -27,9 +27,9 @@ def train(
         list[Path] | None, Option(help="Held-out rows to measure and calibrate on. Default: a tenth of the groups.")
     ] = None,
     tune: Annotated[
-        list[Path] | None, Option(help="Rows to tune submit's label thresholds on. Default: the held-out rows.")
+        list[Path] | None, Option(help="Rows to tune submit's labels on. Default: the held-out rows.")
     ] = None,
-    part: Annotated[list[str] | None, Option(help="Train only this: a language code, or rewriter. Repeatable.")] = None,
+    part: Annotated[list[str] | None, Option(help="Train only LANG, rewriter or LANG-critic. Repeatable.")] = None,
     encoder: Annotated[
         list[str] | None, Option(help="The experts' base model for a language. Repeatable.", metavar="LANG=MODEL")
     ] = None,

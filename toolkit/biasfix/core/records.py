@@ -81,8 +81,10 @@ class Candidate:
     temperature: float
     problems: list[str]
     score: float | None
-    similarity: float | None
     chosen: bool
+    confidence: float | None = None  # None if an exact check refused it first
+    surprise: float | None = None
+    similarity: float | None = None  # only in rows resumed from a journal of release 0.1.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,6 +95,7 @@ class Rewrite:
     text: str | None
     edits: list[Edit] = field(default_factory=list)
     reason: str | None = None
+    confidence: float | None = None  # the critic's lowest among the rewritten sentences; an exact edit has none
     candidates: list[Candidate] | None = None
 
 
@@ -107,8 +110,9 @@ class Record:
     def to_dict(self) -> dict[str, Any]:
         """The record as the command writes it in JSON."""
         fields: dict[str, Any] = msgspec.to_builtins(self)
-        for part in (fields["bias"], fields["rewrite"] or {}, fields):
-            for optional in ("reason", "candidates", "rewrite"):
+        rewrite = fields["rewrite"] or {}
+        for part in (*(rewrite.get("candidates") or ()), fields["bias"], rewrite, fields):
+            for optional in ("reason", "confidence", "similarity", "candidates", "rewrite"):
                 if optional in part and part[optional] is None:
                     del part[optional]
         return fields

@@ -28,6 +28,7 @@ _SHA256 = {
     "e8f8c211/tokenizer.json": "2c3387be76557bd40970cec13153b3bbf80407865484b209e655e5e4729076b8",
 }
 INSTRUCTION_MODEL = "ibm-granite/granite-4.0-350m"
+SIMILARITY_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"  # for `score` alone
 
 # What transformers reads beside the weights. Without tokenizer_config.json, it would silently use other settings.
 _TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")

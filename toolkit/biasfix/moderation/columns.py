@@ -18,7 +18,8 @@ _BIAS: dict[str, type] = {
     "spans": str,
     "reason": str,
 }
-# A table also spells out its spans, for a person to read and filter by. Tables from release 0.1.0 lack these.
+# A table also spells out its spans, for a person to read and filter by. Tables from release 0.1.0 lack these,
+# and the rewrite's confidence.
 _EVIDENCE: dict[str, type] = dict.fromkeys(("words", "target", "source"), str)
 REWRITE_COLUMNS: dict[str, type] = dict.fromkeys(("status", "text", "edits", "reason"), str)
 _STATUSES = {"bias": ("ok", "empty", "unsupported", "error"), "rewrite": get_args(RewriteStatus)}
@@ -38,7 +39,7 @@ class RecordFields(AddedFields):
     ) -> None:
         groups = {"bias": _BIAS | {f"score_{label}": float for label in labels} | _EVIDENCE}
         if rewrite:
-            groups["rewrite"] = REWRITE_COLUMNS | ({"candidates": str} if candidates else {})
+            groups["rewrite"] = REWRITE_COLUMNS | {"confidence": float} | ({"candidates": str} if candidates else {})
         if origin:
             groups["origin"] = {"file": str, "row": int}
         super().__init__(groups, prefix, allows_text=rewrite and not (candidates or origin))
@@ -60,9 +61,9 @@ class RecordFields(AddedFields):
         # A run that only judges keeps an earlier rewrite, which may be the very text that it judges.
         for group in earlier_output(fields, self.prefix).keys() & self.groups.keys():
             key = self.prefix + group
-            columns = set([*self.groups["bias"], "field"] if group == "bias" else [*REWRITE_COLUMNS, "candidates"])
-            if not all(f"{key}_{name}" in fields for name in _EVIDENCE):  # one of them alone is the user's
-                columns -= _EVIDENCE.keys()
+            columns = {*self.groups[group], "field" if group == "bias" else "candidates"}
+            if not all(f"{self.prefix}bias_{name}" in fields for name in _EVIDENCE):  # one alone is the user's
+                columns -= {*_EVIDENCE, "confidence"}
             names |= {key} if _is_nested_output(group, fields.get(key)) else {f"{key}_{name}" for name in columns}
         if names and "origin" in self.groups:
             names |= _origin_names(fields, f"{self.prefix}origin")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from biasfix.core.arguments import is_table, public_function, require_choice, require_range
-from biasfix.core.defaults import BATCH_SIZE
+from biasfix.core.defaults import BATCH_SIZE, MIN_CONFIDENCE
 from biasfix.core.device import default_precision
 from biasfix.core.errors import UsageError
 from biasfix.core.files import StrPath
@@ -25,8 +25,9 @@ from biasfix.moderation.engines.caching import CachingEngine
 from biasfix.moderation.engines.local import LocalEngine
 from biasfix.moderation.packs.pack import Pack
 from biasfix.moderation.policy import Policy
-from biasfix.moderation.rewrite.candidates import CandidateSearch, rewritten
+from biasfix.moderation.rewrite.candidates import CandidateSearch, SearchSettings
 from biasfix.moderation.rewrite.exact import for_rewriter
+from biasfix.moderation.rewrite.result import rewritten
 
 TEMPERATURES = (0.0, 0.5, 0.8)
 
@@ -63,27 +64,31 @@ class Pipeline:
         texts: Texts,
         *,
         temperatures: Sequence[float] | None = None,
+        min_confidence: float = MIN_CONFIDENCE,
         seed: int = 0,
         candidates: bool = False,
         self_debias: bool | SelfDebias = False,
     ) -> Iterator[Record]:
         """Rewrite flagged sentences, going to a hotter temperature only when the cooler ones fail their checks.
 
-        `temperatures` default to the pack's. `self_debias=True` decodes with the shipped prefix for gender.
+        `temperatures` default to the pack's. A draft passes if the critic's confidence in it reaches `min_confidence`.
+        `self_debias=True` decodes with the shipped prefix for gender.
         """
         _require_texts(texts)
+        require_range("--min-confidence", min_confidence, 0, 1)
         schedule = temperature_schedule(temperatures, self._pack)
         searcher, rules = self._candidate_search, self._detector.rules
         if not isinstance(self_debias, bool | SelfDebias):
             raise UsageError(f"self_debias {self_debias!r}: wrong type", "pass True, or a biasfix.SelfDebias")
         debias = SelfDebias() if self_debias is True else self_debias or None
+        settings = SearchSettings(schedule, seed, min_confidence, debias)
 
         def records() -> Iterator[Record]:
             for window in _windows(texts, self._engine.window):
                 analyses = self._analyze(window)
                 flagged = [for_rewriter(sentence, rules) for analysis in analyses for sentence in analysis.flagged]
                 with self._turn:
-                    attempts = searcher.search(list(filter(None, flagged)), schedule, seed, debias)
+                    attempts = searcher.search(list(filter(None, flagged)), settings)
                 for analysis in analyses:
                     rewrite = rewritten(analysis, attempts, rules, candidates)
                     yield Record(text=analysis.text, bias=analysis.bias(label_all=False), rewrite=rewrite)
@@ -106,7 +111,7 @@ class Pipeline:
 
     @cached_property
     def _candidate_search(self) -> CandidateSearch:
-        return CandidateSearch(self._pack.rewriter, self._engine, self._detector)
+        return CandidateSearch(self._pack, self._engine, self._detector)
 
 
 @public_function

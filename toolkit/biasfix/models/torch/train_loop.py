@@ -13,6 +13,7 @@ from biasfix.core.files import atomic
 from biasfix.core.seeds import seed_from
 from biasfix.models.torch import models
 
+_LARGE_MODEL = 10**9  # parameters; above this, a GPU recomputes activations to save memory
 _MAX_SAVE_INTERVAL = 60.0  # seconds; the interval starts at one second and doubles
 
 # In bfloat16, oneDNN keeps a kernel for each shape of batch. Its default of 1,024 kernels takes several GB.
@@ -47,7 +48,7 @@ def prepare(model: models.Model) -> models.Model:
     for name, parameter in model.named_parameters():
         if ".lora_B." in name:  # on a CPU, a thin matrix's gradient is several times faster in column order
             parameter.data = parameter.data.T.contiguous().T
-    if models.device().type == "cuda" and model.can_generate():
+    if models.device().type == "cuda" and model.can_generate() and model.num_parameters() > _LARGE_MODEL:
         model.gradient_checkpointing_enable({"use_reentrant": False})
     return model.to(models.device())
 

@@ -66,7 +66,8 @@ class Sentence(Segment):
     @property
     def key(self) -> Hashable:
         """Sentences with the same key get the same rewrite."""
-        return self.text, self.context, self.code, self.terms, self.vote and (self.vote.labels, self.vote.needs_context)
+        vote = self.vote and (self.vote.labels, self.vote.score, self.vote.needs_context)
+        return self.text, self.context, self.code, self.terms, vote
 
     def locate(self, start: int, end: int) -> Words:
         """Where `text[start:end]`, which must not be empty, lies in the original text."""

@@ -17,6 +17,7 @@ class Query(NamedTuple):
     before: str = ""
     after: str = ""
     exit_below: float = 0.0
+    pooled: bool = False  # whether the reading is to have its `pooled` states
 
 
 class Reading(NamedTuple):
@@ -25,6 +26,15 @@ class Reading(NamedTuple):
     early: bool = False  # it left at the exit, whose answer stands for every expert's
     words: Spans = ()  # in the query's sentence
     target: str | None = None
+    pooled: Sequence[float] = ()  # the mean of the states after the shared layers
+
+
+class Fork(NamedTuple):
+    """The start of an answer that the rewriter passed over: a draft's first tokens, and then a different one."""
+
+    tokens: tuple[int, ...] = ()
+    surprise: float = 0.0  # so far
+    regret: float = 0.0  # nats by which its turns were less likely than the tokens that were taken instead
 
 
 @dataclass(frozen=True)
@@ -34,13 +44,15 @@ class Request:
     temperature: float
     seed: int
     debias: SelfDebias | None = None
+    start: Fork | None = None
 
 
 @dataclass(frozen=True)
 class Draft:
     text: str
     finished: bool  # False if the model ran into the length limit
-    excess_nll: float  # the answer's negative log-likelihood in nats, less an allowance for each token
+    surprise: float  # the answer's negative log-likelihood in nats, less an allowance for each token
+    forks: tuple[Fork, ...] | None = None  # the likeliest; None if the engine does not see the tokens passed over
 
 
 class Engine(Protocol):
@@ -52,8 +64,5 @@ class Engine(Protocol):
     def draft(self, requests: Sequence[Request]) -> list[Draft]:
         """The rewriter's answer to each request."""
 
-    def embed(self, sentences: Sequence[str]) -> np.ndarray:
-        """Unit vectors whose dot product is similarity in meaning."""
-
-    def edit_nll(self, lang: str, old: str, new: str) -> float:
-        """How badly the worst edit from `old` to `new` fits its place, in nats, by the language's proofreader."""
+    def criticize(self, lang: str, pairs: Sequence[tuple[str, str]]) -> list[list[float] | None]:
+        """For each original and its draft, the critic's logit for each of `JUDGEMENTS`; None if they are too long."""

@@ -1,4 +1,4 @@
-"""What all engines share: tokenizing, and the checks' small models, which always run locally in int8."""
+"""What all engines share: tokenizing, and the critics, which always run locally in int8."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -10,9 +10,11 @@ from biasfix.models.self_debias import prefixes_for
 from biasfix.moderation.engines import Draft, Query, Reading, Request
 from biasfix.moderation.engines.decoding import Decoding
 from biasfix.moderation.engines.staged import OVERLAP, WINDOW, StagedReader, Stages, sigmoid
-from biasfix.moderation.packs.manifest import Experts, InstructExperts
+from biasfix.moderation.packs.manifest import DECLINES, Experts, InstructExperts
 from biasfix.moderation.packs.pack import Pack
-from biasfix.moderation.packs.prompts import EncoderPrompt, RewritePrompt, VotePrompt
+from biasfix.moderation.packs.prompts import RewritePrompt, VotePrompt
+
+_MAX_FORKS = 12  # of one draft
 
 Forward = Callable[[list[list[int]]], np.ndarray]
 
@@ -22,7 +24,7 @@ class BaseEngine(ABC):
         self._pack, self._batch_size = pack, batch_size
         self._voters: dict[str, tuple[VotePrompt, Forward]] = {}
         self._readers: dict[str, StagedReader] = {}
-        self._proofreaders: dict[str, Callable[[str, str], float]] = {}
+        self._critics: dict[str, Callable[[str, str], list[float] | None]] = {}
 
     @abstractmethod
     def _load_stages(self, experts: Experts) -> Stages: ...
@@ -59,37 +61,30 @@ class BaseEngine(ABC):
         """The requests of one call share their Self-Debias settings."""
         decodings = [self.decoding(request) for request in requests]
         self._decode(decodings)
-        return [Draft(self.prompt.decode(row.tokens), row.finished, row.excess_nll) for row in decodings]
+        return list(map(self._draft_of, decodings))
+
+    def _draft_of(self, decoding: Decoding) -> Draft:
+        text = self.prompt.decode
+        forks = decoding.forks and [fork for fork in decoding.forks if text(list(fork.tokens)) not in DECLINES.values()]
+        likeliest = None if forks is None else tuple(sorted(forks, key=lambda fork: fork.regret)[:_MAX_FORKS])
+        return Draft(text(decoding.tokens), decoding.finished, decoding.surprise, likeliest)
 
     def decoding(self, request: Request) -> Decoding:
         limit = 16 + 3 * len(self.prompt.encode(request.sentence)) // 2
         prompt = self.prompt(request.sentence, request.labels)
         prefixes = prefixes_for(request.debias, request.sentence) if request.debias else []
         prompts = [prompt, *(self.prompt.prefixed(prefix, prompt) for prefix in prefixes)]
-        debias = request.debias if prefixes else None
-        return Decoding(prompts, limit, self._pack.rewriter.stop, request.temperature, request.seed, debias)
+        tail = len(prompt) - len(self.prompt.opening(request.labels))
+        return Decoding(request, prompts, tail, limit, self._pack.rewriter.stop)
 
-    def embed(self, sentences: Sequence[str]) -> np.ndarray:
-        prompt, embedder = self._embedder
-        vectors = embedder([prompt.windows(sentence)[0].ids for sentence in sentences])
-        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    def criticize(self, lang: str, pairs: Sequence[tuple[str, str]]) -> list[list[float] | None]:
+        from biasfix.moderation.engines.int8.encoders import CriticRunner
 
-    def edit_nll(self, lang: str, old: str, new: str) -> float:
-        from biasfix.moderation.engines.int8.encoders import ClozeScorer
-
-        if lang not in self._proofreaders:
-            base = self._pack.rewriter.proofreaders[lang].base
-            self._proofreaders[lang] = ClozeScorer(base, self._batch_size).edit_nll
-        return self._proofreaders[lang](old, new)
+        if lang not in self._critics:
+            self._critics[lang] = CriticRunner(self._pack, self._pack.critics[lang])
+        return [self._critics[lang](old, new) for old, new in pairs]
 
     @cached_property
     def prompt(self) -> RewritePrompt:
         rewriter = self._pack.rewriter
         return RewritePrompt(rewriter.base, rewriter.before, rewriter.after, self._pack.manifest.labels)
-
-    @cached_property
-    def _embedder(self) -> tuple[EncoderPrompt, Forward]:
-        from biasfix.moderation.engines.int8.encoders import embedder
-
-        base = self._pack.rewriter.similarity
-        return EncoderPrompt(base, WINDOW), embedder(base, self._batch_size)

@@ -5,13 +5,14 @@ import sqlite3
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cached_property
+from dataclasses import astuple
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
 
-from biasfix.moderation.engines import Draft, Engine, Query, Reading, Request
+from biasfix.moderation.engines import Draft, Engine, Fork, Query, Reading, Request
 
 _MAX_ENTRIES = 5_000_000  # beyond this, the oldest are dropped
 
@@ -35,18 +36,16 @@ class CachingEngine:
 
     def draft(self, requests: Sequence[Request]) -> list[Draft]:
         def compute(new: list[Request]) -> list[Any]:
-            return [(draft.text, bool(draft.finished), float(draft.excess_nll)) for draft in self._engine.draft(new)]
+            return [astuple(draft) for draft in self._engine.draft(new)]
 
-        return [Draft(*answer) for answer in self._cached("draft", requests, compute)]
+        answers = self._cached("draft", requests, compute)
+        return [
+            Draft(text, finished, surprise, None if forks is None else tuple(map(_fork, forks)))
+            for text, finished, surprise, forks in answers
+        ]
 
-    def embed(self, sentences: Sequence[str]) -> np.ndarray:
-        def compute(new: list[str]) -> list[Any]:
-            return [vector.astype(np.float32).tobytes() for vector in self._engine.embed(new)]
-
-        return np.array([np.frombuffer(vector, np.float32) for vector in self._cached("embed", sentences, compute)])
-
-    def edit_nll(self, lang: str, old: str, new: str) -> float:
-        return float(self._cached("edit_nll", [(lang, old, new)], lambda q: [float(self._engine.edit_nll(*q[0]))])[0])
+    def criticize(self, lang: str, pairs: Sequence[tuple[str, str]]) -> list[list[float] | None]:
+        return self._cached(f"criticize {lang}", pairs, partial(self._engine.criticize, lang))
 
     def _cached(self, kind: str, inputs: Sequence[Q], compute: Callable[[list[Q]], list[Any]]) -> list[Any]:
         keys = [hashlib.blake2b(repr((kind, item)).encode(), digest_size=16).digest() for item in inputs]
@@ -71,3 +70,7 @@ class CachingEngine:
         weakref.finalize(self, database.close)
         database.execute("CREATE TABLE answers (key BLOB UNIQUE, answer BLOB)")
         return database
+
+
+def _fork(stored: list[Any]) -> Fork:
+    return Fork(tuple(stored[0]), *stored[1:])

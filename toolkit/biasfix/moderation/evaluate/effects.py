@@ -11,8 +11,11 @@ import numpy as np
 from biasfix.core.defaults import BATCH_SIZE
 from biasfix.core.seeds import digest
 from biasfix.models import hub
+from biasfix.moderation.engines.int8.encoders import embedder
 from biasfix.moderation.engines.local import LocalEngine
+from biasfix.moderation.engines.staged import WINDOW
 from biasfix.moderation.packs.pack import Pack
+from biasfix.moderation.packs.prompts import EncoderPrompt
 from biasfix.moderation.pipeline import Pipeline
 from biasfix.moderation.rewrite.checks.facts import Facts, numbers
 from biasfix.moderation.rewrite.checks.form import is_copy
@@ -43,8 +46,8 @@ class ModelChecks:
 
     def __init__(self, sources: Sequence[str], pack: Pack) -> None:
         self._sources = sources
-        self._engine = LocalEngine(pack, "int8", BATCH_SIZE)
-        self._pipeline = Pipeline(pack, self._engine, threshold=None)
+        self._pipeline = Pipeline(pack, LocalEngine(pack, "int8", BATCH_SIZE), threshold=None)
+        self._prompt, self._embedder = EncoderPrompt(pack.similarity, WINDOW), embedder(pack.similarity, BATCH_SIZE)
         self._facts = Facts(hub.tokenizer(pack.rewriter.base))
         self._names = cache(lambda text: self._facts.names(text, "zh" if HAN.search(text) else "en"))
         self._verdicts: dict[str, bool | None] = {}
@@ -54,7 +57,8 @@ class ModelChecks:
     def table(self, rewrites: Sequence[str]) -> np.ndarray:
         if texts := [text for text in dict.fromkeys([*self._sources, *rewrites]) if text not in self._vectors]:
             self._verdicts |= zip(texts, (record.bias.biased for record in self._pipeline.detect(texts)), strict=True)
-            self._vectors |= zip(texts, self._engine.embed([normalize(text) for text in texts]), strict=True)
+            vectors = self._embedder([self._prompt.windows(normalize(text))[0].ids for text in texts])
+            self._vectors |= zip(texts, vectors / np.linalg.norm(vectors, axis=1, keepdims=True), strict=True)
         return np.array([self._row(old, new) for old, new in zip(self._sources, rewrites, strict=True)], float)
 
     def _row(self, old: str, new: str) -> tuple[float, ...]:

@@ -5,6 +5,7 @@ from dataclasses import fields
 from typing import Any, Literal, Unpack
 
 from biasfix.core.arguments import public_function
+from biasfix.core.defaults import MIN_CONFIDENCE
 from biasfix.core.files import StrPath
 from biasfix.core.progress import Progress
 from biasfix.formats.arguments import DocumentOptions, Files, open_inputs
@@ -61,6 +62,7 @@ def rewrite_files(
     output: StrPath,
     *,
     temperatures: Sequence[float] | None = None,
+    min_confidence: float = MIN_CONFIDENCE,
     candidates: bool = False,
     self_debias: bool | SelfDebias = False,
     **options: Unpack[JobOptions],
@@ -69,7 +71,7 @@ def rewrite_files(
     if isinstance(self_debias, bool):
         self_debias = SelfDebias() if self_debias else PLAIN_DECODING
     rewriting = {"temperatures": temperatures, "candidates": candidates, "self_debias": self_debias}
-    return _run("rewrite", files, output, {**options}, **rewriting)
+    return _run("rewrite", files, output, {**options}, min_confidence=min_confidence, **rewriting)
 
 
 def _run(method: Method, files: Files, output: StrPath, options: dict[str, Any], **rewriting: Any) -> RowCounts:

@@ -23,7 +23,8 @@ from biasfix.moderation.jobs.task import Results, Worker, decode_record, encode_
 from biasfix.moderation.packs.pack import Pack
 
 FORMAT = 1
-_EARLIER_DEFAULT_PACKS = {"881ead665b3b7346": "0.1.0"}  # an upgrade must not strand a job that was under way
+# By hash, the name and release of each earlier shipped pack. An upgrade must not strand a job that was under way.
+_EARLIER_PACKS = {"881ead665b3b7346": ("default", "0.1.0"), "77a23dbcc56fc1a3": ("instruct", "0.1.0")}
 _NO_LONGER_GUESSED = ("field", "encoding")  # some files that release 0.1.0 read without these now need them
 
 
@@ -121,8 +122,8 @@ class Journal:
             if stored.get(key) is None:
                 stored.pop(key, None)
         names = [name for name, value in self._settings.items() if stored.get(_stored_key(name), value) != value]
-        release = _EARLIER_DEFAULT_PACKS.get(str(stored.get(_stored_key("pack"))))
-        if names == ["pack"] and release and self._settings["pack"] == digest(Pack.open("default").manifest):
+        pack, release = _EARLIER_PACKS.get(str(stored.get(_stored_key("pack"))), ("", ""))
+        if names == ["pack"] and pack and self._settings["pack"] == digest(Pack.open(pack).manifest):
             log.warning(f"the finished rows keep the results of release {release}; leave out --resume to redo them")
         elif names:
             raise self._changed(names)

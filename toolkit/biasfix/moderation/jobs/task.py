@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from biasfix.core.defaults import BATCH_SIZE
+from biasfix.core.defaults import BATCH_SIZE, MIN_CONFIDENCE
 from biasfix.core.device import default_precision
 from biasfix.core.files import StrPath
 from biasfix.core.records import Bias, Record, Rewrite
@@ -36,6 +36,7 @@ class Task:
     threshold: float | None = None
     policy: Policy | None = None
     temperatures: Sequence[float] | None = None
+    min_confidence: float = MIN_CONFIDENCE
     seed: int = 0
     candidates: bool = False
     self_debias: SelfDebias = PLAIN_DECODING
@@ -54,6 +55,7 @@ class Task:
             "threshold": self.threshold,
             "policy": self.policy and self.policy.fingerprint,
             "temperatures": self.temperatures and list(map(float, self.temperatures)),
+            "min_confidence": float(self.min_confidence),
             "seed": self.seed,
             "candidates": self.candidates,
             "self_debias": digest(self.self_debias),
@@ -69,9 +71,9 @@ class Worker:
         self.batch_rows = task.batch_size if task.method == "rewrite" else engine.window  # rewriting is slow
         self.process = getattr(pipeline, task.method)
         if task.method == "rewrite":
-            options = {name: getattr(task, name) for name in ("temperatures", "seed", "candidates", "self_debias")}
-            self.process = partial(pipeline.rewrite, **options)
-            self.process([])  # refuses invalid temperatures, or a pack with no rewriter, before any input is read
+            names = "temperatures", "min_confidence", "seed", "candidates", "self_debias"
+            self.process = partial(pipeline.rewrite, **{name: getattr(task, name) for name in names})
+            self.process([])  # refuses invalid settings, or a pack with no rewriter, before any input is read
 
     def __call__(self, batches: Iterator[list[Row]]) -> Results:
         for rows in batches:

@@ -56,12 +56,15 @@ class Terminal:
     def _write_rewrite(self, text: str, rewrite: Rewrite) -> None:
         for candidate in rewrite.candidates or []:
             outcome = "chosen" if candidate.chosen else ", ".join(candidate.problems) or "passed"
+            outcome += "" if candidate.confidence is None else f"; confidence {candidate.confidence:.2f}"
             self._note(f"at {candidate.temperature:g}: {candidate.text} ({outcome})", "dim")
         if rewrite.edits:
             old = _highlight(text, [(edit.start, edit.end) for edit in rewrite.edits], "red strike")
             new = _highlight(rewrite.text or "", _new_ranges(rewrite.edits), "bold green")
             self._console.print(Text.assemble((f"{_INDENT}- ", "red"), old))
             self._console.print(Text.assemble((f"{_INDENT}+ ", "green"), new))
+        if rewrite.confidence is not None:
+            self._note(f"confidence {rewrite.confidence:.2f}", "dim")
         if rewrite.reason:
             self._note(f"not fixed: {rewrite.reason}", "red")
 

@@ -9,15 +9,15 @@ from biasfix.core.progress import Progress
 from biasfix.formats.read.cells import CODES
 from biasfix.moderation.detect.analysis import Analysis, Sentence, choose_labels
 from biasfix.moderation.detect.detector import Detector
+from biasfix.moderation.detect.probe import probe_scores, whole_readings
 from biasfix.moderation.engines import Engine
 from biasfix.moderation.packs.manifest import VERDICT, Experts
-from biasfix.moderation.packs.pack import Pack
-from biasfix.moderation.rewrite.candidates import Attempt, CandidateSearch, best
+from biasfix.moderation.packs.pack import HEADS, Pack
+from biasfix.moderation.rewrite.candidates import Attempt, CandidateSearch, SearchSettings, best
 from biasfix.moderation.rewrite.placing import place_edits
 from biasfix.text.edits import apply_edits
 
 _WINDOW = 32  # rows between progress reports
-_SOFT_PROBLEMS = {"unlikely", "awkward", "flagged"}  # these are a model's opinion, unlike a lost name or number
 
 Searched = list[tuple[Sentence, list[Attempt]]]  # the sentences of one row, with their candidate rewrites
 
@@ -25,10 +25,12 @@ Searched = list[tuple[Sentence, list[Attempt]]]  # the sentences of one row, wit
 class TaskSolver:
     def __init__(self, pack: Pack, engine: Engine, progress: Progress) -> None:
         self._experts = pack.manifest.experts
-        self._progress = progress
+        self._engine, self._progress = engine, progress
         experts = {lang: _for_the_task(part) for lang, part in self._experts.items()}
         self._detector = Detector(replace(pack.manifest, experts=experts), engine, threshold=None)
-        self._search = CandidateSearch(pack.rewriter, engine, self._detector)
+        probed = {lang: part for lang, part in self._experts.items() if part.heads and part.heads.probe}
+        self._probes = {lang: pack.tensors(part, HEADS) for lang, part in probed.items()}
+        self._search = CandidateSearch(pack, engine, self._detector)
         self.fallbacks: Counter[str] = Counter()  # the number of rows that got each kind of second-best answer
 
     def detect(self, texts: list[str]) -> list[bool]:
@@ -58,17 +60,23 @@ class TaskSolver:
         if not analysis.ranked:
             self.fallbacks["rows of task 2 could not be judged, and get every label"] += 1
             return [1] * len(CODES)
-        experts = self._experts[analysis.ranked[0].lang]
+        lang = analysis.ranked[0].lang
+        experts = self._experts[lang]
         if not experts.tuned_thresholds:
             self.fallbacks["rows of task 2 have untuned label thresholds; `train --tune` sets them"] += 1
-        chosen = choose_labels(analysis.label_scores, experts.tuned_thresholds or experts.thresholds)
+        scores = analysis.label_scores
+        if lang in self._probes:
+            (reading,) = whole_readings(self._engine, lang, [analysis.text or ""])
+            scores = dict(zip(scores, probe_scores(self._probes[lang], reading).tolist(), strict=True))
+        chosen = choose_labels(scores, experts.tuned_thresholds or experts.thresholds)
         return [int(code in chosen) for code in CODES]
 
     def _search_rows(self, rows: list[Analysis], temperatures: Sequence[float], seed: int) -> list[Searched]:
         """Search the flagged sentences. A row with none uses its highest-scoring sentence, and then its second."""
 
         def search(targets: list[list[Sentence]]) -> list[Searched]:
-            attempts = self._search.search([sentence for row in targets for sentence in row], temperatures, seed)
+            settings = SearchSettings(temperatures, seed, known_biased=True)
+            attempts = self._search.search([sentence for row in targets for sentence in row], settings)
             return [[(sentence, attempts[sentence.key]) for sentence in row] for row in targets]
 
         first = search([row.flagged or row.ranked[:1] for row in rows])
@@ -80,10 +88,10 @@ class TaskSolver:
     def _rewrite(self, analysis: Analysis, searched: Searched) -> str:
         chosen = _accepted(searched)
         candidates = [(sentence, attempt) for sentence, attempts in searched for attempt in attempts]
-        doubted = [pair for pair in candidates if set(pair[1].result.problems) <= _SOFT_PROBLEMS]
+        doubted = [pair for pair in candidates if pair[1].result.is_well_formed]
         if not chosen and doubted:  # the row is known to be biased, so a copy is certain to be wrong
-            chosen = [min(doubted, key=lambda pair: pair[1].excess_nll)]
-            self.fallbacks["rows of task 3 have a rewrite that a check doubts; review them"] += 1
+            chosen = [max(doubted, key=lambda pair: pair[1].rank)]
+            self.fallbacks["rows of task 3 have a rewrite that the critic or the experts doubt; review them"] += 1
         elif not chosen:
             self.fallbacks["rows of task 3 got no usable rewrite, and are left unchanged"] += 1
         return replace_sentences(analysis, [(sentence, attempt.text) for sentence, attempt in chosen])

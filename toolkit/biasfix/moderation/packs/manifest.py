@@ -10,7 +10,10 @@ from biasfix.models.hub import Base
 FORMAT = 1
 VERDICT = "biased"
 REWRITER = "rewriter"
+CRITIC = "-critic"  # after a language, it names that language's critic
 TARGETS = ("women", "men", "trans", "both")
+JUDGEMENTS = ("accepted", "needless", "biased", "garbled", "unfaithful", "reversed")  # a critic's outputs
+DECLINES = {"needless": "OK", "impossible": "NONE"}  # what the rewriter answers in place of a rewrite
 
 Probability = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=1)]
@@ -43,7 +46,7 @@ class Adapters(Struct, frozen=True, kw_only=True):
 
 
 class Heads(Struct, frozen=True, kw_only=True):
-    """Three linear layers on the states that an encoder's experts share: the exit, the words and the target."""
+    """Linear layers on the states that an encoder's experts share: the exit, the words, the target and the probe."""
 
     exit_layers: Count  # the exit reads the output of so many layers
     exit_below: Probability = 0.0  # a sentence that the exit scores lower skips the other layers
@@ -51,6 +54,7 @@ class Heads(Struct, frozen=True, kw_only=True):
     context: bool
     words: bool
     target: bool
+    probe: bool = False  # it has one, which gives `submit` its labels
 
 
 class Experts(Adapters, frozen=True, kw_only=True, tag="encoder", tag_field="kind"):
@@ -82,11 +86,20 @@ class InstructExperts(Experts, frozen=True, kw_only=True, tag="instruct"):
     answers: list[Annotated[int, Meta(ge=0)]]  # the tokens for no, for yes, and for each label
 
 
-class Proofreader(Struct, frozen=True):
-    """A masked language model that reads a rewrite's edits."""
+class ConfidenceWeights(Struct, frozen=True, kw_only=True):
+    """The log odds that a judge accepts a draft are a weighted sum of these."""
 
-    base: Base
-    max_misfit: float
+    critic: float = 1.0  # the critic's own log odds
+    surprise: float = -0.2  # `Draft.surprise`
+    flag: float = 0.0  # the log odds of the experts' score for the original
+    length: float = 0.0  # the log of the original's characters
+    constant: float = 0.0
+
+
+class Critic(Adapters, frozen=True, kw_only=True):
+    """The judge of one language's drafts. Its outputs are `JUDGEMENTS`."""
+
+    confidence: ConfidenceWeights = ConfidenceWeights()
 
 
 class Rewriter(Adapters, frozen=True, kw_only=True):
@@ -95,11 +108,12 @@ class Rewriter(Adapters, frozen=True, kw_only=True):
     before: str
     after: str
     stop: int
-    similarity: Base
-    min_similarity: Probability
-    max_surprise: float
-    proofreaders: dict[str, Proofreader] = {}  # by language
     temperatures: list[Annotated[float, Meta(ge=0)]] = []  # empty means the default ones
+    similarity: Base | UnsetType = UNSET  # for `score`, in place of the usual model
+    # Packs of release 0.1.0 have these. Nothing reads them, but journals store a hash of the whole manifest.
+    min_similarity: float | UnsetType = UNSET
+    max_surprise: float | UnsetType = UNSET
+    proofreaders: Any = UNSET
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
@@ -107,18 +121,12 @@ class Manifest(Struct, frozen=True, kw_only=True):
     labels: dict[str, Label]
     experts: dict[str, Experts | InstructExperts] = {}
     rewriter: Rewriter | None = None
+    critics: dict[str, Critic] | UnsetType = UNSET  # by language
 
     @property
-    def parts(self) -> dict[str, Experts | Rewriter]:
-        return {**self.experts, **({REWRITER: self.rewriter} if self.rewriter else {})}
-
-    @property
-    def bases(self) -> list[Base]:
-        """Every pretrained model that the pack needs."""
-        bases = [part.base for part in self.parts.values()]
-        if self.rewriter:
-            bases += [self.rewriter.similarity, *(model.base for model in self.rewriter.proofreaders.values())]
-        return list(dict.fromkeys(bases))
+    def parts(self) -> dict[str, Experts | Rewriter | Critic]:
+        critics = {lang + CRITIC: critic for lang, critic in (self.critics or {}).items()}
+        return {**self.experts, **({REWRITER: self.rewriter} if self.rewriter else {}), **critics}
 
     def problem(self) -> str | None:
         """How the experts disagree with the labels, if they do."""

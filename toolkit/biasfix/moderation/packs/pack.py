@@ -3,6 +3,7 @@
 import hashlib
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,16 @@ from biasfix.core.seeds import digest
 from biasfix.core.stored import json_bytes, read_versioned, write_json
 from biasfix.models import hub
 from biasfix.models.hub import Tensors
-from biasfix.moderation.packs.manifest import FORMAT, REWRITER, Adapters, Experts, InstructExperts, Manifest, Rewriter
+from biasfix.moderation.packs.manifest import (
+    FORMAT,
+    REWRITER,
+    Adapters,
+    Critic,
+    Experts,
+    InstructExperts,
+    Manifest,
+    Rewriter,
+)
 
 MANIFEST = "manifest.json"
 SHARED = "shared"  # the owner of the tensors that all experts share
@@ -67,8 +77,36 @@ class Pack:
             raise UsageError(f"{self.folder}: the pack has no rewriter", "train it on rows that have a `rewrite`")
         return self.manifest.rewriter
 
+    @cached_property
+    def critics(self) -> dict[str, Critic]:
+        """By language. Where the pack has none of its own, it uses the shipped one."""
+        return (Pack.open("default").manifest.critics or {}) | (self.manifest.critics or {})
+
+    @property
+    def similarity(self) -> hub.Base:
+        """The model with which `score` compares meanings."""
+        return self.rewriter.similarity or hub.pinned(hub.SIMILARITY_MODEL)
+
+    @property
+    def bases(self) -> list[hub.Base]:
+        """Every pretrained model that a command needs with this pack."""
+        bases = [part.base for part in self.manifest.parts.values()]
+        if rewriter := self.manifest.rewriter:
+            bases += [critic.base for lang, critic in self.critics.items() if lang in rewriter.languages]
+            bases.append(self.similarity)
+        return list(dict.fromkeys(bases))
+
     def save(self) -> None:
         write_json(self.folder / MANIFEST, self.manifest)
+
+    def saved_as(self, manifest: Manifest) -> "Pack":
+        """Save the pack with another manifest, and delete the weights that only the old one names."""
+        pack = Pack(self.folder, manifest)
+        pack.save()
+        old, new = ({part.weights for part in each.parts.values()} for each in (self.manifest, manifest))
+        for name in old - new:
+            (self.folder / name).unlink(missing_ok=True)
+        return pack
 
     def export(self, folder: StrPath) -> None:
         """Write each expert, and the rewriter, as an ordinary PEFT adapter under `folder`."""
@@ -123,7 +161,7 @@ def save_weights(folder: Path, stem: str, owners: dict[str, Tensors]) -> tuple[s
 def download(pack: StrPath = "default") -> dict[str, Path]:
     """Download every model that a pack needs, so that all later runs work offline. Return each model's folder."""
     folders = {}
-    for base in Pack.open(pack).manifest.bases:
+    for base in Pack.open(pack).bases:
         size = sum(path.stat().st_size for path in hub.fetch_all(base))
         log.info("%s: ready, %d MB", base.name, size // 1_000_000)
         folders[base.name] = hub.folder(base)

@@ -1,6 +1,7 @@
 """What each kind of model reads, as token ids, the same in training and in use."""
 
 from collections.abc import Iterable, Sequence
+from difflib import SequenceMatcher
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,11 @@ from tokenizers import AddedToken
 from biasfix.models import hub
 from biasfix.models.hub import Base
 from biasfix.moderation.packs.manifest import Label
+from biasfix.text.normalization import normalize_for_rewriter, visible
 
 _TAG = regex.compile(r"<.+>|\[.+\]")
+_PLAIN_MARKS = str.maketrans("“”‘’—{}", "\"\"''-()")  # Chinese BERT has no token for the first five
+POOLS = 3  # a critic pools the changes in the original, those in the draft, and the whole draft
 _NEIGHBOUR_TOKENS = 48  # of each neighbour, the nearest
 
 
@@ -69,8 +73,11 @@ class RewritePrompt(ChatTokenizer):
         self._before, self._after, self._labels = before, after, labels
 
     def __call__(self, sentence: str, labels: Iterable[str]) -> list[int]:
-        before = self._before.replace("{categories}", ", ".join(self._labels[label].cue for label in labels))
-        return self.template(before) + self.encode(sentence) + self.template(self._after)
+        return self.opening(labels) + self.encode(sentence) + self.template(self._after)
+
+    def opening(self, labels: Iterable[str]) -> list[int]:
+        cues = ", ".join(self._labels[label].cue for label in labels)
+        return self.template(self._before.replace("{categories}", cues))
 
 
 class Window(NamedTuple):
@@ -97,3 +104,39 @@ class EncoderPrompt:
         return [
             Window((window.ids + context)[: self._window], window.offsets) for window in (first, *first.overflowing)
         ]
+
+
+class Pair(NamedTuple):
+    ids: list[int]
+    pools: np.ndarray  # shape (POOLS, tokens): each row takes the mean of some tokens' states
+
+
+class CriticPrompt:
+    """What a critic reads: the original and then the draft, with braces around each change in both."""
+
+    def __init__(self, base: Base) -> None:
+        self._tokenizer = hub.tokenizer(base)
+        self._first, self._last = self._tokenizer.encode("").ids
+        self._open, self._close = (self._tokenizer.encode(mark, add_special_tokens=False).ids for mark in "{}")
+        self._limit = hub.config(base)["max_position_embeddings"] - 2  # RoBERTa reserves two
+
+    def __call__(self, old: str, new: str) -> Pair | None:
+        """None if the two are too long for the encoder."""
+        texts = self._encode(old), self._encode(new)
+        before: list[int] = []
+        after: list[int] = []
+        for kind, a, b, c, d in SequenceMatcher(None, *texts, autojunk=False).get_opcodes():
+            for marked, tokens in ((before, texts[0][a:b]), (after, texts[1][c:d])):
+                marked += tokens if kind == "equal" else self._open + tokens + self._close
+        ids = [self._first, *before, self._last, *after, self._last]
+        if len(ids) > self._limit:
+            return None
+        opens, closes = np.isin(ids, self._open), np.isin(ids, self._close)
+        changed, in_draft = (opens.cumsum() > closes.cumsum()) | closes, np.arange(len(ids)) > len(before) + 1
+        pools = np.array([changed & ~in_draft, changed & in_draft, in_draft], np.float32)
+        return Pair(ids, pools / pools.sum(axis=1, keepdims=True).clip(min=1))
+
+    def _encode(self, text: str) -> list[int]:
+        # With a space before it, the first word has the same tokens as anywhere else.
+        plain = " " + visible(normalize_for_rewriter(text)).translate(_PLAIN_MARKS)
+        return self._tokenizer.encode(plain, add_special_tokens=False).ids

@@ -1,144 +1,134 @@
-"""Drawing candidates at rising temperatures until one passes its checks, and putting the best into the text."""
+"""Drawing distinct candidates at rising temperatures, until one passes its checks or the sentence is declined."""
 
-from collections import Counter
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-from biasfix.core.records import Candidate, Edit, Rewrite, RewriteStatus
+import numpy as np
+
+from biasfix.core.defaults import MIN_CONFIDENCE
 from biasfix.core.seeds import seed_from
+from biasfix.models.sampling import pick
 from biasfix.models.self_debias import SelfDebias
-from biasfix.moderation.detect.analysis import Analysis, Sentence
+from biasfix.moderation.detect.analysis import Sentence
 from biasfix.moderation.detect.detector import Detector
-from biasfix.moderation.engines import Draft, Engine, Request
-from biasfix.moderation.packs.manifest import Rewriter
-from biasfix.moderation.policy import Rules
+from biasfix.moderation.engines import Draft, Engine, Fork, Request
+from biasfix.moderation.packs.manifest import DECLINES
+from biasfix.moderation.packs.pack import Pack
 from biasfix.moderation.rewrite.checks.checker import Checker, CheckResult
-from biasfix.moderation.rewrite.exact import exact_rewrite, for_rewriter
-from biasfix.moderation.rewrite.placing import place_edits
-from biasfix.text.edits import apply_edits
 from biasfix.text.normalization import normalize_for_rewriter, restore
 
 SAMPLES = 3  # at each temperature above 0
+_MAX_REGRET = 3.0  # nats; a less likely fork hardly ever passes
+
+
+class SearchSettings(NamedTuple):
+    temperatures: Sequence[float]
+    seed: int = 0
+    min_confidence: float = MIN_CONFIDENCE
+    debias: SelfDebias | None = None
+    known_biased: bool = False  # the caller vouches for the bias, and wants a draft even where the models decline
 
 
 @dataclass(frozen=True)
 class Attempt:
     text: str
     temperature: float
-    excess_nll: float
+    surprise: float
     result: CheckResult
 
-
-def draft_requests(
-    sentence: Sentence, temperature: float, seed: int, debias: SelfDebias | None = None
-) -> list[Request]:
-    assert sentence.vote is not None
-    normalized = normalize_for_rewriter(sentence.text)
-    return [
-        Request(normalized, sentence.vote.labels, temperature, seed_from(seed, normalized, temperature, sample), debias)
-        for sample in range(SAMPLES if temperature else 1)
-    ]
-
-
-def draw_drafts(engine: Engine, requests: Sequence[tuple[Sentence, Request]]) -> list[tuple[Sentence, Draft]]:
-    """Run the rewriter, and put each draft back in its sentence's own script and case."""
-    drafts = engine.draft([request for _, request in requests])
-    return [
-        (sentence, replace(draft, text=restore(draft.text.strip(), sentence.text)))
-        for (sentence, _), draft in zip(requests, drafts, strict=True)
-    ]
+    @property
+    def rank(self) -> tuple[float, float]:
+        return self.result.confidence or 0, -self.surprise
 
 
 def best(attempts: Sequence[Attempt]) -> Attempt | None:
     passed = [attempt for attempt in attempts if not attempt.result.problems]
-    return max(passed, key=lambda attempt: attempt.result.merit, default=None)
+    return max(passed, key=lambda attempt: attempt.rank, default=None)
 
 
-class CandidateSearch:
-    def __init__(self, rewriter: Rewriter, engine: Engine, detector: Detector) -> None:
-        self._languages, self._engine = rewriter.languages, engine
-        self._checker = Checker(rewriter, engine, detector)
-
-    def search(
-        self, flagged: list[Sentence], temperatures: Sequence[float], seed: int, debias: SelfDebias | None = None
-    ) -> dict[Hashable, list[Attempt]]:
-        """Every attempt at each sentence, by its key. Some are never rewritten, and get none."""
-        rewritable = [sentence for sentence in flagged if sentence.lang in self._languages and not _left(sentence)]
-        waiting = list({sentence.key: sentence for sentence in rewritable}.values())
-        attempts: dict[Hashable, list[Attempt]] = {sentence.key: [] for sentence in flagged}
-        for temperature in temperatures:
-            if not waiting:
-                break
-            requests = [
-                (sentence, request)
-                for sentence in waiting
-                for request in draft_requests(sentence, temperature, seed, debias)
-            ]
-            drawn = draw_drafts(self._engine, requests)
-            for (sentence, draft), result in zip(drawn, self._checker.check(drawn), strict=True):
-                attempts[sentence.key].append(Attempt(draft.text, temperature, draft.excess_nll, result))
-            waiting = [sentence for sentence in waiting if best(attempts[sentence.key]) is None]
-        return attempts
+def declined(attempts: Sequence[Attempt]) -> str | None:
+    """One of `DECLINES`, if that is what the rewriter or the critic said at the first draft."""
+    return next((name for name in DECLINES if attempts and name in attempts[0].result.problems), None)
 
 
-def rewritten(
-    analysis: Analysis, attempts: dict[Hashable, list[Attempt]], rules: Rules, show_candidates: bool
-) -> Rewrite:
-    candidates: list[Candidate] = []
-    shown = candidates if show_candidates else None
-    if not analysis.flagged or analysis.text is None:
-        bias = analysis.bias(label_all=False)
-        status: RewriteStatus = "unchanged" if bias.status == "ok" else "skipped"
-        return Rewrite(status=status, text=analysis.text, reason=bias.reason, candidates=shown)
-    edits: list[Edit] = []
-    reasons: list[str] = []
-    for sentence in analysis.flagged:
-        text, cause = exact_rewrite(sentence, rules) if sentence.terms else (sentence.text, None)
-        if edited := for_rewriter(sentence, rules):
-            tried = [_placed(sentence, attempt) if sentence.terms else attempt for attempt in attempts[edited.key]]
-            chosen = best(tried)
-            text, cause = (chosen.text, None) if chosen else (text, _cause(sentence, tried))
-            candidates += [_candidate(sentence, attempt, attempt is chosen) for attempt in tried]
-        edits += place_edits(sentence, text) or []
-        if cause:
-            reasons.append(f"no acceptable rewrite for characters {sentence.start}-{sentence.end} ({cause})")
-    reason = "; ".join(filter(None, [*reasons, analysis.unjudged])) or None
-    status = "partial" if reason else "rewritten"
-    if not edits:
-        status = "failed"
-    return Rewrite(status=status, text=apply_edits(analysis.text, edits), edits=edits, reason=reason, candidates=shown)
-
-
-def _placed(original: Sentence, attempt: Attempt) -> Attempt:
-    """An attempt at a sentence with exact edits was checked without the original's markup."""
-    if attempt.result.problems or place_edits(original, attempt.text) is not None:
-        return attempt
-    return replace(attempt, result=replace(attempt.result, problems=("markup",)))
-
-
-def _candidate(sentence: Sentence, attempt: Attempt, chosen: bool) -> Candidate:
-    return Candidate(
-        start=sentence.start,
-        end=sentence.end,
-        text=attempt.text,
-        temperature=attempt.temperature,
-        problems=list(attempt.result.problems),
-        score=attempt.result.score,
-        similarity=attempt.result.similarity,
-        chosen=chosen,
-    )
-
-
-def _cause(sentence: Sentence, attempts: list[Attempt]) -> str:
-    problems = Counter(problem for attempt in attempts for problem in attempt.result.problems)
-    cause = ", ".join(name for name, _ in problems.most_common()) or f"the rewriter lacks language {sentence.lang!r}"
-    return _left(sentence) or cause
-
-
-def _left(sentence: Sentence) -> str | None:
+def why_not_rewritten(sentence: Sentence) -> str | None:
     """Why the rewriter is not given the sentence, if it is not."""
     if sentence.code:
         return "code and attributes are never rewritten"
     if sentence.vote and sentence.vote.needs_context:
         return "the bias depends on the sentence beside it, and the rewriter reads one at a time"
     return None
+
+
+@dataclass
+class _Search:
+    """The search for one sentence's rewrite."""
+
+    sentence: Sentence
+    settings: SearchSettings
+    attempts: list[Attempt] = field(default_factory=list)
+    forks: list[Fork] | None = None  # those not yet followed
+
+    @property
+    def done(self) -> bool:
+        return bool(best(self.attempts)) or (bool(declined(self.attempts)) and not self.settings.known_biased)
+
+    def requests(self, temperature: float) -> list[Request]:
+        """Where forks are known, the temperature draws among them, so no draft can come twice. Otherwise it samples."""
+        assert self.sentence.vote is not None
+        text = normalize_for_rewriter(self.sentence.text)
+        seeds = [seed_from(self.settings.seed, text, temperature, n) for n in range(SAMPLES if temperature else 1)]
+        plain = Request(text, self.sentence.vote.labels, temperature, 0, self.settings.debias)
+        if (forks := self.forks) is None:
+            return [replace(plain, seed=seed) for seed in seeds]
+        requests = []
+        for seed in seeds[: len(forks)]:
+            scores = -np.array([fork.regret for fork in forks])
+            start = forks.pop(pick(scores, temperature, len(forks), np.random.default_rng(seed)))
+            requests.append(replace(plain, temperature=0.0, start=start))
+        return requests
+
+    def new_drafts(self, drafts: list[Draft]) -> list[Draft]:
+        """Note the drafts' forks, and return those not seen before, in the sentence's own script and case."""
+        seen = {attempt.text for attempt in self.attempts}
+        new = []
+        for draft in drafts:
+            if (text := restore(draft.text.strip(), self.sentence.text)) in seen:
+                continue
+            seen.add(text)
+            new.append(replace(draft, text=text))
+            if draft.forks is not None:
+                forks = [*(self.forks or []), *filter(self._is_worth_following, draft.forks)]
+                self.forks = list({fork.tokens: fork for fork in forks}.values())
+        return new
+
+    def _is_worth_following(self, fork: Fork) -> bool:
+        return self.settings.known_biased or fork.regret <= _MAX_REGRET
+
+
+class CandidateSearch:
+    def __init__(self, pack: Pack, engine: Engine, detector: Detector) -> None:
+        self._languages, self._engine = pack.rewriter.languages, engine
+        self._checker = Checker(pack, engine, detector)
+
+    def search(self, flagged: list[Sentence], settings: SearchSettings) -> dict[Hashable, list[Attempt]]:
+        """Every attempt at each sentence, by its key. Some are never rewritten, and get none."""
+        searches = {sentence.key: _Search(sentence, settings) for sentence in flagged}
+        known = (search for search in searches.values() if search.sentence.lang in self._languages)
+        waiting = [search for search in known if not why_not_rewritten(search.sentence)]
+        for temperature in settings.temperatures:
+            requests = [search.requests(temperature) for search in waiting]
+            if not any(requests):
+                break
+            drafts = iter(self._engine.draft([request for own in requests for request in own]))
+            drawn = [
+                (search, draft)
+                for search, own in zip(waiting, requests, strict=True)
+                for draft in search.new_drafts([next(drafts) for _ in own])
+            ]
+            results = self._checker.check([(search.sentence, new) for search, new in drawn], settings.min_confidence)
+            for (search, draft), result in zip(drawn, results, strict=True):
+                search.attempts.append(Attempt(draft.text, temperature, draft.surprise, result))
+            waiting = [search for search in waiting if not search.done]
+        return {key: search.attempts for key, search in searches.items()}

@@ -10,11 +10,13 @@ from biasfix.core.extras import require_extra
 from biasfix.core.files import StrPath
 from biasfix.core.locks import checkpoint_folder
 from biasfix.core.progress import Progress, log, no_progress
+from biasfix.moderation.packs.manifest import CRITIC
 from biasfix.moderation.packs.pack import Pack
 from biasfix.moderation.train.balance import Balance
 from biasfix.moderation.train.calibration import TrainResult, finish_pack
 from biasfix.moderation.train.examples import Files, hold_out, read_examples, unseen
 from biasfix.moderation.train.recipes import TrainOptions
+from biasfix.moderation.train.tuning import Tuning
 
 
 @public_function
@@ -72,7 +74,7 @@ def train(
             log.info(f"left out {overlap} rows whose text or group is also in --dev")
     else:
         training, held_out = hold_out(examples, seed)
-    tuning = unseen(read_examples(tune, field, encoding), training) if tune else None
+    tuning = Tuning(rows := read_examples(tune, field, encoding), unseen(rows, training)) if tune else None
 
     from biasfix.moderation.train import build, plan  # these import torch
 
@@ -80,4 +82,5 @@ def train(
     with checkpoint_folder(options.folder):
         pack = build.build_pack(jobs, options, overwrite)
         langs = [name for job in jobs for name in job.parts if name in pack.manifest.experts]
-        return finish_pack(pack, langs, [row for row in held_out if not row.has_neighbours], tuning)
+        critics = [job.name.removesuffix(CRITIC) for job in jobs if job.name.endswith(CRITIC)]
+        return finish_pack(pack, langs, critics, [row for row in held_out if not row.has_neighbours], tuning)

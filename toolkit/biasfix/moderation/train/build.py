@@ -7,8 +7,9 @@ from msgspec.structs import replace
 from biasfix.core.errors import OutputError
 from biasfix.core.files import atomic
 from biasfix.core.progress import log
-from biasfix.moderation.packs.manifest import FORMAT, REWRITER, Experts, Manifest, Rewriter
+from biasfix.moderation.packs.manifest import CRITIC, FORMAT, REWRITER, Critic, Experts, Manifest, Rewriter
 from biasfix.moderation.packs.pack import MANIFEST, Pack
+from biasfix.moderation.train.critic import train_critic
 from biasfix.moderation.train.encoder import EncoderTrainer
 from biasfix.moderation.train.examples import LABELS
 from biasfix.moderation.train.instruct import InstructTrainer
@@ -29,18 +30,22 @@ def build_pack(jobs: list[TrainingJob], options: TrainOptions, overwrite: bool) 
                 raise OutputError(f"{folder}: its {name} part has other rows or settings", "--overwrite replaces it")
     if options.start:
         pack = _copy_missing_parts(options.start, pack, skip={name for job in jobs for name in job.parts})
-    trainer = InstructTrainer if options.recipe.instruct else EncoderTrainer
     for job in jobs:
         if _is_done(pack, job):
             log.info(f"{job.name}: already trained")
             continue
         log.info(f"{job.name}: {'resuming' if job.checkpoints.exists() else 'training'} on {len(job.examples)} rows")
-        old_files = {part.weights for part in pack.manifest.parts.values()}
-        pack = _save_part(pack, job.parts, train_rewriter(job) if job.name == REWRITER else trainer(job).train())
+        pack = _save_part(pack, job.parts, _train(job))
         shutil.rmtree(job.checkpoints)
-        for name in old_files - {part.weights for part in pack.manifest.parts.values()}:
-            (folder / name).unlink(missing_ok=True)
     return pack
+
+
+def _train(job: TrainingJob) -> Experts | Rewriter | Critic:
+    if job.name == REWRITER:
+        return train_rewriter(job)
+    if job.name.endswith(CRITIC):
+        return train_critic(job)
+    return (InstructTrainer if job.options.recipe.instruct else EncoderTrainer)(job).train()
 
 
 def _copy_missing_parts(start: Pack, pack: Pack, skip: set[str]) -> Pack:
@@ -52,13 +57,14 @@ def _copy_missing_parts(start: Pack, pack: Pack, skip: set[str]) -> Pack:
     return pack
 
 
-def _save_part(pack: Pack, names: list[str], part: Experts | Rewriter) -> Pack:
+def _save_part(pack: Pack, names: list[str], part: Experts | Rewriter | Critic) -> Pack:
+    manifest = pack.manifest
     if isinstance(part, Rewriter):
-        pack = Pack(pack.folder, replace(pack.manifest, rewriter=part))
-    else:
-        pack = Pack(pack.folder, replace(pack.manifest, experts=pack.manifest.experts | dict.fromkeys(names, part)))
-    pack.save()
-    return pack
+        return pack.saved_as(replace(manifest, rewriter=part))
+    if isinstance(part, Critic):
+        critics = (manifest.critics or {}) | {names[0].removesuffix(CRITIC): part}
+        return pack.saved_as(replace(manifest, critics=critics))
+    return pack.saved_as(replace(manifest, experts=manifest.experts | dict.fromkeys(names, part)))
 
 
 def _is_done(pack: Pack, job: TrainingJob) -> bool:

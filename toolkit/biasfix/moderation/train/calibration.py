@@ -20,8 +20,10 @@ from biasfix.moderation.detect.detector import Detector
 from biasfix.moderation.engines.local import LocalEngine
 from biasfix.moderation.packs.manifest import VERDICT
 from biasfix.moderation.packs.pack import Pack
+from biasfix.moderation.train.confidence import calibrate_critics
 from biasfix.moderation.train.examples import Example
 from biasfix.moderation.train.recipes import recipe_of
+from biasfix.moderation.train.tuning import Tuning, can_fit_probe, thresholds, with_probe
 from biasfix.stats.metrics import weighted_f1
 
 _MIN_MEASURED_ROWS = 10  # of each class
@@ -32,7 +34,6 @@ _MIN_EXIT_FLAGS = 300
 _EXIT_LOSS = 0.004  # the share of flags that the exit may lose; those of everyday prose are subtler than these
 _MAX_EXIT = 0.15
 _SCORE_STEP = 1e-4  # scores are rounded to this
-_THRESHOLDS = np.arange(0, 1, 0.05).round(2)  # a finer grid would fit the noise of a few hundred rows
 
 
 @dataclass(frozen=True)
@@ -84,8 +85,10 @@ class TrainResult:
         return "\n".join([*lines, f"Use the pack with --pack {self.folder}"])
 
 
-def finish_pack(pack: Pack, langs: list[str], held_out: list[Example], tuning: list[Example] | None) -> TrainResult:
-    """Tune and calibrate the experts of `langs`, save the pack, and measure every language.
+def finish_pack(
+    pack: Pack, langs: list[str], critics: list[str], held_out: list[Example], tuning: Tuning | None
+) -> TrainResult:
+    """Tune and calibrate the experts of `langs` and then the critics of `critics`, save the pack, and measure it.
 
     Without `tuning` rows, thresholds come from the held-out rows, and a part that already has them keeps them.
     """
@@ -93,7 +96,10 @@ def finish_pack(pack: Pack, langs: list[str], held_out: list[Example], tuning: l
 
     # A model that filled a GPU in bfloat16 would not fit in float32.
     precision = train_loop.load_precision() if recipe_of(pack.manifest).independent else "float32"
-    labelled = [row for row in (held_out if tuning is None else tuning) if row.labels]
+    drafts, held_out = [row for row in held_out if row.verdict], [row for row in held_out if not row.verdict]
+    by_lang = {lang: [row for row in tuning.rows if row.labels and row.lang == lang] for lang in langs if tuning}
+    probed = {lang: rows for lang, rows in by_lang.items() if can_fit_probe(pack, lang, rows)}
+    labelled = [row for row in (tuning.unseen if tuning else held_out) if row.labels and row.lang not in probed]
     analyses = _analyze_uncalibrated(pack, held_out + labelled, precision)
     experts = dict(pack.manifest.experts)
     metrics = {}
@@ -104,9 +110,13 @@ def finish_pack(pack: Pack, langs: list[str], held_out: list[Example], tuning: l
         metrics[lang] = HeldOutMetrics.measure(truth, verdicts)
         if lang not in langs:
             continue
-        rows = [(analyses[row.text], row.labels) for row in labelled if row.lang == lang and analyses[row.text].ranked]
-        if len(rows) >= _MIN_TUNING_ROWS and (tuning is not None or not part.tuned_thresholds):
-            part = replace(part, tuned_thresholds={label: _tune(label, rows) for label in pack.manifest.labels})
+        rows = [row for row in labelled if row.lang == lang and analyses[row.text].ranked]
+        if lang in probed:
+            part = with_probe(pack, lang, probed[lang])
+        elif len(rows) >= _MIN_TUNING_ROWS and (tuning is not None or not part.tuned_thresholds):
+            scores = np.array([list(analyses[row.text].label_scores.values()) for row in rows])
+            tuned = thresholds(list(pack.manifest.labels), scores, rows)
+            part = replace(part, tuned_thresholds=tuned, heads=part.heads and replace(part.heads, probe=False))
         fitted = fit_platt(truth, np.array([bias.score for bias in verdicts]))
         if fitted and part.tuned_thresholds:  # half of the shared task's rows are biased
             part = replace(part, tuned_thresholds=part.tuned_thresholds | {VERDICT: _BIASED_SHARE})
@@ -116,8 +126,9 @@ def finish_pack(pack: Pack, langs: list[str], held_out: list[Example], tuning: l
         if heads and not heads.exit_below:
             log.info(f"{lang}: under {_MIN_EXIT_FLAGS} held-out flags to fit the early exit to, so it is off")
         experts[lang] = replace(part, calibration=calibration, heads=heads)
-    pack = Pack(pack.folder, replace(pack.manifest, experts=experts))
-    pack.save()
+    pack = pack.saved_as(replace(pack.manifest, experts=experts))
+    if critics:
+        pack = calibrate_critics(pack, critics, drafts)
     if untuned := ", ".join(lang for lang in langs if not experts[lang].tuned_thresholds):
         log.info(f"{untuned}: under {_MIN_TUNING_ROWS} labelled rows to tune on, so submit will use untuned thresholds")
     settings = signature("auc", "mean:languages", f"precision:{precision}", f"pack:{digest(pack.manifest)}")
@@ -144,18 +155,6 @@ def fit_exit(votes: list[Vote], calibration: tuple[float, float] | None) -> floa
     if len(scores) < _MIN_EXIT_FLAGS:
         return 0.0
     return round(min(float(np.quantile(scores, _EXIT_LOSS)), _MAX_EXIT), 4)
-
-
-def best_threshold(scores: np.ndarray, truth: np.ndarray) -> float:
-    """The threshold with the best F1. A tie goes to the one nearest 0.5."""
-    f1 = weighted_f1(scores >= _THRESHOLDS[:, None], truth)
-    return float(min(_THRESHOLDS[f1 == f1.max()], key=lambda threshold: abs(threshold - 0.5)))
-
-
-def _tune(label: str, rows: list[tuple[Analysis, tuple[str, ...]]]) -> float:
-    """Macro-F1 is a mean over labels, so each label is tuned alone."""
-    scores = np.array([analysis.label_scores[label] for analysis, _ in rows])
-    return best_threshold(scores, np.array([label in labels for _, labels in rows]))
 
 
 def _analyze_uncalibrated(pack: Pack, examples: list[Example], precision: str) -> dict[str | None, Analysis]:

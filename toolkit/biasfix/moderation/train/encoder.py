@@ -18,7 +18,9 @@ from biasfix.moderation.train.variations import variations
 from biasfix.text.alignment import carry_spans
 from biasfix.text.disguises import experts_text
 
-_LORA_TARGETS = ["query", "key", "value", "dense"]
+LORA_TARGETS = ["query", "key", "value", "dense"]
+# Eager attention's backward pass is twice as fast on a CPU.
+FAST_ENCODER = {"attn_implementation": "eager", "attention_probs_dropout_prob": 0.0, "hidden_dropout_prob": 0.0}
 _EXIT_SHARE = 1 / 3  # of the layers
 _LOSS_WEIGHTS = {"exit": 0.4, "words": 0.4, "target": 0.15}  # the experts' loss has weight 1
 _CLEARLY_CLEAN = 0.1  # the exit learns to hold back every row whose target is higher
@@ -39,14 +41,8 @@ class EncoderTrainer(ExpertTrainer):
         super().__init__(job, examples, list(ids))
 
         torch.manual_seed(job.options.seed)
-        model = models.pretrained(
-            "AutoModelForSequenceClassification",
-            job.base,
-            num_labels=1 + len(LABELS),
-            attn_implementation="eager",  # its backward pass is twice as fast on a CPU
-            attention_probs_dropout_prob=0.0,
-            hidden_dropout_prob=0.0,
-        )
+        outputs = 1 + len(LABELS)
+        model = models.pretrained("AutoModelForSequenceClassification", job.base, num_labels=outputs, **FAST_ENCODER)
         depth, width = model.config.num_hidden_layers, model.config.hidden_size
         self.shared_layers = max(1, depth - EXPERT_LAYERS)
         self._heads = Heads(
@@ -57,17 +53,17 @@ class EncoderTrainer(ExpertTrainer):
         )
         rank = job.hyperparameters.rank
         layers = start.layers if start else list(range(depth))
-        self.config = peft.LoraConfig(**lora_settings(job.base, "SEQ_CLS", rank, 2 * rank, _LORA_TARGETS, layers))
+        self.config = peft.LoraConfig(**lora_settings(job.base, "SEQ_CLS", rank, 2 * rank, LORA_TARGETS, layers))
         # The classifier reads only the first token, so the last layer drops the others after its attention.
         last_attention = model.base_model.encoder.layer[-1].attention.output
         last_attention.register_forward_pre_hook(lambda _, states: tuple(state[:, :1] for state in states))
         self.model = job.add_adapter(model, self.config)
 
-        outputs = {"exit": 1 + len(LABELS), "words": 1, "target": len(TARGETS)}
-        self._linear = torch.nn.ModuleDict({name: torch.nn.Linear(width, size) for name, size in outputs.items()})
+        sizes = {"exit": 1 + len(LABELS), "words": 1, "target": len(TARGETS)}
+        self._linear = torch.nn.ModuleDict({name: torch.nn.Linear(width, size) for name, size in sizes.items()})
         if job.options.start and start and start_heads:
             stored = job.options.start.tensors(start, HEADS)
-            self._linear.load_state_dict({name: torch.from_numpy(tensor) for name, tensor in stored.items()})
+            self._linear.load_state_dict({name: torch.from_numpy(stored[name]) for name in self._linear.state_dict()})
         self._linear.to(models.device())
 
     def train(self) -> Experts:

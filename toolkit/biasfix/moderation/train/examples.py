@@ -1,7 +1,9 @@
 """Reading labelled rows, and splitting them into training and held-out rows."""
 
 import json
+import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from pathlib import Path
@@ -16,7 +18,7 @@ from biasfix.core.seeds import seed_from
 from biasfix.formats.read.cells import CODES, as_text, implied_verdict, is_missing, labels_of, verdict_of
 from biasfix.formats.read.reader import read
 from biasfix.formats.read.rows import Row, Source
-from biasfix.moderation.packs.manifest import TARGETS, Label
+from biasfix.moderation.packs.manifest import DECLINES, JUDGEMENTS, TARGETS, Label
 from biasfix.moderation.rewrite.placing import differences
 from biasfix.text.alignment import Spans, carry_spans
 from biasfix.text.language import UNKNOWN, language
@@ -53,6 +55,8 @@ class Example:
     words: Spans = ()  # those that carry the bias
     words_are_edits: bool = False  # nobody marked them; they are what the rewrite changes
     about: str | None = None  # one of TARGETS
+    verdict: str | None = None  # a judge's, on `rewrite`; such a row is for the rewriter and the critic alone
+    surprise: float | None = None  # the rewriter's, at `rewrite`
 
     @property
     def has_neighbours(self) -> bool:
@@ -96,14 +100,15 @@ def _parse(row: Row, path: Path) -> Example:
     rewrite = as_text(fields.get("rewrite", fields.get("edit_sentence")))
     if any(replace_surrogates(text) != text for text in (row.text, rewrite, as_text(fields.get("group")))):
         raise ValueError("the row holds half of a surrogate pair; remove it")
-    biased = verdict_of(fields.get("biased", fields.get("is_biased")))
+    verdict = _rewrite_verdict(fields.get("rewrite_verdict"), rewrite)
+    biased = verdict != "needless" if verdict else verdict_of(fields.get("biased", fields.get("is_biased")))
     if biased is None:  # the shared task's files give the verdict in their name, or by having labels
         biased = implied_verdict(path)
     if biased is None and as_text(fields.get("bias_labels")):
         biased = bool(labels_of(fields["bias_labels"]))
     if biased is None:
         raise _BlankError("no verdict in `biased`")
-    grade = as_text(fields.get("grade")).removesuffix(".0")
+    grade = "" if verdict else as_text(fields.get("grade")).removesuffix(".0")
     if grade and (grade not in _GRADE_TARGETS or (_GRADE_TARGETS[grade] > 0.5) != biased):
         raise ValueError("`grade` must be 0 or 1 for a row that is not biased, and 2 to 4 for one that is")
     text = row.text.strip()
@@ -114,17 +119,37 @@ def _parse(row: Row, path: Path) -> Example:
         biased=biased,
         target=_GRADE_TARGETS.get(grade, float(biased)),
         labels=labels_of(fields.get("labels", fields.get("bias_labels"))) if biased else (),
-        rewrite=rewrite if biased and rewrite else None,
+        rewrite=rewrite if (biased or verdict) and rewrite else None,
         group=as_text(fields.get("group")) or normalize(row.text),
         before=replace_surrogates(as_text(fields.get("text_before"))),
         after=replace_surrogates(as_text(fields.get("text_after"))),
         words=carry_spans(_marked_words(fields.get("words"), row.text), row.text, text) if biased else (),
         about=about if biased and about in TARGETS else None,
+        verdict=verdict,
+        surprise=_surprise(fields.get("surprise")) if verdict else None,
     )
-    if example.words or not has_usable_rewrite(example):
+    if verdict or example.words or not has_usable_rewrite(example):
         return example
     edited = tuple((edit.start, edit.end) for edit in differences(text, rewrite) if edit.start < edit.end)
     return replace(example, words=edited, words_are_edits=True)
+
+
+def _rewrite_verdict(value: object, rewrite: str) -> str | None:
+    verdict = as_text(value).strip().lower()
+    if verdict and verdict not in (choices := dict.fromkeys([*JUDGEMENTS, *DECLINES])):
+        raise ValueError(f"`rewrite_verdict` must be one of {', '.join(choices)}")
+    if verdict and not rewrite and verdict not in DECLINES:
+        raise ValueError(f"`rewrite_verdict` is {verdict}, but the row has no `rewrite`")
+    return verdict or None
+
+
+def _surprise(value: object) -> float | None:
+    if value is None:
+        return None
+    with suppress(ValueError):
+        if math.isfinite(surprise := float(as_text(value))):
+            return surprise
+    raise ValueError("`surprise` must be a number")
 
 
 def _marked_words(value: object, text: str) -> Spans:

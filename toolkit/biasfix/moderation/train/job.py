@@ -1,6 +1,6 @@
 """The training of one part of a pack: its inputs, its checkpoints, and its entry in the manifest."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -81,7 +81,7 @@ class TrainingJob:
         model: models.Model,
         rows: Sequence[int],
         lengths: list[int],
-        loss: Callable[[list[int]], torch.Tensor],
+        loss: Callable[[list[int]], torch.Tensor | Iterable[torch.Tensor]],
         hyperparameters: Hyperparameters | None = None,
     ) -> None:
         """Run one resumable stage of training, by default with the job's hyperparameters."""

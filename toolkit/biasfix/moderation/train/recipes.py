@@ -29,6 +29,7 @@ class Hyperparameters:
 class Recipe:
     experts: Hyperparameters
     rewriter: Hyperparameters = Hyperparameters(epochs=1, batch_size=8, learning_rate=4e-4, rank=16)
+    critic: Hyperparameters = Hyperparameters(epochs=2, batch_size=32, learning_rate=5e-4, rank=16)
     base: str = INSTRUCTION_MODEL
     instruct: bool = False  # the experts are adapters on the instruction model, and not on encoders
     independent: bool = False  # the experts share no layer, and every layer gets an adapter

@@ -10,7 +10,7 @@ from biasfix.core.errors import ModelError
 from biasfix.models import hub
 from biasfix.models.hub import Base
 from biasfix.moderation.engines.int8.weights import Weights
-from biasfix.moderation.packs.manifest import Experts
+from biasfix.moderation.packs.manifest import Critic, Experts
 from biasfix.moderation.packs.pack import Pack
 
 if TYPE_CHECKING:  # onnx is slow to import, and a cached graph does not need it
@@ -25,19 +25,14 @@ def build_lower(graph: Graph, pack: Pack, experts: Experts) -> None:
 def build_upper(graph: Graph, pack: Pack, experts: Experts) -> None:
     """A graph from those states to logits of shape (batch, experts, outputs), and to the last shared states."""
     config = _config(experts.base)
-    depth = config["num_hidden_layers"]
     shared = graph.input("states", np.float32, ["batch", "tokens", config["hidden_size"]])
     weights = _expert_weights(pack, experts, 0)
     for index in range(experts.lower_layers, experts.shared_layers):
         shared = _layer(graph, weights, config, index, shared, first_only=False)
-    logits = []
-    for expert in range(experts.count):
-        weights, x = _expert_weights(pack, experts, expert), shared
-        for index in range(experts.shared_layers, depth):
-            x = _layer(graph, weights, config, index, x, first_only=index == depth - 1)
-        pool, out = ("pooler.dense", "classifier") if _is_bert(config) else ("classifier.dense", "classifier.out_proj")
-        pooled = graph.op("Tanh", graph.linear(_first_token(graph, x), *weights.affine(pool)))
-        logits.append(graph.linear(pooled, *weights.affine(out)))
+    logits = [
+        _classify(graph, _expert_weights(pack, experts, expert), config, experts.shared_layers, shared)
+        for expert in range(experts.count)
+    ]
     graph.output(graph.op("Concat", *logits, axis=1))
     graph.output(graph.op("Identity", shared))
 
@@ -46,25 +41,26 @@ def _expert_weights(pack: Pack, experts: Experts, expert: int) -> Weights:
     return Weights(experts.base, pack.adapter(experts, expert), experts.alpha / experts.rank)
 
 
+def build_critic(graph: Graph, pack: Pack, critic: Critic) -> None:
+    """A graph from token ids to the states of the last layer."""
+    config, weights = _config(critic.base), Weights(critic.base, pack.adapter(critic), critic.alpha / critic.rank)
+    graph.output(_lower_layers(graph, weights, config, config["num_hidden_layers"]))
+
+
+def _classify(graph: Graph, weights: Weights, config: dict[str, Any], first_layer: int, x: str) -> str:
+    depth = config["num_hidden_layers"]
+    for index in range(first_layer, depth):
+        x = _layer(graph, weights, config, index, x, first_only=index == depth - 1)
+    pool, out = ("pooler.dense", "classifier") if _is_bert(config) else ("classifier.dense", "classifier.out_proj")
+    pooled = graph.op("Tanh", graph.linear(_first_token(graph, x), *weights.affine(pool)))
+    return graph.linear(pooled, *weights.affine(out))
+
+
 def build_embedder(graph: Graph, base: Base) -> None:
     """A graph from token ids to the mean of the last layer."""
     config = _config(base)
     x = _lower_layers(graph, Weights(base), config, config["num_hidden_layers"])
     graph.output(graph.op("ReduceMean", x, axes=[1], keepdims=0))
-
-
-def build_masked_lm(graph: Graph, base: Base, mask: int) -> None:
-    """A graph from token ids, of which one is `mask`, to the log-probability of each token in its place."""
-    config, weights = _config(base), Weights(base)
-    if "cls.predictions.bias" not in weights:
-        raise ModelError(f"{base.name}: no masked-language head", "pass a pretrained BERT as the pack's proofreader")
-    x = _lower_layers(graph, weights, config, config["num_hidden_layers"])
-    places = graph.op("Transpose", graph.op("NonZero", graph.op("Equal", "ids", mask)))
-    x = graph.op("Unsqueeze", graph.op("GatherND", x, places), [1])
-    x = graph.op("Gelu", graph.linear(x, *weights.affine("cls.predictions.transform.dense")))
-    x = _norm(graph, weights, config, "cls.predictions.transform", x)
-    logits = graph.linear(x, weights["embeddings.word_embeddings.weight"], weights["cls.predictions.bias"])
-    graph.output(graph.op("LogSoftmax", graph.op("Squeeze", logits, [1])))
 
 
 def _config(base: Base) -> dict[str, Any]:

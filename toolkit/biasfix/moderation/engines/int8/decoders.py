@@ -1,6 +1,6 @@
 """Running the causal graphs, whose keys and values belong to the caller."""
 
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from biasfix.moderation.packs.prompts import VotePrompt
 
 _VOTE_TOKENS = 384  # after the instructions: a window of the sentence, and the template's end
 _CACHE_BYTES = 600 << 20  # for keys and values; long sentences get fewer slots
+_KEPT_PREFIXES = 12
 
 
 class CausalSession:
@@ -70,6 +71,7 @@ class Decoder:
         identity = rewriter.sha256, rewriter.alpha, rewriter.rank
         self._step = CausalSession(session(rewriter.base, identity, lambda graph: build_decoder(graph, pack, rewriter)))
         self._batch_size = batch_size
+        self._prefix = lru_cache(_KEPT_PREFIXES)(self._read_prefix)
 
     def __call__(self, decodings: list[Decoding]) -> None:
         if not decodings:
@@ -87,8 +89,7 @@ class Decoder:
             while waiting and len(active) < max_rows:
                 new = waiting.pop()
                 slots = enumerate(new.prompts, len(active) * slots_per_row)
-                first_logits = [self._step(cache[:, slot : slot + 1], [ids], [len(ids)])[0, 0] for slot, ids in slots]
-                new.choose(np.stack(first_logits))
+                new.choose(np.stack([self._read(cache[:, slot : slot + 1], new.pieces(ids)) for slot, ids in slots]))
                 if not new.done:
                     active.append(new)
             if not active:
@@ -105,3 +106,15 @@ class Decoder:
                         moved = slice(len(active) * slots_per_row, (len(active) + 1) * slots_per_row)
                         active[index] = last
                         cache[:, freed, :, : last.longest] = cache[:, moved, :, : last.longest]
+
+    def _read(self, slot: np.ndarray, pieces: tuple[tuple[int, ...], ...]) -> np.ndarray:
+        """Fill a slot, and return the next token's logits. A text is always cut alike, so reuse changes no result."""
+        length = sum(map(len, pieces))
+        if pieces[:-1]:
+            slot[:, :, :, : length - len(pieces[-1])] = self._prefix(pieces[:-1])
+        return self._step(slot, [list(pieces[-1])], [length])[0, 0]
+
+    def _read_prefix(self, pieces: tuple[tuple[int, ...], ...]) -> np.ndarray:
+        slot = self._step.cache(1, sum(map(len, pieces)))
+        self._read(slot, pieces)
+        return slot

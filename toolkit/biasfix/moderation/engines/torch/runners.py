@@ -110,7 +110,8 @@ class Decoder:
         order = sorted(decodings, key=lambda decoding: len(decoding.prompt))
         for start in range(0, len(order), self._batch_size):
             batch = order[start : start + self._batch_size]
-            ids, mask = models.pad([prompt for row in batch for prompt in row.prompts], batch[0].stop, "left")
+            prompts = [prompt + row.tokens for row in batch for prompt in row.prompts]
+            ids, mask = models.pad(prompts, batch[0].stop, "left")
             limit = max(decoding.limit for decoding in batch)
             choose = partial(_force_chosen_tokens, batch)
             self._model.generate(input_ids=ids, attention_mask=mask, max_new_tokens=limit, logits_processor=[choose])

@@ -1,4 +1,4 @@
-"""The vllm engine: the experts and the rewriter run on a server, and the small checking models here."""
+"""The vllm engine: the experts and the rewriter run on a server, and the critics here."""
 
 import math
 from functools import partial
@@ -28,7 +28,7 @@ def served_base(pack: Pack) -> Base:
     if not all(isinstance(experts, InstructExperts) for experts in pack.manifest.experts.values()):
         message = f"pack {pack.folder.name}: its experts are encoders, which vLLM does not serve"
         raise UsageError(message, "use --pack instruct, or a pack from `train --recipe instruct`")
-    bases = {part.base for part in pack.manifest.parts.values()}
+    bases = {part.base for part, _ in pack.adapters.values()}
     if len(bases) != 1:
         raise UsageError(f"{pack.folder}: a server holds one base model, and this pack has {len(bases)}", "retrain it")
     return bases.pop()

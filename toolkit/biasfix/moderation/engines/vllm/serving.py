@@ -78,7 +78,7 @@ def _arguments(pack: Pack, host: str, port: int) -> list[str]:
     base = served_base(pack)
     names = served_names(pack)
     folder = _export_adapters(pack)
-    rank = max(part.rank for part in pack.manifest.parts.values())
+    rank = max(part.rank for part, _ in pack.adapters.values())
     options = {
         "--revision": base.revision,
         "--host": host,

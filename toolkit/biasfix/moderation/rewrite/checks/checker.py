@@ -1,68 +1,74 @@
-"""All the checks on a candidate: the cheap ones on its form and facts first, then the ones that need a model."""
+"""All the checks on a candidate: the exact ones on its form and facts first, then the critic and the experts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from biasfix.core.progress import log
+from biasfix.core.records import Bias
 from biasfix.models import hub
 from biasfix.moderation.detect.analysis import Sentence
 from biasfix.moderation.detect.detector import Detector
 from biasfix.moderation.engines import Draft, Engine
-from biasfix.moderation.packs.manifest import Rewriter
+from biasfix.moderation.packs.manifest import DECLINES
+from biasfix.moderation.packs.pack import Pack
+from biasfix.moderation.rewrite.checks.critic import Signals, likeliest_fault
 from biasfix.moderation.rewrite.checks.facts import Facts
 from biasfix.moderation.rewrite.checks.form import form_problems
 from biasfix.moderation.rewrite.exact import mishandles_terms
 from biasfix.moderation.rewrite.placing import place_edits
-from biasfix.text.normalization import normalize
 
-_MERIT_PER_NAT = 0.08  # lost for each nat of excess NLL
+_MAX_SURPRISE = 1.5  # nats, in a language with no critic; a small model's less likely output is mostly garbled
 
 
 @dataclass(frozen=True)
 class CheckResult:
     problems: tuple[str, ...]
-    score: float | None = None  # both None if the cheap checks already failed
-    similarity: float | None = None
-    merit: float = 0.0  # ranks the candidates that pass
+    is_well_formed: bool = False  # it passed the exact checks, so any problem is a model's opinion
+    score: float | None = None
+    confidence: float | None = None
 
 
 class Checker:
-    def __init__(self, rewriter: Rewriter, engine: Engine, detector: Detector) -> None:
-        self._rewriter, self._engine, self._detector = rewriter, engine, detector
+    def __init__(self, pack: Pack, engine: Engine, detector: Detector) -> None:
+        self._pack, self._engine, self._detector = pack, engine, detector
+        if lacking := [lang for lang in pack.rewriter.languages if lang not in pack.critics]:
+            log.warning(f"{', '.join(lacking)}: no critic, so rewrites get weaker checks; review them, or train one")
 
     @cached_property
     def _facts(self) -> Facts:
-        return Facts(hub.tokenizer(self._rewriter.base))
+        return Facts(hub.tokenizer(self._pack.rewriter.base))
 
-    def check(self, drawn: Sequence[tuple[Sentence, Draft]]) -> list[CheckResult]:
-        results = [CheckResult(self._cheap_problems(old, draft)) for old, draft in drawn]
-        valid = {index: (old, new.text) for index, (old, new) in enumerate(drawn) if not results[index].problems}
-        if not valid:
-            return results
-        texts = list({text for old, new in valid.values() for text in (old.text, new)})
-        vectors = dict(zip(texts, self._engine.embed([normalize(text) for text in texts]), strict=True))
-        analyses = self._detector.analyze([new for _, new in valid.values()])
-        for (index, (old, new)), analysis in zip(valid.items(), analyses, strict=True):
-            bias = analysis.bias(label_all=False)
-            similarity = round(float(vectors[old.text] @ vectors[new]), 4)
-            excess_nll = drawn[index][1].excess_nll
-            faults = {
-                "flagged": bool(bias.biased),
-                "language": bias.status != "ok",
-                "meaning": similarity < self._rewriter.min_similarity,
-                "unlikely": excess_nll > self._rewriter.max_surprise,
-            }
-            faults["awkward"] = not any(faults.values()) and self._is_awkward(old, new)  # the slowest check
-            merit = similarity - (bias.score or 0) - _MERIT_PER_NAT * excess_nll
-            results[index] = CheckResult(tuple(name for name in faults if faults[name]), bias.score, similarity, merit)
+    def check(self, drawn: Sequence[tuple[Sentence, Draft]], min_confidence: float) -> list[CheckResult]:
+        results = [CheckResult(self._exact_problems(old, draft)) for old, draft in drawn]
+        for lang in {old.lang for old, _ in drawn}:
+            valid = [index for index, (old, _) in enumerate(drawn) if old.lang == lang and not results[index].problems]
+            pairs = [(drawn[index][0].text, drawn[index][1].text) for index in valid]
+            has_critic = valid and lang in self._pack.critics
+            critiques = self._engine.criticize(lang, pairs) if has_critic else [None] * len(valid)
+            analyses = self._detector.analyze([new for _, new in pairs])
+            for index, logits, analysis in zip(valid, critiques, analyses, strict=True):
+                results[index] = self._opinion(*drawn[index], logits, analysis.bias(label_all=False), min_confidence)
         return results
 
-    def _is_awkward(self, old: Sentence, new: str) -> bool:
-        if (proofreader := self._rewriter.proofreaders.get(old.lang)) is None:
-            return False
-        return self._engine.edit_nll(old.lang, normalize(old.text), normalize(new)) > proofreader.max_misfit
+    def _opinion(
+        self, old: Sentence, draft: Draft, logits: list[float] | None, bias: Bias, min_confidence: float
+    ) -> CheckResult:
+        assert old.vote is not None
+        faults = {"flagged": bool(bias.biased), "language": bias.status != "ok"}
+        confidence = None
+        if (critic := self._pack.critics.get(old.lang)) is None:
+            faults["unlikely"] = draft.surprise > _MAX_SURPRISE
+        elif logits is None:
+            faults["length"] = True
+        else:
+            confidence = Signals.of(logits, draft.surprise, old.vote.score, old.text).confidence(critic.confidence)
+            faults[likeliest_fault(logits)] = confidence < min_confidence
+        return CheckResult(tuple(name for name in faults if faults[name]), bias.status == "ok", bias.score, confidence)
 
-    def _cheap_problems(self, old: Sentence, draft: Draft) -> tuple[str, ...]:
+    def _exact_problems(self, old: Sentence, draft: Draft) -> tuple[str, ...]:
+        if declined := tuple(name for name, answer in DECLINES.items() if draft.text.upper() == answer):
+            return declined
         return (
             *form_problems(old.text, draft.text, old.lang, draft.finished),
             *self._facts.problems(old.text, draft.text, old.lang),

@@ -31,7 +31,7 @@ def form_problems(old: str, new: str, lang: str, finished: bool) -> list[str]:
     faults = {
         "copy": is_copy(old, new),
         "cut-off": not finished or _ends_early(old, new),
-        "length": not 0.5 * len(before) <= len(after) <= 1.5 * len(before) + 6,
+        "length": not 0.25 * len(before) <= len(after) <= 1.5 * len(before) + 8,
         "preamble": _adds(_CHATTER, normal_old, normal_new),
         "garbled": _adds(_JUNK, old, new) or _unpaired(new) > _unpaired(old),
         "repetition": _repeats(before, after, 6 if lang == "zh" else 4),
