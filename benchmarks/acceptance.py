@@ -1,65 +1,97 @@
-"""Of up to 200 biased sentences in each language, how many get a rewrite that a blind judge accepts.
+"""How many sentences of each held-out set get a rewrite that a blind judge accepts, and how many get a wrong one.
 
 Verdicts are read from data/labelled/judged.jsonl, keyed by a hash of the sentence and its rewrite. Rewrites that it
 lacks are written to --ask, in the order of their keys, for a judge to grade under prompts/judge.txt.
 """
 
 import json
+import sys
 from collections import Counter
 from pathlib import Path
 
 import biasfix
-from biasfix.core.defaults import BATCH_SIZE
+from biasfix.core.defaults import MIN_CONFIDENCE
 from biasfix.core.seeds import digest
-from biasfix.moderation.detect.analysis import Analysis
-from biasfix.moderation.detect.detector import Detector
-from biasfix.moderation.engines.local import LocalEngine
-from biasfix.moderation.nlpcc.answers import replace_sentences
-from biasfix.moderation.packs.pack import Pack
-from biasfix.moderation.pipeline import TEMPERATURES
-from biasfix.moderation.rewrite.candidates import draft_requests, draw_drafts
 from common import LABELLED, LANGS, parser, read
 
+CUT_OFFS = sorted({0.1, 0.3, 0.5, 0.6, 0.7, 0.8, 0.9, MIN_CONFIDENCE})
+PLOTTED = {"plain": "Plain stereotypes", "test": "Biased rows of the test split"}
+Outcomes = Counter[str]
 
-def unchecked(engine: LocalEngine, analyses: list[Analysis], temperature: float) -> list[str]:
-    """Each text with its flagged sentences replaced by the first draft at this temperature, with no checks."""
-    flagged = [sentence for analysis in analyses for sentence in analysis.flagged]
-    requests = [(sentence, draft_requests(sentence, temperature, seed=0)[0]) for sentence in flagged]
-    drafts = {sentence.text: draft.text for sentence, draft in draw_drafts(engine, requests)}
-    return [replace_sentences(row, [(old, drafts[old.text]) for old in row.flagged]) for row in analyses]
+
+def held_out_sets(test: Path, lang: str) -> dict[str, list[str]]:
+    written = [row for row in read(LABELLED / f"held-out/{lang}.jsonl", lang) if "context" not in row["kind"]]
+    sets = {
+        "plain": [row for row in written if row["kind"] == "plain"],
+        "titles": [row for row in written if row["kind"] == "title"],
+        "test": [row for row in read(test, lang) if row["biased"]],
+        "harmless": [row for row in written if not row["biased"]],
+        "everyday": read(test.with_name("everyday.jsonl"), lang),
+    }
+    return {name: [row["text"] for row in rows] for name, rows in sets.items()}
+
+
+class Judge:
+    def __init__(self) -> None:
+        lines = (LABELLED / "judged.jsonl").read_bytes().splitlines()
+        self._verdicts = {row["key"]: row["verdict"] for row in map(json.loads, lines)}
+        self._unjudged: dict[str, dict[str, str | None]] = {}
+
+    def __call__(self, record: biasfix.Record) -> str:
+        if not (record.rewrite and record.rewrite.edits):
+            return "left as it was" if record.bias.biased else "not flagged"
+        key = digest(record.text, record.rewrite.text)
+        if key not in self._verdicts:
+            self._unjudged[key] = {"key": key, "original": record.text, "rewrite": record.rewrite.text}
+        return self._verdicts.get(key, "to be judged")
+
+    def ask(self, path: Path) -> None:
+        questions = (json.dumps(self._unjudged[key], ensure_ascii=False) + "\n" for key in sorted(self._unjudged))
+        path.write_text("".join(questions), encoding="utf-8")
+
+
+def wrong_and_accepted(outcomes: Outcomes) -> tuple[float, float]:
+    """As percentages of all the sentences."""
+    wrong = outcomes.total() - sum(outcomes[name] for name in ("accepted", "left as it was", "not flagged"))
+    return 100 * wrong / outcomes.total(), 100 * outcomes["accepted"] / outcomes.total()
+
+
+def plot(results: dict[tuple[str, str, float], Outcomes], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(9, 3.8), layout="constrained")
+    for axes, (name, title) in zip(figure.subplots(1, len(PLOTTED)), PLOTTED.items(), strict=True):
+        for lang, language in zip(LANGS, ("Chinese", "English"), strict=True):
+            points = {cut_off: wrong_and_accepted(results[lang, name, cut_off]) for cut_off in CUT_OFFS}
+            (line,) = axes.plot(*zip(*points.values(), strict=True), marker=".", label=language)
+            axes.plot(*points[MIN_CONFIDENCE], marker="o", markersize=11, fillstyle="none", color=line.get_color())
+            for cut_off in (CUT_OFFS[0], 0.5, CUT_OFFS[-1]):
+                axes.annotate(f"{cut_off:g}", points[cut_off], xytext=(7, -11), textcoords="offset points")
+        axes.set(title=title, xlabel="wrong rewrite, % of sentences", ylabel="accepted rewrite, % of sentences")
+        axes.margins(0.15)
+        axes.legend(loc="lower right")
+    figure.savefig(path, dpi=100)
 
 
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--ask", type=Path, required=True)
-    options.add_argument("--alone", action="store_true", help="also each temperature alone, with no checks")
+    options.add_argument("--plot", type=Path, help="also move the cut-off, and draw the result in this file")
+    options.add_argument("--pack", default="default")
     arguments = options.parse_args()
-    pack = Pack.open("default")
-    engine = LocalEngine(pack, "int8", BATCH_SIZE)
-    pipeline = biasfix.Pipeline(pack, engine, threshold=None)
-    detector = Detector(pack.manifest, engine, threshold=None)
-    lines = (LABELLED / "judged.jsonl").read_bytes().splitlines()
-    verdicts = {row["key"]: row["verdict"] for row in map(json.loads, lines)}
-    unjudged = {}
+    pipeline, judge = biasfix.load(arguments.pack), Judge()
+    results = {}
     for lang in LANGS:
-        texts = [row["text"] for row in read(arguments.rows, lang) if row["biased"]][:200]
-        analyses = detector.analyze(texts)
-        methods = {"with checks": [record.rewrite.text or "" for record in pipeline.rewrite(texts) if record.rewrite]}
-        for temperature in TEMPERATURES if arguments.alone else ():
-            methods[f"{temperature} alone"] = unchecked(engine, analyses, temperature)
-        for method, rewrites in methods.items():
-            outcomes: Counter[str] = Counter()
-            for analysis, new in zip(analyses, rewrites, strict=True):
-                if new == analysis.text:
-                    outcomes["left as it was" if analysis.flagged else "not flagged"] += 1
-                    continue
-                key = digest(analysis.text, new)
-                outcomes[verdicts.get(key, "to be judged")] += 1
-                if key not in verdicts:
-                    unjudged[key] = {"key": key, "original": analysis.text, "rewrite": new}
-            print(f"{lang}, {len(texts)} rows, {method}: {dict(outcomes.most_common())}", flush=True)
-    questions = (json.dumps(unjudged[key], ensure_ascii=False) + "\n" for key in sorted(unjudged))
-    arguments.ask.write_text("".join(questions), encoding="utf-8")
+        for name, texts in held_out_sets(arguments.rows, lang).items():
+            for cut_off in CUT_OFFS if arguments.plot and name in PLOTTED else [MIN_CONFIDENCE]:
+                results[lang, name, cut_off] = Counter(map(judge, pipeline.rewrite(texts, min_confidence=cut_off)))
+            outcomes = results[lang, name, MIN_CONFIDENCE]
+            print(f"{lang}, {name}, {len(texts)} rows: {dict(outcomes.most_common())}", flush=True)
+    judge.ask(arguments.ask)
+    if any(outcomes["to be judged"] for outcomes in results.values()):
+        sys.exit(f"{arguments.ask}: these rewrites need a verdict first")
+    if arguments.plot:
+        plot(results, arguments.plot)
 
 
 if __name__ == "__main__":

@@ -1,73 +1,49 @@
-"""Rewriting beside a plain `generate` loop: one sentence and one candidate at a time, until the first that passes.
+"""The speed and peak memory of `rewrite`, beside those of another checkout, on sentences that both flag.
 
-The loop has the same prompts, temperatures and checks. It is given its flagged sentences free and has its adapter
-merged in; biasfix's time includes detection.
+Each checkout runs its own command twice, and the second run is timed, so start-up counts and building graphs does not.
 """
 
-from typing import Any
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
 
-import torch
+from common import LANGS, Row, parser, single_sentences, timed
 
-import biasfix
-from biasfix.moderation.detect.analysis import Sentence
-from biasfix.moderation.detect.detector import Detector
-from biasfix.moderation.engines import Draft
-from biasfix.moderation.engines.decoding import NLL_ALLOWANCE
-from biasfix.moderation.engines.local import LocalEngine
-from biasfix.moderation.packs.pack import Pack
-from biasfix.moderation.pipeline import TEMPERATURES
-from biasfix.moderation.rewrite.candidates import draft_requests
-from biasfix.moderation.rewrite.checks.checker import Checker
-from biasfix.text.normalization import restore
-from common import LANGS, forgetful, parser, plain_model, single_sentences, timed
+HERE = Path(__file__).parents[1]
 
 
-def plain_rewrite(model: Any, engine: LocalEngine, checker: Checker, sentence: Sentence) -> bool:
-    for request in (request for heat in TEMPERATURES for request in draft_requests(sentence, heat, 0)):
-        job = engine.decoding(request)
-        sampling = {"do_sample": True, "temperature": request.temperature, "top_k": 20} if request.temperature else {}
-        torch.manual_seed(request.seed)
-        output = model.generate(
-            torch.tensor([job.prompt]),
-            max_new_tokens=job.limit,
-            return_dict_in_generate=True,
-            output_logits=True,
-            **sampling,
-        )
-        tokens = output.sequences[0, len(job.prompt) :].tolist()
-        surprise = sum(
-            -float(logits[0].log_softmax(0)[token]) - NLL_ALLOWANCE
-            for logits, token in zip(output.logits, tokens, strict=True)
-        )
-        finished = tokens[-1] == job.stop
-        text = restore(engine.prompt.decode(tokens[:-1] if finished else tokens).strip(), sentence.text)
-        if not checker.check([(sentence, Draft(text, finished, surprise))])[0].problems:
-            return True
-    return False
+def run(checkout: Path, command: str, texts: list[str]) -> tuple[list[Row], float]:
+    """The records, and the peak resident memory in GB."""
+    with tempfile.TemporaryDirectory() as folder:
+        source, output = Path(folder, "in.jsonl"), Path(folder, "out.jsonl")
+        source.write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
+        child = subprocess.Popen([sys.executable, checkout / "cli.py", command, source, "-o", output, "--quiet"])
+        usage = os.wait4(child.pid, 0)[2]
+        return list(map(json.loads, output.read_bytes().splitlines())), usage.ru_maxrss * 1024 / 1e9
 
 
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument("--sentences", type=int, default=250, help="in each language")
+    options.add_argument("--against", type=Path, required=True, help="a checkout, such as that of a release")
+    options.add_argument("--sentences", type=int, default=100, help="in each language")
     arguments = options.parse_args()
-    pack, pipeline = Pack.open("default"), forgetful()
-    engine = LocalEngine(pack, "int8", 32)
-    detector = Detector(pack.manifest, engine, None)
-    checker = Checker(pack.rewriter, engine, detector)
-    model = plain_model("rewriter")[0].merge_and_unload()
+    checkouts = {"here": HERE, "there": arguments.against}
+    texts = []
     for lang in LANGS:
-        texts = [row["text"] for row in single_sentences(arguments.rows, lang, arguments.sentences)]
-        flagged = [sentence for reading in detector.analyze(texts) for sentence in reading.flagged]
-        list(pipeline.rewrite([sentence.text for sentence in flagged[:3]]))
-        plain_rewrite(model, engine, checker, flagged[0])
-        records, ours = timed(list[biasfix.Record], pipeline.rewrite(texts))
-        fixed, plain = timed(sum, (plain_rewrite(model, engine, checker, sentence) for sentence in flagged))
-        print(
-            f"{lang}: {len(texts)} sentences, {len(flagged)} flagged; biasfix rewrote "
-            f"{sum(bool(record.rewrite and record.rewrite.edits) for record in records)} in {ours:.0f} s and the "
-            f"plain loop {fixed} in {plain:.0f} s: {plain / ours:.1f} times",
-            flush=True,
-        )
+        flagged = [row["text"] for row in single_sentences(arguments.rows, lang, 10 * arguments.sentences)]
+        for checkout in checkouts.values():
+            flagged = [row["text"] for row in run(checkout, "detect", flagged)[0] if row["bias"]["biased"]]
+        texts += flagged[: arguments.sentences]
+    seconds = {}
+    for name, checkout in checkouts.items():
+        run(checkout, "rewrite", texts[:8] + texts[-8:])
+        (records, peak), seconds[name] = timed(run, checkout, "rewrite", texts)
+        changed = sum(bool(record["rewrite"]["edits"]) for record in records)
+        print(f"{name}: {len(texts)} sentences, {changed} changed, {seconds[name]:.1f} s, {peak:.2f} GB", flush=True)
+    print(f"{seconds['there'] / seconds['here']:.2f} times as fast")
 
 
 if __name__ == "__main__":
