@@ -40,9 +40,11 @@ class Judge:
     def __call__(self, record: biasfix.Record) -> str:
         if not (record.rewrite and record.rewrite.edits):
             return "left as it was" if record.bias.biased else "not flagged"
-        key = digest(record.text, record.rewrite.text)
-        if key not in self._verdicts:
-            self._unjudged[key] = {"key": key, "original": record.text, "rewrite": record.rewrite.text}
+        return self.verdict(record.text, record.rewrite.text)
+
+    def verdict(self, old: str | None, new: str | None) -> str:
+        if (key := digest(old, new)) not in self._verdicts:
+            self._unjudged[key] = {"key": key, "original": old, "rewrite": new}
         return self._verdicts.get(key, "to be judged")
 
     def ask(self, path: Path) -> None:

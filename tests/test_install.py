@@ -87,6 +87,7 @@ class TestTheCoreAlone:
             ("torch", "compare model debiased"),
             ("torch", "generate --text hello"),
             ("ray", "detect --ray local --text hello"),
+            ("chat", "rewrite --engine chat --url 127.0.0.1:1 --model large --text hello"),
             ("vllm", "serve"),
         ],
     )

@@ -96,6 +96,12 @@ class TestWithOneServer:
             assert (found.text, found.finished) == (wanted.text, wanted.finished)
             assert found.surprise == pytest.approx(wanted.surprise, abs=0.01)
 
+    def test_the_chat_engine_gets_the_base_models_answer(self, url):
+        flags = "--engine", "chat", "--url", url, "--temperatures", 0, "--candidates", "--text", BIASED["en"]
+        (row,) = rows(run("rewrite", *flags, "--model", PACK.rewriter.base.name, env={"BIASFIX_API_KEY": KEY}))
+        assert row["rewrite"]["candidates"][0]["text"]
+        assert "--model" in refused("rewrite", *flags, "--model", "absent", env={"BIASFIX_API_KEY": KEY})
+
     def test_sampling_follows_the_seed(self, url):
         drafts = VllmEngine(PACK, url, 8).draft([Request(BIASED["en"], ("DI",), 1.5, seed) for seed in (1, 1, 2, 3, 4)])
         assert drafts[0].text == drafts[1].text

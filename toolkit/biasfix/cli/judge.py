@@ -51,7 +51,7 @@ def _job_options(
 ) -> None: ...
 
 
-_SHARED = _job_options, options.input_options, options.document_options, options.engine_options
+_SHARED = _job_options, options.input_options, options.document_options, options.engine_options, options.chat_options
 
 
 @command(*_SHARED)

@@ -92,8 +92,29 @@ def engine_options(
         Option(help="Default: int8, unless BIASFIX_DEVICE names a GPU. Others need torch.", **MODELS),
     ] = None,
     batch_size: Annotated[
-        int, Option(min=1, max=1024, help="Sentences in a batch; on vLLM, requests in flight.", **MODELS)
+        int, Option(min=1, max=1024, help="Sentences in a batch; on a server, requests in flight.", **MODELS)
     ] = BATCH_SIZE,
+) -> None: ...
+
+
+def chat_options(
+    engine: Annotated[
+        Literal["local", "vllm", "chat"],
+        Option(help="Where the models run. With chat, your own model on a server drafts the rewrites.", **MODELS),
+    ] = "local",
+    url: Annotated[
+        str | None,
+        Option(
+            help=f"The server. vLLM's is {URL} by default. Keys: VLLM_API_KEY; for chat, BIASFIX_API_KEY.", **MODELS
+        ),
+    ] = None,
+    model: Annotated[str | None, Option(help="The chat server's model.", metavar="NAME", **MODELS)] = None,
+    second_opinion: Annotated[
+        bool, Option("--second-opinion", help="Let that model decide where the experts are unsure.", **MODELS)
+    ] = False,
+    prompts: Annotated[
+        Path | None, Option(help="A folder with your own prompts for that model.", metavar="FOLDER", **MODELS)
+    ] = None,
 ) -> None: ...
 
 

@@ -86,7 +86,7 @@ def score(
     show(json.dumps(report.to_dict(), allow_nan=False) if as_json else report)
 
 
-@command(options.engine_options)
+@command(options.engine_options, options.chat_options)
 def submit(
     arguments: Arguments,
     detection: Annotated[Path, Option(help='Task 1: a JSON array of {"text": ...}.')],

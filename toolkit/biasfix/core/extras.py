@@ -9,10 +9,11 @@ _MODULES = {
     "torch": ("torch", "transformers", "peft", "concept_erasure", "pypinyin"),
     "plots": ("matplotlib", "adjustText"),
     "ray": ("ray",),
+    "chat": ("openai",),
 }
 
 
-def require_extra(extra: Literal["torch", "plots", "ray"], job: str) -> None:
+def require_extra(extra: Literal["torch", "plots", "ray", "chat"], job: str) -> None:
     """Raise an error with the install command if `extra` is missing. Call it before importing the extra's modules."""
     if not has_extra(extra):
         raise missing_extra(extra, job)

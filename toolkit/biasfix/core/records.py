@@ -37,7 +37,7 @@ class Span:
     labels: list[str]
     words: list[Words] = field(default_factory=list)  # in order, and inside the span
     target: str | None = None  # "women", "men", "trans" or "both"; None if the pack cannot tell
-    source: str = "experts"  # or "terms", if its terms are all that is wrong with the sentence
+    source: str = "experts"  # "terms" if they are all that is wrong with it, or the chat model that decided
     terms: list[Term] = field(default_factory=list)
 
     def parts(self) -> Iterator[tuple[int, int, bool]]:

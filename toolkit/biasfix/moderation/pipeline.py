@@ -12,16 +12,19 @@ from biasfix.core.arguments import is_table, public_function, require_choice, re
 from biasfix.core.defaults import BATCH_SIZE, MIN_CONFIDENCE
 from biasfix.core.device import default_precision
 from biasfix.core.errors import UsageError
+from biasfix.core.extras import require_extra
 from biasfix.core.files import StrPath
 from biasfix.core.limits import MAX_TEXT
 from biasfix.core.records import Record
-from biasfix.models.self_debias import SelfDebias
+from biasfix.models.self_debias import PLAIN_DECODING, SelfDebias
 from biasfix.models.vllm.client import server_url
 from biasfix.moderation.detect.analysis import Analysis
 from biasfix.moderation.detect.detector import Detector
+from biasfix.moderation.detect.second_opinion import with_second_opinion
 from biasfix.moderation.detect.terms import with_terms
 from biasfix.moderation.engines import Engine
 from biasfix.moderation.engines.caching import CachingEngine
+from biasfix.moderation.engines.chat.settings import ChatSettings, chat_settings
 from biasfix.moderation.engines.local import LocalEngine
 from biasfix.moderation.packs.pack import Pack
 from biasfix.moderation.policy import Policy
@@ -81,6 +84,8 @@ class Pipeline:
         if not isinstance(self_debias, bool | SelfDebias):
             raise UsageError(f"self_debias {self_debias!r}: wrong type", "pass True, or a biasfix.SelfDebias")
         debias = SelfDebias() if self_debias is True else self_debias or None
+        if debias and debias != PLAIN_DECODING and not self._engine.can_self_debias:
+            raise UsageError("--self-debias: a chat server does not show its probabilities", "leave it out")
         settings = SearchSettings(schedule, seed, min_confidence, debias)
 
         def records() -> Iterator[Record]:
@@ -107,7 +112,8 @@ class Pipeline:
 
     def _analyze(self, texts: list[str | None]) -> list[Analysis]:
         with self._turn:
-            return with_terms(self._detector.analyze(texts), self._detector)
+            analyses = with_second_opinion(self._detector.analyze(texts), self._engine, self._detector.rules)
+            return with_terms(analyses, self._detector)
 
     @cached_property
     def _candidate_search(self) -> CandidateSearch:
@@ -118,8 +124,11 @@ class Pipeline:
 def load(
     pack: StrPath | None = None,
     *,
-    engine: Literal["local", "vllm"] = "local",
+    engine: Literal["local", "vllm", "chat"] = "local",
     url: str | None = None,
+    model: str | None = None,
+    second_opinion: bool = False,
+    prompts: StrPath | None = None,
     precision: Literal["float32", "bfloat16", "int8"] | None = None,
     threshold: float | None = None,
     batch_size: int = BATCH_SIZE,
@@ -131,9 +140,13 @@ def load(
     once. `precision` defaults to int8, or to float32 if BIASFIX_DEVICE names a GPU. `threshold` replaces the
     threshold of the pack, or of `policy`, a file made by `biasfix calibrate`. Bad arguments, damaged packs and unusable
     servers raise `BiasfixError`.
+
+    On the chat engine, `model` at `url` drafts the rewrites. With `second_opinion`, it also decides the sentences of
+    which the experts are unsure. `prompts` is a folder whose files replace the shipped prompts.
     """
     opened_policy = Policy() if policy is None else Policy.open(policy)
-    pipeline = _open(pack, engine, url, precision, batch_size, threshold, opened_policy)
+    chat = chat_settings(engine, model, second_opinion, prompts)
+    pipeline = _open(pack, engine, url, precision, batch_size, chat, threshold, opened_policy)
     opened_policy.warn_if_pack_differs(pipeline._pack)
     return pipeline
 
@@ -144,24 +157,38 @@ def _open(
     url: str | None,
     precision: str | None,
     batch_size: int,
+    chat: ChatSettings | None,
     threshold: float | None,
     policy: Policy,
 ) -> Pipeline:
-    pack, opened_engine = open_engine(name, engine, url, precision, batch_size)
+    pack, opened_engine = open_engine(name, engine, url, precision, batch_size, chat)
     pipeline = Pipeline(pack, CachingEngine(opened_engine), threshold, policy)
     # A copy may run in another folder or environment. A shipped pack keeps its name, which every machine knows.
     name = pack.folder.resolve() if name and pack.folder == Path(name) else name
-    precision = precision or (default_precision() if engine == "local" else None)
-    pipeline._settings = name, engine, url, precision, batch_size, threshold, policy
+    precision = precision or (default_precision() if engine != "vllm" else None)
+    pipeline._settings = name, engine, url, precision, batch_size, chat, threshold, policy
     return pipeline
 
 
 def open_engine(
-    name: StrPath | None, engine: str, url: str | None, precision: str | None, batch_size: int
+    name: StrPath | None,
+    engine: str,
+    url: str | None,
+    precision: str | None,
+    batch_size: int,
+    chat: ChatSettings | None = None,
 ) -> tuple[Pack, Engine]:
-    url = server_url(engine, url)
+    url = url if chat else server_url(engine, url)
     require_choice("--precision", precision, ("int8", "float32", "bfloat16"), optional=True)
     require_range("--batch-size", batch_size, 1)
+    if chat:
+        if url is None:
+            raise UsageError("--engine chat: no server is named", "pass --url, as in http://127.0.0.1:11434/v1")
+        require_extra("chat", "--engine chat")
+        from biasfix.moderation.engines.chat.engine import ChatEngine
+
+        pack = Pack.open("default" if name is None else name)
+        return pack, ChatEngine(pack, url, chat, precision, batch_size)
     if url is None:
         pack = Pack.open("default" if name is None else name)
         return pack, LocalEngine(pack, precision, batch_size)

@@ -1,7 +1,6 @@
 """Requests to a vLLM server: concurrent, bounded, in order, and retried where that can help."""
 
 import math
-import os
 import threading
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -14,8 +13,10 @@ import urllib3
 from biasfix.core.arguments import require_choice
 from biasfix.core.defaults import URL
 from biasfix.core.errors import ServerError, UsageError, first_line
+from biasfix.models.address import KEY_VARIABLES, api_key, checked_url
+from biasfix.models.concurrency import concurrently
 
-API_KEY = "VLLM_API_KEY"  # vLLM's own variable, so that one setting serves both ends
+API_KEY = KEY_VARIABLES["vllm"]
 
 _TRIES = 6  # with pauses that double from half a second
 _GET_TRIES = 3
@@ -66,16 +67,7 @@ def server_url(engine: str, url: str | None) -> str | None:
 
 class Client:
     def __init__(self, url: str, concurrency: int) -> None:
-        try:
-            parts = urllib3.util.parse_url(url if "://" in url else f"http://{url}")
-        except ValueError:
-            parts = urllib3.util.Url()
-        if parts.scheme not in ("http", "https") or not parts.host or parts.auth or parts.query:
-            raise UsageError("--url: not a valid address", f"write it as {URL}, and put a key in {API_KEY}")
-        self.url = parts._replace(fragment=None).url.rstrip("/").removesuffix("/v1")
-        key = os.environ.get(API_KEY, "").strip()
-        if not (key.isascii() and key.isprintable()):
-            raise UsageError(f"{API_KEY}: it holds characters that a request cannot carry", "set it again")
+        self.url, key = checked_url(url, "vllm").removesuffix("/v1"), api_key("vllm")
         headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {})
         self._pool = urllib3.PoolManager(maxsize=concurrency, headers=headers, timeout=_TIMEOUT, retries=False)
         self._concurrency = concurrency
@@ -89,31 +81,11 @@ class Client:
         vLLM corrupts a top-k request that shares a batch with one for chosen tokens, so a call holds one kind only.
         """
         assert len({"logprob_token_ids" in request for request in requests}) <= 1
-        replies: dict[int, list[Reply]] = {}
-        errors: list[BaseException] = []
-        waiting = iter(range(len(requests)))
-        stop = threading.Event()
 
-        def work() -> None:
-            try:
-                while not stop.is_set() and (index := next(waiting, None)) is not None:
-                    replies[index] = self._with_retries(partial(self._complete, requests[index]), _TRIES, stop)
-            except BaseException as error:
-                errors.append(error)
-                stop.set()
+        def send(request: dict[str, Any], stop: threading.Event) -> list[Reply]:
+            return self._with_retries(partial(self._complete, request), _TRIES, stop)
 
-        # An executor's threads would keep the process alive after Ctrl-C until the server had answered.
-        workers = [threading.Thread(target=work, daemon=True) for _ in requests[: self._concurrency]]
-        try:
-            for worker in workers:
-                worker.start()
-            for worker in workers:
-                worker.join()
-        finally:
-            stop.set()
-        if errors:
-            raise errors[0]
-        return [replies[index] for index in range(len(requests))]
+        return concurrently(send, requests, self._concurrency)
 
     def _complete(self, request: dict[str, Any]) -> list[Reply]:
         # Every setting is sent, since the server would otherwise use the model's own defaults.

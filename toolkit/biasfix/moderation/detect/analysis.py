@@ -27,7 +27,8 @@ class Vote:
     allowed: bool = False  # the sentence would be flagged, but a policy lets it pass
     words: Spans = ()  # the words that carry the bias, as offsets into `Sentence.text`
     target: str | None = None
-    source: str = "experts"
+    source: str = "experts"  # or "terms", or the chat model that decided
+    reason: str | None = None  # that model's
     needs_context: bool = False  # it is biased only beside its neighbours
     exit_score: float = 1.0
     early: bool = False  # the exit passed it as plainly harmless, and the scores are the exit's
@@ -62,12 +63,14 @@ class Sentence(Segment):
     lang: str
     vote: Vote | None  # None in a language that the pack lacks
     terms: tuple[Match, ...] = ()
+    before: str = ""  # its neighbours in the same text and language
+    after: str = ""
 
     @property
     def key(self) -> Hashable:
         """Sentences with the same key get the same rewrite."""
         vote = self.vote and (self.vote.labels, self.vote.score, self.vote.needs_context)
-        return self.text, self.context, self.code, self.terms, vote
+        return self.text, self.context, self.code, self.terms, self.before, self.after, vote
 
     def locate(self, start: int, end: int) -> Words:
         """Where `text[start:end]`, which must not be empty, lies in the original text."""
@@ -127,6 +130,8 @@ class Analysis:
         highest, top = max(by_experts or not_allowed, key=lambda pair: pair[1].score)
         votes = [vote for _, vote in flagged] or [top]
         labels = [label for label in top.label_scores if any(label in vote.labels for vote in votes)]
+        own_reason = self.unjudged or ("the policy allows it" if top.allowed else None)
+        opinions = dict.fromkeys(vote.reason for _, vote in judged if vote.reason)
         return Bias(
             status="ok",
             lang=highest.lang,
@@ -137,7 +142,7 @@ class Analysis:
             labels=labels if flagged or label_all else [],
             label_scores=self.label_scores,
             spans=[_span(sentence, vote) for sentence, vote in flagged],
-            reason=self.unjudged or ("the policy allows it" if top.allowed else None),
+            reason="; ".join(filter(None, [own_reason, *opinions])) or None,
         )
 
 

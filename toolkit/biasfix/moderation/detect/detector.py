@@ -43,7 +43,13 @@ class Detector:
 
         def judged(split: list[tuple[Segment, Place]]) -> list[Sentence]:
             return [
-                Sentence(**vars(segment), lang=lang, vote=self._with_policy(votes.get(place), segment.text))
+                Sentence(
+                    **vars(segment),
+                    lang=lang,
+                    vote=self._with_policy(votes.get(place), segment.text),
+                    before=place.before,
+                    after=place.after,
+                )
                 for segment, place in split
                 # Code is never reported as an unsupported language.
                 if (lang := langs[segment.text]) and (place in votes or not segment.code)

@@ -30,7 +30,8 @@ def with_terms(analyses: list[Analysis], detector: Detector) -> list[Analysis]:
         if not matches or not (vote := sentence.vote):
             return sentence
         terms = tuple(match for match in matches if not match.silenced)
-        only_terms = not vote.biased or (not vote.needs_context and neutralize(sentence.text, matches) in clean)
+        is_cleared = vote.source == "experts" and not vote.needs_context and neutralize(sentence.text, matches) in clean
+        only_terms = not vote.biased or is_cleared  # the experts cannot clear what a second opinion flagged
         if detector.rules.allows(sentence.text) or (only_terms and not terms):
             return replace(sentence, vote=replace(vote, biased=False, allowed=True))
         words = [(term.start, term.end) for term in terms]
@@ -38,7 +39,9 @@ def with_terms(analyses: list[Analysis], detector: Detector) -> list[Analysis]:
             genders = {term.gender for term in terms} - {None}
             target = "both" if len(genders) > 1 else next(iter(genders), None)
             labels = (LABEL,) if LABEL in vote.label_scores else vote.labels
-            vote = replace(vote, biased=True, source="terms", labels=labels, words=tuple(words), target=target)
+            vote = replace(
+                vote, biased=True, source="terms", labels=labels, words=tuple(words), target=target, reason=None
+            )
         else:
             vote = replace(vote, words=(*vote.words, *words))
         return replace(sentence, vote=vote, terms=terms)

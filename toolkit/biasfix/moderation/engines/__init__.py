@@ -45,6 +45,8 @@ class Request:
     seed: int
     debias: SelfDebias | None = None
     start: Fork | None = None
+    before: str = ""  # the neighbours, which only a chat model reads
+    after: str = ""
 
 
 @dataclass(frozen=True)
@@ -53,13 +55,27 @@ class Draft:
     finished: bool  # False if the model ran into the length limit
     surprise: float  # the answer's negative log-likelihood in nats, less an allowance for each token
     forks: tuple[Fork, ...] | None = None  # the likeliest; None if the engine does not see the tokens passed over
+    failure: str | None = None  # why a server gave no text
+
+
+class Opinion(NamedTuple):
+    """A chat model's verdict. If it gave none, `biased` is None and `reason` says why."""
+
+    biased: bool | None
+    labels: list[str]
+    reason: str
 
 
 class Engine(Protocol):
     window: int  # how many texts to pass at once, for the best speed
+    can_self_debias: bool
+    adviser: str | None  # the model that gives second opinions, if they were asked for
 
     def read(self, lang: str, queries: Sequence[Query]) -> list[Reading]:
         """The experts' answer to each query."""
+
+    def advise(self, queries: Sequence[Query]) -> list[Opinion]:
+        """The adviser's answer to each query."""
 
     def draft(self, requests: Sequence[Request]) -> list[Draft]:
         """The rewriter's answer to each request."""

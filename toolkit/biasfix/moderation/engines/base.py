@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from biasfix.models.self_debias import prefixes_for
-from biasfix.moderation.engines import Draft, Query, Reading, Request
+from biasfix.moderation.engines import Draft, Opinion, Query, Reading, Request
 from biasfix.moderation.engines.decoding import Decoding
 from biasfix.moderation.engines.staged import OVERLAP, WINDOW, StagedReader, Stages, sigmoid
 from biasfix.moderation.packs.manifest import DECLINES, Experts, InstructExperts
@@ -20,6 +20,9 @@ Forward = Callable[[list[list[int]]], np.ndarray]
 
 
 class BaseEngine(ABC):
+    can_self_debias = True
+    adviser: str | None = None
+
     def __init__(self, pack: Pack, batch_size: int) -> None:
         self._pack, self._batch_size = pack, batch_size
         self._voters: dict[str, tuple[VotePrompt, Forward]] = {}
@@ -56,6 +59,9 @@ class BaseEngine(ABC):
         if experts.calibration:  # an encoder's is folded into its weights
             logits[..., 0] = logits[..., 0] * experts.calibration[0] + experts.calibration[1]
         return list(map(Reading, sigmoid(logits)))
+
+    def advise(self, queries: Sequence[Query]) -> list[Opinion]:
+        raise AssertionError("this engine has no adviser")
 
     def draft(self, requests: Sequence[Request]) -> list[Draft]:
         """The requests of one call share their Self-Debias settings."""

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
-from biasfix.moderation.engines import Draft, Engine, Fork, Query, Reading, Request
+from biasfix.moderation.engines import Draft, Engine, Fork, Opinion, Query, Reading, Request
 
 _MAX_ENTRIES = 5_000_000  # beyond this, the oldest are dropped
 
@@ -24,7 +24,7 @@ class CachingEngine:
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self.window = engine.window
+        self.window, self.can_self_debias, self.adviser = engine.window, engine.can_self_debias, engine.adviser
 
     def read(self, lang: str, queries: Sequence[Query]) -> list[Reading]:
         def compute(new: list[Query]) -> list[Any]:
@@ -34,14 +34,17 @@ class CachingEngine:
         readings = (Reading(np.array(probabilities), *rest) for probabilities, *rest in answers)
         return [reading._replace(words=tuple((start, end) for start, end in reading.words)) for reading in readings]
 
+    def advise(self, queries: Sequence[Query]) -> list[Opinion]:
+        return [Opinion(*answer) for answer in self._cached("advise", queries, self._engine.advise)]
+
     def draft(self, requests: Sequence[Request]) -> list[Draft]:
         def compute(new: list[Request]) -> list[Any]:
             return [astuple(draft) for draft in self._engine.draft(new)]
 
         answers = self._cached("draft", requests, compute)
         return [
-            Draft(text, finished, surprise, None if forks is None else tuple(map(_fork, forks)))
-            for text, finished, surprise, forks in answers
+            Draft(text, finished, surprise, None if forks is None else tuple(map(_fork, forks)), failure)
+            for text, finished, surprise, forks, failure in answers
         ]
 
     def criticize(self, lang: str, pairs: Sequence[tuple[str, str]]) -> list[list[float] | None]:

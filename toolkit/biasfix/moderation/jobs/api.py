@@ -10,6 +10,7 @@ from biasfix.core.files import StrPath
 from biasfix.core.progress import Progress
 from biasfix.formats.arguments import DocumentOptions, Files, open_inputs
 from biasfix.models.self_debias import PLAIN_DECODING, SelfDebias
+from biasfix.moderation.engines.chat.settings import chat_settings
 from biasfix.moderation.jobs.counts import RowCounts
 from biasfix.moderation.jobs.job import Job
 from biasfix.moderation.jobs.task import Method, Task
@@ -31,8 +32,11 @@ class JobOptions(DocumentOptions, total=False):
     ray: str | None
     ray_workers: int | None
     pack: StrPath | None
-    engine: Literal["local", "vllm"]
+    engine: Literal["local", "vllm", "chat"]
     url: str | None
+    model: str | None
+    second_opinion: bool
+    prompts: StrPath | None
     precision: Literal["float32", "bfloat16", "int8"] | None
     batch_size: int
     seed: int
@@ -79,6 +83,8 @@ def _run(method: Method, files: Files, output: StrPath, options: dict[str, Any],
         raise TypeError(f"{method}_files() got an unexpected keyword argument {min(unknown)!r}")
     if options.get("policy"):
         options["policy"] = Policy.open(options["policy"])
+    chat = options.pop("model", None), options.pop("second_opinion", False), options.pop("prompts", None)
+    options["chat"] = chat_settings(options.get("engine", "local"), *chat)
     inputs = open_inputs(files, several_fields=True, **_pop(options, ["text", *DocumentOptions.__optional_keys__]))
     task = Task(method, **_pop(options, [field.name for field in fields(Task)]), **rewriting)
     return Job(task, inputs, output, **options).run()

@@ -20,6 +20,7 @@ from biasfix.core.errors import BiasfixError, InputError, ServerError, UsageErro
 from biasfix.core.extras import require_extra
 from biasfix.core.version import __version__
 from biasfix.formats.read.rows import Row
+from biasfix.models.address import KEY_VARIABLES
 from biasfix.moderation.jobs.task import Results, Task, Worker, decode_record, encode_record, texts_of
 from biasfix.moderation.packs.pack import MANIFEST, Pack
 from biasfix.text.markup import Passage
@@ -73,10 +74,10 @@ class Cluster:
     def __post_init__(self) -> None:
         require_extra("ray", "--ray")
         device = chosen_device().partition(":")[0]  # Ray shows each worker only its own GPU, so cuda:N becomes cuda
-        self.uses_gpus = device == "cuda" and self.task.engine == "local" and self.task.precision != "int8"
+        self.uses_gpus = device == "cuda" and self.task.engine != "vllm" and self.task.precision != "int8"
         self.environment = _Environment({DEVICE_VARIABLE: device})
-        if self.task.engine == "vllm" and (key := os.environ.get("VLLM_API_KEY")):
-            self.environment.variables["VLLM_API_KEY"] = key
+        if (variable := KEY_VARIABLES.get(self.task.engine)) and (key := os.environ.get(variable)):
+            self.environment.variables[variable] = key
         if self.address not in ("auto", "local"):
             _check_address(self.address)
 

@@ -15,6 +15,7 @@ from biasfix.core.seeds import digest
 from biasfix.formats.read.rows import Row
 from biasfix.models.self_debias import PLAIN_DECODING, SelfDebias
 from biasfix.moderation.engines.caching import CachingEngine
+from biasfix.moderation.engines.chat.settings import ChatSettings
 from biasfix.moderation.packs.pack import Pack
 from biasfix.moderation.pipeline import Pipeline, open_engine
 from biasfix.moderation.policy import Policy
@@ -31,6 +32,7 @@ class Task:
     pack: StrPath | None = None
     engine: str = "local"
     url: str | None = None
+    chat: ChatSettings | None = None
     precision: str | None = None
     batch_size: int = BATCH_SIZE
     threshold: float | None = None
@@ -42,7 +44,7 @@ class Task:
     self_debias: SelfDebias = PLAIN_DECODING
 
     def __post_init__(self) -> None:
-        if self.engine == "local":  # this machine decides, so that a Ray worker or a resumed job uses the same
+        if self.engine != "vllm":  # this machine decides, so that a Ray worker or a resumed job uses the same
             self.precision = self.precision or default_precision()
 
     def settings(self, pack: Pack) -> dict[str, Any]:
@@ -59,16 +61,23 @@ class Task:
             "seed": self.seed,
             "candidates": self.candidates,
             "self_debias": digest(self.self_debias),
-        }
+        } | self._chat_settings()
+
+    def _chat_settings(self) -> dict[str, Any]:
+        if self.chat is None:
+            return {}
+        prompts = digest(self.chat.rewrite_prompt, self.chat.opinion_prompt)
+        return {"model": self.chat.model, "second_opinion": self.chat.second_opinion, "prompts": prompts}
 
 
 class Worker:
     """A task with its models loaded."""
 
     def __init__(self, task: Task) -> None:
-        self.pack, engine = open_engine(task.pack, task.engine, task.url, task.precision, task.batch_size)
+        self.pack, engine = open_engine(task.pack, task.engine, task.url, task.precision, task.batch_size, task.chat)
         pipeline = Pipeline(self.pack, CachingEngine(engine), task.threshold, task.policy)
-        self.batch_rows = task.batch_size if task.method == "rewrite" else engine.window  # rewriting is slow
+        # Rewriting is slow. A chat server is sent only the flagged rows, so it needs more of them to stay busy.
+        self.batch_rows = task.batch_size if task.method == "rewrite" and not task.chat else engine.window
         self.process = getattr(pipeline, task.method)
         if task.method == "rewrite":
             names = "temperatures", "min_confidence", "seed", "candidates", "self_debias"

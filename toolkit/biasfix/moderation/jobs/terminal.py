@@ -45,10 +45,11 @@ class Terminal:
         if bias.labels and not bias.biased:
             kinds = "; ".join(self._labels[label].description for label in bias.labels)
             self._note(f"nearest: {kinds} (score {bias.score:.2f}, {bias.votes} of {bias.experts} experts)", "dim")
-        if record.rewrite and bias.biased:
-            self._write_rewrite(text, record.rewrite)
-        elif bias.reason:
+        rewrite = record.rewrite if bias.biased else None
+        if bias.reason and not (rewrite and bias.reason in (rewrite.reason or "")):
             self._note(bias.reason, "dim")
+        if rewrite:
+            self._write_rewrite(text, rewrite)
 
     def write_swap(self, text: str, edits: list[Edit]) -> None:
         self._console.print(_highlight(apply_edits(text, edits), _new_ranges(edits), "bold"))

@@ -10,6 +10,7 @@ from biasfix.formats.read.cells import CODES
 from biasfix.moderation.detect.analysis import Analysis, Sentence, choose_labels
 from biasfix.moderation.detect.detector import Detector
 from biasfix.moderation.detect.probe import probe_scores, whole_readings
+from biasfix.moderation.detect.second_opinion import with_second_opinion
 from biasfix.moderation.engines import Engine
 from biasfix.moderation.packs.manifest import VERDICT, Experts
 from biasfix.moderation.packs.pack import HEADS, Pack
@@ -34,7 +35,10 @@ class TaskSolver:
         self.fallbacks: Counter[str] = Counter()  # the number of rows that got each kind of second-best answer
 
     def detect(self, texts: list[str]) -> list[bool]:
-        verdicts = [row.bias(label_all=False) for window in self._analyze("task 1", texts) for row in window]
+        advised = (
+            with_second_opinion(rows, self._engine, self._detector.rules) for rows in self._analyze("task 1", texts)
+        )
+        verdicts = [row.bias(label_all=False) for window in advised for row in window]
         if unjudged := sum(bias.status != "ok" for bias in verdicts):
             self.fallbacks["rows of task 1 could not be judged, and are marked as not biased"] += unjudged
         return [bool(bias.biased) for bias in verdicts]

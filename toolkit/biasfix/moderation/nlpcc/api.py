@@ -11,6 +11,7 @@ from biasfix.core.files import StrPath
 from biasfix.core.locks import exclusive
 from biasfix.core.progress import Progress, log, no_progress
 from biasfix.formats.write.destination import check_output
+from biasfix.moderation.engines.chat.settings import chat_settings
 from biasfix.moderation.nlpcc import archive
 from biasfix.moderation.nlpcc.answers import TaskSolver
 from biasfix.moderation.pipeline import open_engine, temperature_schedule
@@ -40,8 +41,11 @@ def submit(
     temperatures: Sequence[float] | None = None,
     encoding: str | None = None,
     pack: StrPath | None = None,
-    engine: Literal["local", "vllm"] = "local",
+    engine: Literal["local", "vllm", "chat"] = "local",
     url: str | None = None,
+    model: str | None = None,
+    second_opinion: bool = False,
+    prompts: StrPath | None = None,
     precision: Literal["float32", "bfloat16", "int8"] | None = None,
     batch_size: int = BATCH_SIZE,
     seed: int = 0,
@@ -49,11 +53,12 @@ def submit(
 ) -> Submission:
     """Answer NLPCC-2025 Shared Task 7 in the zip `output`. The keywords are the options of `biasfix submit`."""
     archive.check_team(team)
+    chat = chat_settings(engine, model, second_opinion, prompts)
     texts = archive.read_texts(Path(detection), "text", "--detection", encoding)
     biased_texts = archive.read_texts(Path(mitigation), "ori_sentence", "--mitigation", encoding)
     check_output(Path(output), [Path(detection), Path(mitigation)])
     with exclusive(output):
-        opened_pack, opened_engine = open_engine(pack, engine, url, precision, batch_size)
+        opened_pack, opened_engine = open_engine(pack, engine, url, precision, batch_size, chat)
         schedule = temperature_schedule(temperatures, opened_pack)
         solver = TaskSolver(opened_pack, opened_engine, progress)
         verdicts = solver.detect(texts)

@@ -80,6 +80,7 @@ class _Search:
         text = normalize_for_rewriter(self.sentence.text)
         seeds = [seed_from(self.settings.seed, text, temperature, n) for n in range(SAMPLES if temperature else 1)]
         plain = Request(text, self.sentence.vote.labels, temperature, 0, self.settings.debias)
+        plain = replace(plain, before=self.sentence.before, after=self.sentence.after)
         if (forks := self.forks) is None:
             return [replace(plain, seed=seed) for seed in seeds]
         requests = []

@@ -1,7 +1,6 @@
 """Starting vLLM for a pack, and stopping all of it."""
 
 import ctypes
-import ipaddress
 import os
 import shlex
 import shutil
@@ -25,6 +24,7 @@ from biasfix.core.files import StrPath, cache_folder
 from biasfix.core.progress import log
 from biasfix.core.seeds import digest
 from biasfix.models import hub
+from biasfix.models.address import is_loopback
 from biasfix.models.vllm.client import API_KEY
 from biasfix.models.vllm.stepper import MAX_LOGPROBS
 from biasfix.moderation.engines.vllm.engine import served_base, served_names
@@ -63,7 +63,7 @@ def serve(
         raise missing_extra("vllm", "serve")
     command = [program, *arguments]
     _require_free_port(host, port)
-    if not _is_loopback(host):
+    if not is_loopback(host):
         log.warning(
             f"--host {host}: anyone who can reach this machine can use the server; put it behind a firewall or a "
             f"proxy, since {API_KEY} does not protect all of vLLM's routes"
@@ -100,12 +100,6 @@ def _export_adapters(pack: Pack) -> Path:
     with FileLock(folder.with_suffix(".lock")):
         pack.export(folder)  # every time, from the pack's verified weights, so that no damaged copy is served
     return folder
-
-
-def _is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"
 
 
 def _require_free_port(host: str, port: int) -> None:
@@ -146,7 +140,7 @@ def _environment(host: str) -> dict[str, str]:
     quiet = {"VLLM_NO_USAGE_STATS": "1"}
     # vLLM's processes also listen for each other, by default on the machine's outer address.
     inner = {"VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
-    return quiet | (inner if _is_loopback(host) else {}) | dict(os.environ)
+    return quiet | (inner if is_loopback(host) else {}) | dict(os.environ)
 
 
 def _end_with_parent() -> None:

@@ -19,6 +19,7 @@ from biasfix.moderation.rewrite.exact import mishandles_terms
 from biasfix.moderation.rewrite.placing import place_edits
 
 _MAX_SURPRISE = 1.5  # nats, in a language with no critic; a small model's less likely output is mostly garbled
+_CONFIRMED = 0.9  # stands for the score of a flag that a second opinion has confirmed
 
 
 @dataclass(frozen=True)
@@ -62,11 +63,14 @@ class Checker:
         elif logits is None:
             faults["length"] = True
         else:
-            confidence = Signals.of(logits, draft.surprise, old.vote.score, old.text).confidence(critic.confidence)
+            score = old.vote.score if old.vote.source == "experts" else _CONFIRMED
+            confidence = Signals.of(logits, draft.surprise, score, old.text).confidence(critic.confidence)
             faults[likeliest_fault(logits)] = confidence < min_confidence
         return CheckResult(tuple(name for name in faults if faults[name]), bias.status == "ok", bias.score, confidence)
 
     def _exact_problems(self, old: Sentence, draft: Draft) -> tuple[str, ...]:
+        if draft.failure:
+            return (draft.failure,)
         if declined := tuple(name for name, answer in DECLINES.items() if draft.text.upper() == answer):
             return declined
         return (

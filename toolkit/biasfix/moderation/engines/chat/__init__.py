@@ -1,0 +1,1 @@
+"""The chat engine, and the settings that choose its model and prompts."""
