@@ -32,6 +32,7 @@ def test_the_rewriter_decodes_as_the_processor_does():
 
 def test_rewrite_with_self_debias_does_not_depend_on_the_batch(pipeline):
     texts = [*BIASED.values(), "Men never cry, and that is just how they are.", "男人不该哭。"]
+    texts += ["A wife's place is wherever her husband says it is.", "女人读那么多书没用，迟早要嫁人。"]  # closer calls
     options = "--temperatures", 0, "--candidates", "--precision", "int8", "--batch-size", 3
     outputs = rows(run("rewrite", "--self-debias", *options, stdin="\n".join(texts)))
     alone = biasfix.load(precision="int8", batch_size=1)

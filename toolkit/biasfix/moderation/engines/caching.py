@@ -31,7 +31,9 @@ class CachingEngine:
             return [(reading.probabilities.tolist(), *reading[1:]) for reading in self._engine.read(lang, new)]
 
         answers = self._cached(f"vote {lang}", queries, compute)
-        readings = (Reading(np.array(probabilities), *rest) for probabilities, *rest in answers)
+        readings = (
+            Reading(np.array(scores), *rest)._replace(pooled=tuple(pooled)) for scores, *rest, pooled in answers
+        )
         return [reading._replace(words=tuple((start, end) for start, end in reading.words)) for reading in readings]
 
     def advise(self, queries: Sequence[Query]) -> list[Opinion]:

@@ -59,7 +59,7 @@ class StagedReader:
         for at, (logits, shared) in zip(staying, self._stages.upper([states[at] for at in staying]), strict=True):
             exits[at] = Reading(sigmoid(logits), exits[at].exit_score, False, *self._evidence(shared, *asked[at]))
             if asked[at][0].pooled:
-                exits[at] = exits[at]._replace(pooled=shared[: len(states[at])].mean(axis=0).tolist())
+                exits[at] = exits[at]._replace(pooled=tuple(shared[: len(states[at])].mean(axis=0).tolist()))
         return exits
 
     def _exit(self, states: np.ndarray, query: Query, window: Window) -> Reading:
