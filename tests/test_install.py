@@ -49,8 +49,8 @@ def core(tmp_path_factory):
 class TestTheCoreAlone:
     def test_it_is_small_and_has_no_torch(self, core):
         assert core("python", "-c", "import torch").returncode == 1
-        assert core.weights > 0
-        assert core.size < 700e6
+        assert 0 < core.weights < 60e6
+        assert core.size - core.weights < 660e6  # in a clone, the weights are not copied among the packages
 
     def test_it_rewrites_both_languages(self, core):
         arguments = "rewrite", "--format", "text", "--text", BIASED["zh"], "--text", BIASED["en"]
