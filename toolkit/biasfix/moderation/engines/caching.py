@@ -5,14 +5,13 @@ import sqlite3
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import astuple
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
 
-from biasfix.moderation.engines import Draft, Engine, Fork, Opinion, Query, Reading, Request
+from biasfix.moderation.engines import Draft, Engine, Opinion, Query, Reading, Request
 
 _MAX_ENTRIES = 5_000_000  # beyond this, the oldest are dropped
 
@@ -40,14 +39,7 @@ class CachingEngine:
         return [Opinion(*answer) for answer in self._cached("advise", queries, self._engine.advise)]
 
     def draft(self, requests: Sequence[Request]) -> list[Draft]:
-        def compute(new: list[Request]) -> list[Any]:
-            return [astuple(draft) for draft in self._engine.draft(new)]
-
-        answers = self._cached("draft", requests, compute)
-        return [
-            Draft(text, finished, surprise, None if forks is None else tuple(map(_fork, forks)), failure)
-            for text, finished, surprise, forks, failure in answers
-        ]
+        return [msgspec.convert(answer, Draft) for answer in self._cached("draft", requests, self._engine.draft)]
 
     def criticize(self, lang: str, pairs: Sequence[tuple[str, str]]) -> list[list[float] | None]:
         return self._cached(f"criticize {lang}", pairs, partial(self._engine.criticize, lang))
@@ -75,7 +67,3 @@ class CachingEngine:
         weakref.finalize(self, database.close)
         database.execute("CREATE TABLE answers (key BLOB UNIQUE, answer BLOB)")
         return database
-
-
-def _fork(stored: list[Any]) -> Fork:
-    return Fork(tuple(stored[0]), *stored[1:])

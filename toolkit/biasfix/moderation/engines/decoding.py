@@ -55,9 +55,10 @@ class Decoding:
         scores = _log_probabilities(logits)
         damped = damping(self.debias, np.exp(scores[0]), np.exp(scores[1:].max(0))) if self.debias else 0
         guided = logits[0] + damped
-        token = self.draw(guided)
+        likely = _likely(guided)
+        token = self._draw_among(likely, guided)
         self.forks = self.forks or []
-        for other in _likely(guided).tolist():
+        for other in likely.tolist():
             if other not in (token, self.stop):
                 surprise = self.surprise - float(scores[0, other]) - NLL_ALLOWANCE
                 regret = self._regret + float(guided[token] - guided[other])
@@ -67,7 +68,9 @@ class Decoding:
 
     def draw(self, scores: np.ndarray) -> int:
         """Sample one of the scores, and return its index."""
-        likely = _likely(scores)
+        return self._draw_among(_likely(scores), scores)
+
+    def _draw_among(self, likely: np.ndarray, scores: np.ndarray) -> int:
         return int(likely[pick(scores[likely], self.temperature, TOP_K, self._rng)])
 
     def take(self, token: int, log_probability: float) -> None:

@@ -79,8 +79,8 @@ class _Search:
         assert self.sentence.vote is not None
         text = normalize_for_rewriter(self.sentence.text)
         seeds = [seed_from(self.settings.seed, text, temperature, n) for n in range(SAMPLES if temperature else 1)]
-        plain = Request(text, self.sentence.vote.labels, temperature, 0, self.settings.debias)
-        plain = replace(plain, before=self.sentence.before, after=self.sentence.after)
+        labels, before, after = self.sentence.vote.labels, self.sentence.before, self.sentence.after
+        plain = Request(text, labels, temperature, 0, self.settings.debias, before=before, after=after)
         if (forks := self.forks) is None:
             return [replace(plain, seed=seed) for seed in seeds]
         requests = []
